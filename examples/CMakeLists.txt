@@ -1,0 +1,39 @@
+probedyn_need(CLI11 https://github.com/CLIUtils/CLI11.git v2.4.2)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(example_support STATIC ${support_sources})
+target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(example_support PUBLIC probedyn_development probedyn_libcsv CLI11::CLI11)
+
+add_custom_target(examples)
+
+function(probedyn_example name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE example_support)
+  add_dependencies(examples ${name})
+  if(PROBEDYN_INSTALL)
+    install(PROGRAMS $<TARGET_FILE:${name}> DESTINATION ${CMAKE_INSTALL_BINDIR} RENAME probedyn-${name})
+  endif()
+endfunction()
+
+# NAME.cpp is a short example that needs only the library. NAME/main.cpp is a program, built from its whole
+# folder as one translation unit, so that Eigen is compiled once for it.
+file(GLOB short_examples CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS short_examples)
+  cmake_path(GET source STEM name)
+  probedyn_example(${name} ${source})
+endforeach()
+
+file(GLOB mains CONFIGURE_DEPENDS */main.cpp)
+foreach(main IN LISTS mains)
+  cmake_path(GET main PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(EXISTS ${folder}/build.cmake)
+    include(${folder}/build.cmake)  # a program with an optional dependency adds itself
+  else()
+    probedyn_example(${name} ${sources})
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endforeach()

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <nlohmann/json.hpp>
+
+#include "support/errors.hpp"
+
+namespace examples {
+
+using Json = nlohmann::ordered_json;
+
+/// The flags that every program takes.
+struct CommonOptions {
+  std::uint64_t seed = 0;
+  bool json = false;
+  std::filesystem::path out;  ///< empty without --out
+};
+
+void add_common_options(CLI::App& app, CommonOptions& options);
+
+/// Parses the command line, creates the --out folder and runs `body`. An error becomes one line on standard
+/// error and an exit status.
+int run_program(CLI::App& app, int argc, char** argv, const CommonOptions& options,
+                const std::function<Exit()>& body);
+
+/// Prints the program's one JSON object on standard output.
+void print_json(const Json& object);
+
+}  // namespace examples

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "probedyn/core/result.hpp"
+#include "probedyn/io/detail/byte_archive.hpp"
+#include "probedyn/io/replace_file.hpp"
+
+namespace probedyn {
+
+/// An object that can be saved and loaded: see core/archive.hpp.
+template <class T>
+concept Serialisable =
+    std::copyable<T> && requires(T& object, detail::ByteWriter& writer) { object.serialise(writer); };
+
+inline constexpr std::int64_t checkpoint_version = 1;
+inline constexpr std::uintmax_t max_checkpoint_bytes = std::uintmax_t{1} << 31;
+
+namespace detail {
+
+inline constexpr std::string_view checkpoint_magic = "probedyn";
+
+/// The file is: magic, version, checksum of the rest, the model's bytes (or none), the whole object's bytes.
+struct CheckpointSections {
+  std::string model;
+  std::string object;
+};
+
+/// 64-bit FNV-1a.
+inline std::uint64_t checksum(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+template <Serialisable T>
+std::string to_bytes(const T& object) {
+  ByteWriter writer;
+  writer(const_cast<T&>(object));  // one member serves saving and loading; a writer changes nothing
+  return writer.bytes();
+}
+
+template <Serialisable T>
+Outcome from_bytes(std::string_view bytes, T& object, const std::filesystem::path& path) {
+  T loaded = object;
+  ByteReader reader(bytes);
+  reader(loaded);
+  if (!reader.matched()) {
+    return {Status::mismatched_file,
+            path.string() + " holds another kind of object, or was saved with other sizes or settings"};
+  }
+  object = std::move(loaded);
+  return {};
+}
+
+inline Result<CheckpointSections> read_checkpoint(const std::filesystem::path& path) {
+  const std::string name = path.string();
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) return {Status::io_error, "cannot read " + name + ": " + error.message()};
+
+  std::ifstream file(path, std::ios::binary);
+  const auto read = [&](std::uintmax_t count) {
+    std::string bytes(count, '\0');
+    file.read(bytes.data(), static_cast<std::streamsize>(count));
+    bytes.resize(static_cast<std::size_t>(file.gcount()));
+    return bytes;
+  };
+  if (!file) return {Status::io_error, "cannot open " + name};
+  if (!checkpoint_magic.starts_with(read(checkpoint_magic.size()))) {
+    return {Status::foreign_file, name + " is not a probedyn checkpoint"};
+  }
+
+  const Outcome damaged(Status::damaged_file, name + " is truncated or damaged");
+  std::int64_t version = 0;
+  std::uint64_t sum = 0;
+  const std::string header = read(sizeof version + sizeof sum);
+  ByteReader header_reader(header);
+  header_reader(version, sum);
+  if (!header_reader.matched() || version < 1) return damaged;
+  if (version > checkpoint_version) {
+    return {Status::newer_file, name + " has format version " + std::to_string(version) +
+                                    ", and this release reads up to " + std::to_string(checkpoint_version)};
+  }
+  if (size > max_checkpoint_bytes) return {Status::too_large, name + " is larger than 2 GiB"};
+
+  const std::string body = read(size);
+  if (checksum(body) != sum) return damaged;
+  CheckpointSections sections;
+  ByteReader reader(body);
+  reader(sections.model, sections.object);
+  if (!reader.matched()) return damaged;
+  return sections;
+}
+
+}  // namespace detail
+
+/// Saves a loop, a learner or a model, replacing the file atomically. Not for the real-time thread.
+template <Serialisable T>
+Outcome save(const std::filesystem::path& path, const T& object) {
+  detail::CheckpointSections sections{.object = detail::to_bytes(object)};
+  if constexpr (requires { detail::to_bytes(object.model()); })
+    sections.model = detail::to_bytes(object.model());
+  detail::ByteWriter body;
+  body(sections.model, sections.object);
+  if (body.bytes().size() >= max_checkpoint_bytes)
+    return {Status::too_large, "the state is larger than 2 GiB"};
+  detail::ByteWriter header;
+  header.expect(checkpoint_version, detail::checksum(body.bytes()));
+  return replace_file(path, std::string(detail::checkpoint_magic) + header.bytes() + body.bytes());
+}
+
+/// Restores an object built with the same sizes and settings as the saved one. A failure changes neither the
+/// object nor the file.
+template <Serialisable T>
+Outcome load(const std::filesystem::path& path, T& object) {
+  const auto sections = detail::read_checkpoint(path);
+  return sections ? detail::from_bytes(sections->object, object, path) : sections.outcome();
+}
+
+/// Restores only the model, from the file of a loop, a learner or a model.
+template <Serialisable T>
+Outcome load_model(const std::filesystem::path& path, T& model) {
+  const auto sections = detail::read_checkpoint(path);
+  if (!sections) return sections.outcome();
+  return detail::from_bytes(sections->model.empty() ? sections->object : sections->model, model, path);
+}
+
+}  // namespace probedyn

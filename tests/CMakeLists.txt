@@ -1,0 +1,40 @@
+probedyn_need(Catch2 https://github.com/catchorg/Catch2.git v3.7.1)
+list(APPEND CMAKE_MODULE_PATH ${Catch2_DIR} ${catch2_SOURCE_DIR}/extras)
+include(Catch)
+
+add_library(test_support OBJECT support/main.cpp support/allocations.cpp support/process.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(test_support PUBLIC probedyn_development probedyn_libcsv Catch2::Catch2)
+target_compile_definitions(test_support PUBLIC
+  PROBEDYN_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  PROBEDYN_SHARED_DIR="${PROBEDYN_SHARED_DIR}"
+  PROBEDYN_EXAMPLES_DIR="${PROJECT_BINARY_DIR}/examples"
+  PROBEDYN_C_COMPILER="${CMAKE_C_COMPILER}")
+# Eigen compiles in about half the time at -O1, and the tests stay quick.
+target_compile_options(test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_compile_definitions(test_support PUBLIC PROBEDYN_COUNTS_ALLOCATIONS)
+  target_link_options(test_support PUBLIC LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+endif()
+
+set(folders core numerics sdp plants models learn design control loops io)
+if(PROBEDYN_BUILD_EXAMPLES)
+  list(APPEND folders examples)
+endif()
+
+# One program and one translation unit a folder, so that Eigen is compiled once for it.
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE test_support)
+  set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  catch_discover_tests(test_${folder} TEST_PREFIX "${folder}: "
+    PROPERTIES LABELS quick SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endforeach()
+
+if(TARGET test_examples)
+  add_dependencies(test_examples examples)
+endif()
