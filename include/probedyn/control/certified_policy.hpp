@@ -1,0 +1,19 @@
+#pragma once
+
+#include "probedyn/control/linear_policy.hpp"
+#include "probedyn/sdp/report.hpp"
+
+namespace probedyn {
+
+/// A policy that has been checked to stabilise every plant of a credible set.
+struct CertifiedPolicy {
+  LinearPolicy policy;
+  double cost = 0;        ///< no plant of the set has a higher long-run mean cost of one step
+  double multiplier = 0;  ///< μ = λ / σ² of the semidefinite program, or ν of the Riccati method
+  bool optimal = true;    ///< false if rounding kept the bound more than 1e-6 above the method's least
+  sdp::Report report;     ///< of the semidefinite program; zeros for the Riccati method
+
+  void serialise(Archive auto& archive) { archive(policy, cost, multiplier, optimal, report); }
+};
+
+}  // namespace probedyn

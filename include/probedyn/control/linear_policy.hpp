@@ -1,0 +1,52 @@
+#pragma once
+
+#include "probedyn/core/archive.hpp"
+#include "probedyn/numerics/matrix_checks.hpp"
+
+namespace probedyn {
+
+/// The cost of one step is xᵀQ x + uᵀR u, with Q ⪰ 0 and R ≻ 0.
+struct CostWeights {
+  Eigen::MatrixXd Q;
+  Eigen::MatrixXd R;
+};
+
+/// u = K x + e, with the dither e ~ N(0, Sigma). MATLAB's dlqr returns −K.
+struct LinearPolicy {
+  Eigen::MatrixXd K;
+  Eigen::MatrixXd Sigma;
+
+  static LinearPolicy without_dither(const Eigen::MatrixXd& K) {
+    return {K, Eigen::MatrixXd::Zero(K.rows(), K.rows())};
+  }
+
+  void serialise(Archive auto& archive) { archive(K, Sigma); }
+};
+
+inline Outcome check(const CostWeights& weights, Index states, Index inputs) {
+  return first_failure({check_semidefinite("Q", weights.Q, states), check_definite("R", weights.R, inputs)});
+}
+
+inline Outcome check(const LinearPolicy& policy, Index states, Index inputs) {
+  return first_failure(
+      {check_matrix("K", policy.K, inputs, states), check_semidefinite("Sigma", policy.Sigma, inputs)});
+}
+
+namespace detail {
+
+/// [I; K], which maps x to [x; u].
+inline Eigen::MatrixXd stacked_gain(const Eigen::MatrixXd& K) {
+  Eigen::MatrixXd stacked = Eigen::MatrixXd::Identity(K.cols() + K.rows(), K.cols());
+  stacked.bottomRows(K.rows()) = K;
+  return stacked;
+}
+
+/// Ξ, the covariance of [x; u] when x has the covariance W.
+inline Eigen::MatrixXd joint_covariance(const LinearPolicy& policy, const Eigen::MatrixXd& W) {
+  Eigen::MatrixXd joint = congruence(stacked_gain(policy.K), W);
+  joint.bottomRightCorner(policy.K.rows(), policy.K.rows()) += policy.Sigma;
+  return joint;
+}
+
+}  // namespace detail
+}  // namespace probedyn

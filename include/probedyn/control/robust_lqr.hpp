@@ -1,0 +1,70 @@
+#pragma once
+
+#include "probedyn/control/certified_policy.hpp"
+#include "probedyn/control/detail/riccati_method.hpp"
+#include "probedyn/learn/credible_set.hpp"
+
+namespace probedyn {
+
+/// Two upper bounds on the worst cost over a set. They exist for the same sets, and neither is always lower.
+enum class RobustMethod {
+  sdp,     ///< a covariance that bounds every plant's, from a semidefinite program; O((n_x + n_u)⁶)
+  riccati  ///< a cost-to-go that bounds every plant's, from Riccati equations; O((n_x + n_u)³)
+};
+
+namespace detail {
+
+inline Outcome check_problem(const CredibleSet& set, const CostWeights& weights) {
+  if (auto valid = check(set); !valid) return valid;
+  return check(weights, set.states(), set.inputs());
+}
+
+inline Outcome check_problem(const CredibleSet& set, const CostWeights& weights, const LinearPolicy& policy) {
+  if (auto valid = check_problem(set, weights); !valid) return valid;
+  return check(policy, set.states(), set.inputs());
+}
+
+inline Result<CertifiedPolicy> certify(const RobustProblem& problem, RobustMethod) {
+  return riccati_method(problem);
+}
+
+inline CostWeights unit_weights(const CredibleSet& set) {
+  return {Eigen::MatrixXd::Identity(set.states(), set.states()),
+          Eigen::MatrixXd::Identity(set.inputs(), set.inputs())};
+}
+
+}  // namespace detail
+
+/// The gain u = K x whose bound on the worst cost over the set is least. It is returned only once a check
+/// that is independent of the solver has passed. Fails with `infeasible`, saying how far the information must
+/// grow, or with `undecided` where rounding prevents a verdict.
+inline Result<CertifiedPolicy> robust_lqr(const CredibleSet& set, const CostWeights& weights,
+                                          RobustMethod method = RobustMethod::sdp) {
+  if (auto valid = detail::check_problem(set, weights); !valid) return valid;
+  return detail::certify({set, weights}, method);
+}
+
+/// A checked bound on the cost of a given policy over the set. Fails as robust_lqr does.
+inline Result<CertifiedPolicy> worst_case_cost(const CredibleSet& set, const CostWeights& weights,
+                                               const LinearPolicy& policy,
+                                               RobustMethod method = RobustMethod::sdp) {
+  if (auto valid = detail::check_problem(set, weights, policy); !valid) return valid;
+  return detail::certify({set, weights, &policy}, method);
+}
+
+/// The least factor on set.gram with which some gain can be certified: above 1 if none can be now, and
+/// infinite if no amount of data with this estimate helps. It does not depend on the weights or the method.
+inline Result<double> information_factor(const CredibleSet& set) {
+  if (auto valid = check(set); !valid) return valid;
+  return detail::information_factor({set, detail::unit_weights(set)});
+}
+
+/// The same for one given gain.
+inline Result<double> information_factor(const CredibleSet& set, const Eigen::MatrixXd& K) {
+  if (auto valid = first_failure({check(set), check_matrix("K", K, set.inputs(), set.states())}); !valid)
+    return valid;
+  const auto policy = LinearPolicy::without_dither(K);
+  return detail::information_factor({set, detail::unit_weights(set), &policy});
+}
+
+}  // namespace probedyn

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <string>
+
+#include "probedyn/core/archive.hpp"
+#include "probedyn/core/result.hpp"
+#include "probedyn/numerics/matrix_checks.hpp"
+
+namespace probedyn {
+
+/// Streaming least squares for y ≈ Θ z. For a plant, z = [x; u], y is the next state and Θ = [A B].
+///
+/// It keeps the triangular factor of the data [z; y], updated by Givens rotations, so the estimate's error
+/// follows the data's condition number and not its square. Samples may come from any number of runs, in any
+/// order. Adding one takes O((regressors + outputs)²) operations and no allocation.
+class LeastSquares {
+ public:
+  using Sample = Eigen::Ref<const Eigen::VectorXd, 0, Eigen::InnerStride<>>;
+
+  LeastSquares() : LeastSquares(0, 0) {}
+  LeastSquares(Index regressors, Index outputs)
+      : regressors_(std::max<Index>(regressors, 0)),
+        row_(regressors_ + std::max<Index>(outputs, 0)),
+        factor_(Eigen::MatrixXd::Zero(row_.size(), row_.size())) {}
+
+  /// For a plant with these sizes.
+  static LeastSquares for_plant(Index states, Index inputs) { return {states + inputs, states}; }
+
+  Index regressors() const { return regressors_; }
+  Index outputs() const { return row_.size() - regressors_; }
+  std::int64_t samples() const { return samples_; }
+
+  Status add(const Sample& z, const Sample& y) {
+    if (z.size() != regressors() || y.size() != outputs()) return Status::wrong_size;
+    row_.head(z.size()) = z;
+    row_.tail(y.size()) = y;
+    return add_row();
+  }
+
+  /// One transition of a plant, with the input that was really applied.
+  Status add(const Sample& x, const Sample& u, const Sample& next_x) {
+    if (x.size() != outputs() || next_x.size() != outputs() || x.size() + u.size() != regressors())
+      return Status::wrong_size;
+    row_.head(x.size()) = x;
+    row_.segment(x.size(), u.size()) = u;
+    row_.tail(next_x.size()) = next_x;
+    return add_row();
+  }
+
+  /// Adds every sample of another fit of the same sizes.
+  Status merge(const LeastSquares& other) {
+    if (other.regressors() != regressors() || other.outputs() != outputs()) return Status::wrong_size;
+    const Eigen::MatrixXd columns = other.factor_;  // a copy, since `other` may be this object
+    for (Index j = 0; j < columns.cols(); ++j) {
+      row_ = columns.col(j);
+      rotate_in();
+    }
+    samples_ += other.samples_;
+    return Status::ok;
+  }
+
+  /// The lower-triangular L with L Lᵀ = Σ [z; y][z; y]ᵀ. Its leading blocks fit every nested model.
+  const Eigen::MatrixXd& factor() const { return factor_; }
+
+  /// G = Σ z zᵀ.
+  Eigen::MatrixXd gram() const { return square(factor_.topLeftCorner(regressors(), regressors())); }
+
+  /// Σ e eᵀ over the residuals e = y − Θ̂ z.
+  Eigen::MatrixXd residual_gram() const { return square(factor_.bottomRightCorner(outputs(), outputs())); }
+
+  /// Θ̂, outputs × regressors. Fails with too_few_samples or rank_deficient.
+  Result<Eigen::MatrixXd> estimate() const {
+    const Index p = regressors();
+    if (samples_ < p) {
+      return {Status::too_few_samples,
+              std::to_string(samples_) + " samples cannot determine " + std::to_string(p) + " coefficients"};
+    }
+    Eigen::MatrixXd theta = factor_.bottomLeftCorner(outputs(), p);
+    for (Index j = 0; j < p; ++j) {
+      if (factor_(j, j) > rank_tolerance * factor_.row(j).norm()) continue;
+      return {Status::rank_deficient, "regressor " + std::to_string(j + 1) + " of " + std::to_string(p) +
+                                          " is zero, or a combination of those before it"};
+    }
+    for (Index j = p - 1; j >= 0; --j) {
+      for (Index k = j + 1; k < p; ++k) theta.col(j) -= factor_(k, j) * theta.col(k);
+      theta.col(j) /= factor_(j, j);
+    }
+    return theta;
+  }
+
+  void serialise(Archive auto& archive) {
+    archive.expect(regressors(), outputs());
+    archive(samples_, factor_);
+  }
+
+ private:
+  /// The share of a regressor's norm that must be its own. Rounding leaves about 1e-16 √samples.
+  static constexpr double rank_tolerance = 1e-11;
+
+  static Eigen::MatrixXd square(const Eigen::MatrixXd& L) { return symmetric_part(L * L.transpose()); }
+
+  Status add_row() {
+    if (!(row_.array().abs() <= 1e-10 * max_magnitude).all()) return Status::non_finite;
+    rotate_in();
+    ++samples_;
+    return Status::ok;
+  }
+
+  void rotate_in() {
+    const Index size = row_.size();
+    double* row = row_.data();
+    for (Index j = 0; j < size; ++j) {
+      double* column = &factor_(0, j);
+      const double radius = std::sqrt(column[j] * column[j] + row[j] * row[j]);
+      if (row[j] == 0 || radius == 0) continue;
+      const double cosine = column[j] / radius;
+      const double sine = row[j] / radius;
+      column[j] = radius;
+      for (Index i = j + 1; i < size; ++i) {
+        const double kept = column[i];
+        column[i] = cosine * kept + sine * row[i];
+        row[i] = cosine * row[i] - sine * kept;
+      }
+    }
+  }
+
+  Index regressors_;
+  std::int64_t samples_ = 0;
+  Eigen::VectorXd row_;
+  Eigen::MatrixXd factor_;
+};
+
+}  // namespace probedyn
