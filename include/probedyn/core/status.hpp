@@ -17,6 +17,7 @@ namespace probedyn {
   ROW(not_symmetric, "a matrix that must be symmetric is not")                       \
   ROW(not_semidefinite, "a matrix that must be positive semidefinite is not")        \
   ROW(not_definite, "a matrix that must be positive definite is not")                \
+  ROW(outlier, "the sample is too far from the prediction to be believed")           \
   ROW(too_few_samples, "there are too few samples")                                  \
   ROW(rank_deficient, "the data do not excite every direction")                      \
   ROW(too_large, "the problem is past the stated size limit")                        \

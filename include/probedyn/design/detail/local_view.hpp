@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "probedyn/design/setting.hpp"
+
+namespace probedyn::detail {
+
+/// What the look-ahead reads off the model at the current state: how fast the plant moves, and which way the
+/// inputs push each state.
+template <DynamicsModel M>
+class LocalView {
+ public:
+  using Scalar = typename M::Scalar;
+
+  typename M::State centre;  ///< of the region, or of the states seen so far where the region is open
+  typename M::State radius;  ///< likewise; zero for states to leave alone
+  Matrix<Scalar, M::fixed_states, M::fixed_inputs>
+      push;  ///< row i: the unit excitation that raises state i fastest
+
+  explicit LocalView(const M& model)
+      : centre(M::State::Zero(model.states())), radius(centre), lowest_(centre), highest_(centre) {
+    A_.setZero(model.states(), model.states());
+    push.setZero(model.states(), model.inputs());
+  }
+
+  /// The fastest rate of the plant, per sample, smoothed over the updates.
+  Scalar rate() const { return std::exp(log_rate_); }
+
+  void update(const Situation<M>& now) {
+    if (now.restarted) lowest_ = highest_ = now.x;
+    lowest_ = lowest_.cwiseMin(now.x);
+    highest_ = highest_.cwiseMax(now.x);
+    now.model.linearise(now.x, now.previous, A_, push);
+    push *= now.setting.amplitude;
+
+    Scalar fastest = 0;
+    for (Index i = 0; i < centre.size(); ++i) {
+      place(now, i);
+      // Sum over j of |A_ij A_ji| is about a squared eigenvalue, whatever the units of the states.
+      fastest = std::max(fastest, std::sqrt(A_.row(i).transpose().cwiseProduct(A_.col(i)).cwiseAbs().sum()));
+      push.row(i).array() *= now.setting.inputs.reach().transpose().array();
+      const Scalar strength = push.row(i).norm();
+      if (strength > 0) push.row(i) /= strength;
+      if (radius(i) > 0) fastest = std::max(fastest, crossing_weight * strength / radius(i));
+    }
+    const Scalar log_rate =
+        std::isfinite(fastest) ? std::log(std::clamp<Scalar>(fastest * now.setting.dt, Scalar(1e-4), 1)) : 0;
+    log_rate_ += smoothing * (log_rate - log_rate_);
+  }
+
+  void serialise(Archive auto& archive) { archive(lowest_, highest_, log_rate_); }
+
+ private:
+  static constexpr Scalar crossing_weight = Scalar(1.5);  // of the rate at which the inputs cross the region
+  static constexpr Scalar smoothing = Scalar(0.2);
+
+  void place(const Situation<M>& now, Index i) {
+    const auto& bounds = now.setting.region.closed(i) ? now.setting.region : now.setting.limits;
+    centre(i) = bounds.closed(i) ? bounds.centre(i) : (highest_(i) + lowest_(i)) / 2;
+    radius(i) = bounds.closed(i)           ? bounds.radius(i)
+                : now.model.has_feature(i) ? (highest_(i) - lowest_(i)) / 2
+                                           : 0;
+  }
+
+  Matrix<Scalar, M::fixed_states, M::fixed_states> A_;
+  typename M::State lowest_, highest_;
+  Scalar log_rate_ = std::log(Scalar(0.2));
+};
+
+}  // namespace probedyn::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "probedyn/models/regressor.hpp"
+
+namespace probedyn::detail {
+
+/// A Student-t prior with one scale for each group of parameters, held as its current Gaussian approximation.
+/// Heavy tails let a few weights grow, to fit a kink such as dry friction, while the rest stay small and the
+/// model extrapolates smoothly. A prior without groups stays as it was given.
+template <Real Scalar>
+class AdaptivePrior {
+ public:
+  explicit AdaptivePrior(const Prior<Scalar>& prior)
+      : mean_(prior.centring * prior.start),
+        nominal_(prior.deviation.cwiseAbs2()),
+        precision_(nominal_.cwiseInverse()),
+        group_(prior.group) {
+    const Index groups = group_.empty() ? 0 : *std::max_element(group_.begin(), group_.end()) + 1;
+    scale_ = moved_ = determined_ = Vector<Scalar>::Ones(groups);
+  }
+
+  const Vector<Scalar>& mean() const { return mean_; }
+  const Vector<Scalar>& precision() const { return precision_; }
+
+  Scalar penalty(const Vector<Scalar>& theta) const { return (theta - mean_).cwiseAbs2().dot(precision_); }
+
+  /// One step towards the scales of greatest evidence (MacKay 1992), given the posterior's mean and
+  /// variances.
+  void adapt(const Vector<Scalar>& theta, const Vector<Scalar>& variance) {
+    if (group_.empty()) return;
+    moved_.setConstant(pseudo_count);
+    determined_.setConstant(pseudo_count);
+    for (Index i = 0; i < theta.size(); ++i) {
+      moved_(group_[i]) += squared_shift(theta, i) * precision_(i) * scale_(group_[i]);
+      determined_(group_[i]) += std::max<Scalar>(1 - variance(i) * precision_(i), 0);
+    }
+    scale_ = (scale_.array() * moved_.array() / determined_.array()).sqrt();  // half a step, for stability
+    for (Index i = 0; i < theta.size(); ++i) {
+      precision_(i) =
+          (freedom + 1) / (freedom * nominal_(i) * scale_(group_[i]) + squared_shift(theta, i) + variance(i));
+    }
+  }
+
+  void serialise(Archive auto& archive) { archive(mean_, precision_, scale_); }
+
+ private:
+  static constexpr Scalar freedom = 1;       // of the Student-t law
+  static constexpr Scalar pseudo_count = 2;  // parameters' worth of belief in the nominal scale
+
+  Scalar squared_shift(const Vector<Scalar>& theta, Index i) const {
+    return (theta(i) - mean_(i)) * (theta(i) - mean_(i));
+  }
+
+  Vector<Scalar> mean_, nominal_, precision_;
+  std::vector<int> group_;
+  Vector<Scalar> scale_, moved_, determined_;
+};
+
+}  // namespace probedyn::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "probedyn/numerics/square_root.hpp"
+
+namespace probedyn::detail {
+
+/// H = sum of w j j' and g = sum of w e j, gathered a few rows at a time.
+template <Real Scalar>
+class NormalEquations {
+ public:
+  explicit NormalEquations(Index size)
+      : hessian_(Matrix<Scalar>::Zero((size + 7) / 8 * 8, (size + 7) / 8 * 8)),
+        rows_(Matrix<Scalar>::Zero(hessian_.rows(), batch)),
+        gradient_(Vector<Scalar>::Zero(size)) {}
+
+  void clear() {
+    hessian_.setZero();
+    gradient_.setZero();
+  }
+
+  void add(const Scalar* j, Scalar error, Scalar weight) {
+    const Scalar root = std::sqrt(weight);
+    const Scalar pull = weight * error;
+    Scalar* row = &rows_(0, waiting_);
+    Scalar* gradient = gradient_.data();
+    for_lanes(gradient_.size(), [=]<int N>(Index i) {
+      const Lanes<Scalar, N> piece = lanes<N>(j + i);
+      lanes<N>(row + i) = root * piece;
+      lanes<N>(gradient + i) += pull * piece;
+    });
+    if (++waiting_ == batch) flush();
+  }
+
+  /// Must follow the last add().
+  void flush() {
+    add_outer_products(rows_, waiting_, gradient_.size(), hessian_);
+    waiting_ = 0;
+  }
+
+  Vector<Scalar>& gradient() { return gradient_; }
+
+  /// Column j of the square root of (H + diag(ridge))^-1; call it for j = 0, 1, ... The diagonal is raised by
+  /// a few roundings, which keeps the matrix definite in float.
+  void invert_column(Index j, Scalar ridge, SquareRoot<Scalar>& root) const {
+    const Scalar raised = ridge + 32 * std::numeric_limits<Scalar>::epsilon() * hessian_(j, j);
+    root.invert_column(j, &hessian_(0, j), hessian_(j, j) + raised, raised);
+  }
+
+  void serialise(Archive auto& archive) { archive(hessian_, rows_, gradient_, waiting_); }
+
+ private:
+  static constexpr Index batch = 32;
+
+  Matrix<Scalar> hessian_, rows_;
+  Vector<Scalar> gradient_;
+  Index waiting_ = 0;
+};
+
+}  // namespace probedyn::detail

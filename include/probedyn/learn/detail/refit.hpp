@@ -1,0 +1,226 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/learn/detail/kalman.hpp"
+#include "probedyn/learn/detail/normal_equations.hpp"
+#include "probedyn/learn/detail/sample_buffer.hpp"
+
+namespace probedyn::detail {
+
+/// Levenberg-Marquardt on the stored samples, cut into pieces so that every step does about the same work.
+///
+/// A cycle starts from the filter's parameters, takes a few damped steps, re-estimates the noise and the
+/// prior, replays the samples that arrived meanwhile, and hands its parameters and information back to the
+/// filter. Work is counted in multiplications, never in time, so that a run can be repeated bit for bit.
+template <Regressor R>
+class Refit {
+ public:
+  using Scalar = typename R::Scalar;
+
+  /// What a refit reads, and what it finally replaces.
+  struct Filter {
+    const R& regressor;
+    SampleBuffer<Scalar>& buffer;
+    Sample<Scalar>& sample;
+    Vector<Scalar>& theta;
+    Information<Scalar>& information;
+  };
+
+  /// `effort` is the work of a step, in units of linearising one stored sample.
+  Refit(const Prior<Scalar>& prior, const SampleBuffer<Scalar>& buffer, Index features, Index outputs,
+        double effort, Scalar forgetting)
+      : prior_(prior),
+        equations_(prior.start.size()),
+        posterior_(prior.deviation, outputs, 1, max_parameters),
+        theta_(prior.start),
+        trial_(theta_),
+        step_(theta_),
+        scratch_(theta_),
+        weight_(Matrix<Scalar>::Zero(outputs, buffer.room())),
+        squares_(Vector<Scalar>::Zero(outputs)),
+        trial_squares_(squares_),
+        forgetting_(forgetting) {
+    const Index q = theta_.size();
+    evaluate_work_ = 200 + 6 * q;
+    linearise_work_ = evaluate_work_ + outputs * q * (q / 2 + 10);
+    merge_work_ = 3 * (evaluate_work_ + buffer.room() * features);
+    budget_ = static_cast<Index>(effort * static_cast<double>(linearise_work_));
+  }
+
+  /// Does one step's share of the work. Call it once for each new sample.
+  void advance(Filter filter) {
+    ++arrivals_;
+    if (filter.buffer.size() < 4) return;
+    credit_ = std::min<Index>(credit_, 0) + budget_ + (filter.buffer.over_capacity() ? merge_work_ : 0);
+    for (bool finished = false; credit_ > 0 && !finished;) {
+      switch (phase_) {
+        case Phase::merge: merge(filter); break;
+        case Phase::linearise: linearise(filter); break;
+        case Phase::solve: solve(); break;
+        case Phase::assess: assess(filter); break;
+        case Phase::conclude: conclude(filter); break;
+        case Phase::replay: finished = replay(filter); break;
+      }
+    }
+  }
+
+  void serialise(Archive auto& archive) {
+    archive.expect(budget_, forgetting_);
+    archive(prior_, equations_, posterior_, theta_, trial_, step_, weight_, squares_, trial_squares_, phase_,
+            cursor_, samples_, arrivals_, credit_, iteration_, rejections_, shortened_, damping_, cost_);
+  }
+
+  static constexpr Scalar distrust = 1;
+
+ private:
+  enum class Phase { merge, linearise, solve, assess, conclude, replay };
+
+  static constexpr int iterations = 2;
+  static constexpr int max_rejections = 3;
+  static constexpr Scalar outlier_variances =
+      25;  // a residual of this many variances gets half weight (Cauchy)
+  static constexpr Scalar least_weight = Scalar(1e-4);
+
+  void enter(Phase phase) {
+    phase_ = phase;
+    cursor_ = 0;
+  }
+
+  void merge(Filter& filter) {
+    if (filter.buffer.over_capacity()) {
+      filter.buffer.merge_one(filter.regressor, filter.theta);
+      credit_ -= merge_work_;
+      return;
+    }
+    if (forgetting_ < 1)
+      filter.buffer.discount(std::pow(forgetting_, static_cast<Scalar>(arrivals_)), least_weight);
+    arrivals_ = 0;
+    samples_ = filter.buffer.size();
+    theta_ = filter.theta;
+    iteration_ = 0;
+    enter(Phase::linearise);
+  }
+
+  void linearise(Filter& filter) {
+    if (cursor_ == 0) {
+      equations_.clear();
+      squares_.setZero();
+    }
+    filter.sample.linearise(filter.regressor, theta_, filter.buffer.z(cursor_), filter.buffer.y(cursor_));
+    for (Index k = 0; k < squares_.size(); ++k) {
+      const Scalar error = filter.sample.error(k);
+      weight_(k, cursor_) =
+          filter.buffer.weight(cursor_) / (filter.information.noise()(k) + error * error / outlier_variances);
+      squares_(k) += weight_(k, cursor_) * error * error;
+      equations_.add(&filter.sample.J(0, k), error, weight_(k, cursor_));
+    }
+    credit_ -= linearise_work_;
+    if (++cursor_ < samples_) return;
+    equations_.flush();
+    equations_.gradient() += prior_.precision().cwiseProduct(prior_.mean() - theta_);
+    cost_ = squares_.sum() + prior_.penalty(theta_);
+    rejections_ = 0;
+    enter(Phase::solve);
+  }
+
+  /// Inverts one more column of the damped Hessian. Returns whether that was the last.
+  bool invert(Scalar damping) {
+    equations_.invert_column(cursor_, (1 + damping) * prior_.precision()(cursor_), posterior_.root());
+    credit_ -= 150 + 3 * cursor_ * cursor_ / 2;
+    return ++cursor_ == theta_.size();
+  }
+
+  void solve() {
+    if (!invert(damping_)) return;
+    posterior_.root().whiten(equations_.gradient().data(), scratch_.data());
+    posterior_.root().colour(scratch_.data(), step_.data());
+    try_step(false);
+  }
+
+  void try_step(bool shortened) {
+    shortened_ = shortened;
+    trial_ = theta_ + Scalar(shortened ? 0.4 : 1) * step_;
+    trial_squares_.setZero();
+    enter(Phase::assess);
+  }
+
+  /// Sums the cost of the trial point, with the weights of the last linearisation, and then judges it.
+  void assess(Filter& filter) {
+    filter.regressor.evaluate(trial_.data(), filter.buffer.z(cursor_), filter.sample.error.data());
+    for (Index k = 0; k < squares_.size(); ++k) {
+      const Scalar error = filter.buffer.y(cursor_)[k] - filter.sample.error(k);
+      trial_squares_(k) += weight_(k, cursor_) * error * error;
+    }
+    credit_ -= evaluate_work_;
+    if (++cursor_ < samples_) return;
+
+    const bool better = trial_squares_.sum() + prior_.penalty(trial_) < cost_;
+    if (!better && !shortened_) return try_step(true);
+    damping_ = shortened_ ? std::clamp<Scalar>(4 * damping_, 4, Scalar(1e9)) : damping_ / 3;
+    if (better) {
+      theta_ = trial_;
+      squares_ = trial_squares_;
+    } else if (++rejections_ < max_rejections) {
+      return enter(Phase::solve);
+    }
+    enter(++iteration_ < iterations ? Phase::linearise : Phase::conclude);
+  }
+
+  /// The posterior at the new parameters, and new estimates of the noise and the prior.
+  void conclude(Filter& filter) {
+    if (!invert(0)) return;
+    posterior_.root().variances(scratch_);
+    credit_ -= theta_.size() * theta_.size();
+    if (!std::isfinite(scratch_.sum())) return enter(Phase::merge);
+    prior_.adapt(theta_, scratch_);
+
+    // Neighbouring samples share their misfit, so each tells less than its residual suggests: hence the
+    // factor.
+    Scalar count = Scalar(2.5);
+    for (Index i = 0; i < samples_; ++i) count += std::min<Scalar>(filter.buffer.weight(i), 1);
+    squares_.array() *= filter.information.noise().array();
+    posterior_.noise().setConstant((4 * squares_.mean() + Scalar(0.005)) / count);
+    phase_ = Phase::replay;
+    cursor_ = samples_;
+  }
+
+  /// Filters one sample that arrived during the cycle. Returns true once the result has been handed over.
+  bool replay(Filter& filter) {
+    if (cursor_ < filter.buffer.size()) {
+      filter.sample.linearise(filter.regressor, theta_, filter.buffer.z(cursor_), filter.buffer.y(cursor_));
+      kalman_step(filter.sample, theta_, posterior_, distrust,
+                  [&](Index, const Scalar* j, Scalar variance) -> const auto& {
+                    return posterior_.add(j, variance);
+                  });
+      credit_ -= 3 * linearise_work_;
+      if (++cursor_ < filter.buffer.size()) return false;
+    }
+    if (theta_.allFinite()) {
+      filter.theta = theta_;
+      std::swap(filter.information, posterior_);
+    }
+    enter(Phase::merge);
+    return true;
+  }
+
+  AdaptivePrior<Scalar> prior_;
+  NormalEquations<Scalar> equations_;
+  Information<Scalar> posterior_;
+  Vector<Scalar> theta_, trial_, step_, scratch_;
+  Matrix<Scalar> weight_;
+  Vector<Scalar> squares_, trial_squares_;  // weighted, for each output
+  Scalar forgetting_;
+  Index evaluate_work_ = 0, linearise_work_ = 0, merge_work_ = 0, budget_ = 0;
+
+  Phase phase_ = Phase::merge;
+  Index cursor_ = 0, samples_ = 0, arrivals_ = 0, credit_ = 0;
+  int iteration_ = 0, rejections_ = 0;
+  bool shortened_ = false;
+  Scalar damping_ = 0, cost_ = 0;
+};
+
+}  // namespace probedyn::detail

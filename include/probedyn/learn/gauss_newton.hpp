@@ -1,0 +1,148 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "probedyn/core/random.hpp"
+#include "probedyn/learn/detail/refit.hpp"
+#include "probedyn/learn/learner.hpp"
+
+namespace probedyn {
+
+struct GaussNewtonOptions {
+  /// Each step's share of refitting, in stored samples linearised: 0 for the filter alone, or from 10 to
+  /// 10000.
+  double refit_effort = 25;
+  /// Samples kept for refits, up to 100000; past that, neighbours are merged. 0 picks a size to suit the
+  /// model.
+  Index buffer = 0;
+  /// The factor by which older samples lose weight at each step, from 0.5 to 1. Below 1 it needs refits.
+  double forgetting = 1;
+  /// Past this many parameters, at most 8192, the information is kept in blocks and refits become replays.
+  Index max_full_parameters = default_max_full_parameters;
+};
+
+/// The default learner: a square-root Kalman filter on the parameters, corrected by refits on a bounded
+/// buffer. For a linear model without forgetting it is exactly recursive least squares, and keeps no buffer.
+/// Nothing allocates after construction, and every update does bounded work.
+template <DynamicsModel M>
+class GaussNewton {
+ public:
+  using ModelType = M;
+  using Scalar = typename M::Scalar;
+
+  explicit GaussNewton(const M& model, const GaussNewtonOptions& options = {})
+      : GaussNewton(model, detail::prior_of(model), validate(model, options), options) {}
+
+  const Outcome& check() const { return outcome_; }
+  const M& model() const { return model_; }
+  const Information<Scalar>& information() const { return information_; }
+  const Vector<Scalar>& residual_variance() const { return residual_.value; }
+
+  Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift) {
+    if (!outcome_) return outcome_.status;
+    if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
+    filter();
+    if (buffer_.room() == 0) return Status::ok;
+    buffer_.add(sample_.z, sample_.y);
+    if (refit_) {
+      refit_->advance({model_.regressor(), buffer_, sample_, model_.parameters(), information_});
+    } else {
+      replay();
+    }
+    return Status::ok;
+  }
+
+  void serialise(Archive auto& archive) {
+    archive.expect(std::string("gauss-newton"), options_.refit_effort, options_.forgetting);
+    archive(model_, information_, residual_, buffer_, random_);
+    if (refit_) archive(*refit_);
+  }
+
+ private:
+  using Refit = detail::Refit<typename M::Learned>;
+
+  GaussNewton(M model, const Prior<Scalar>& prior, Outcome outcome, const GaussNewtonOptions& options)
+      : model_(std::move(model)),
+        outcome_(std::move(outcome)),
+        options_(outcome_ ? options : GaussNewtonOptions{.refit_effort = 0}),
+        exact_(M::Learned::linear && options_.forgetting == 1 &&
+               prior.start.size() <= options_.max_full_parameters),
+        information_(prior.deviation, model_.outputs(), exact_ ? 1 : Scalar(0.01),
+                     options_.max_full_parameters),
+        residual_(model_.outputs()),
+        sample_(model_),
+        buffer_(make_buffer()) {
+    if (buffer_.room() > 0 && information_.full()) {
+      refit_.emplace(prior, buffer_, model_.features(), model_.outputs(), options_.refit_effort,
+                     static_cast<Scalar>(options_.forgetting));
+    }
+  }
+
+  static Outcome validate(const M& model, const GaussNewtonOptions& options) {
+    if (!model.check()) return model.check();
+    const auto invalid = [](const char* message) { return Outcome(Status::invalid_option, message); };
+    if (options.refit_effort != 0 && !(options.refit_effort >= 10 && options.refit_effort <= 10000)) {
+      return invalid("refit_effort must be 0, or from 10 to 10000");
+    }
+    if (options.buffer != 0 && (options.buffer < 8 || options.buffer > 100000))
+      return invalid("buffer must be 0, or from 8 to 100000");
+    if (!(options.forgetting >= 0.5 && options.forgetting <= 1))
+      return invalid("forgetting must be from 0.5 to 1");
+    if (options.max_full_parameters < 0 || options.max_full_parameters > 8192)
+      return invalid("max_full_parameters must be from 0 to 8192");
+    if (options.forgetting < 1 &&
+        (options.refit_effort == 0 || model.parameters().size() > options.max_full_parameters)) {
+      return invalid("forgetting needs refits, and no more parameters than max_full_parameters");
+    }
+    return {};
+  }
+
+  detail::SampleBuffer<Scalar> make_buffer() const {
+    const Index size = std::min(model_.parameters().size(), options_.max_full_parameters);
+    const Index capacity = options_.buffer > 0 ? options_.buffer : std::max<Index>(192, size + size / 4);
+    if (exact_ || options_.refit_effort == 0) return {model_.features(), model_.outputs(), 0, 0};
+    return {model_.features(), model_.outputs(), capacity, std::max(capacity, size) + 64};
+  }
+
+  void filter() {
+    const auto correct = [&](Index k, const Scalar* j, Scalar variance) -> const auto& {
+      const Vector<Scalar>& gain = information_.add(j, variance);
+      // An error that the parameters' own uncertainty explains says nothing of the noise.
+      const Scalar leverage = information_.last_variance() / information_.noise()(k);
+      if (leverage < 100) residual_.add(k, sample_.error(k) * sample_.error(k) / (1 + leverage));
+      return gain;
+    };
+    detail::kalman_step(sample_, model_.parameters(), information_, exact_ ? 0 : Refit::distrust, correct);
+    if (exact_) information_.calibration() = residual_.value;
+  }
+
+  /// Blocks cannot hold what a sample says across blocks, so stored samples are fitted again, with the blocks
+  /// as a preconditioner. That adds no information.
+  void replay() {
+    if (buffer_.over_capacity()) buffer_.merge_one(model_.regressor(), model_.parameters());
+    for (int done = 0; done < options_.refit_effort / 3; ++done) {
+      const Index i = random_.below(buffer_.size());
+      sample_.linearise(model_.regressor(), model_.parameters(), buffer_.z(i), buffer_.y(i));
+      detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust,
+                          [&](Index, const Scalar* j, Scalar variance) -> const auto& {
+                            return information_.gain(j, variance);
+                          });
+    }
+  }
+
+  M model_;
+  Outcome outcome_;
+  GaussNewtonOptions options_;
+  bool exact_;
+  Information<Scalar> information_;
+  detail::ResidualVariance<Scalar> residual_;
+  detail::Sample<Scalar> sample_;
+  detail::SampleBuffer<Scalar> buffer_;
+  std::optional<Refit> refit_;
+  Random random_;
+};
+
+}  // namespace probedyn

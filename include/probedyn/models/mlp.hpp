@@ -1,0 +1,214 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "probedyn/core/random.hpp"
+#include "probedyn/models/model.hpp"
+#include "probedyn/numerics/detail/lanes.hpp"
+
+namespace probedyn {
+
+struct MlpOptions {
+  std::vector<Index> hidden = {8};  ///< the width of each tanh layer
+  std::uint64_t seed = 0;           ///< of the starting weights
+};
+
+/// A dense network with tanh hidden layers and a linear output, with hand-written derivatives. It expects
+/// inputs and outputs of about unit size.
+///
+/// A hidden layer is stored input by input (the weights from input 0 to every unit, and so on) and then its
+/// biases. The output layer is stored output by output, each with its bias last.
+template <Real S>
+class Mlp {
+ public:
+  using Scalar = S;
+  static constexpr bool linear = false;
+
+  Mlp(Index inputs, Index outputs, const MlpOptions& options = {})
+      : inputs_(inputs), outputs_(outputs), seed_(options.seed), last_width_(inputs) {
+    double size = 0;
+    Index units = 0;
+    for (const Index width : options.hidden) {
+      if (width < 1) outcome_ = {Status::invalid_option, "every hidden layer needs at least one unit"};
+      size += (static_cast<double>(last_width_) + 1) * static_cast<double>(width);
+      if (size > max_parameters) outcome_ = {Status::too_large, "a model has at most 2,000,000 parameters"};
+      if (!outcome_) return;
+      layers_.push_back({last_width_, width, output_start_, units});
+      output_start_ += (last_width_ + 1) * width;
+      units += last_width_ = width;
+    }
+    activation_.setZero(units);
+    delta_.setZero(units);
+  }
+
+  const Outcome& check() const { return outcome_; }
+  Index inputs() const { return inputs_; }
+  Index outputs() const { return outputs_; }
+
+  /// Weights start uniform. Each input, each later layer, each layer's biases and each output form a group,
+  /// so that refits can tell a feature that acts sharply from one that hardly matters.
+  Prior<Scalar> prior() const {
+    const Index size = output_row(outputs_);
+    Prior<Scalar> prior{Vector<Scalar>(size), Vector<Scalar>(size), Scalar(0.6)};
+    Random random(seed_, weight_stream);
+    const auto add_group = [&](Index count, Index fan_in, Spread spread) {
+      const int group = prior.group.empty() ? 0 : prior.group.back() + 1;
+      const double bound = spread.start / std::sqrt(static_cast<double>(fan_in));
+      const double narrowing = std::sqrt(std::min(1.0, 8.0 / static_cast<double>(fan_in)));
+      for (Index i = 0; i < count; ++i) {
+        prior.start(std::ssize(prior.group)) = static_cast<Scalar>(random.uniform(-bound, bound));
+        prior.deviation(std::ssize(prior.group)) = static_cast<Scalar>(spread.deviation * narrowing);
+        prior.group.push_back(group);
+      }
+    };
+    for (const Layer& layer : layers_) {
+      if (layer.start == 0) {
+        for (Index i = 0; i < inputs_; ++i) add_group(layer.width, inputs_, input_spread);
+      } else {
+        add_group(layer.fan_in * layer.width, layer.fan_in, hidden_spread);
+      }
+      add_group(layer.width, layer.fan_in, bias_spread);
+    }
+    for (Index k = 0; k < outputs_; ++k) add_group(last_width_ + 1, last_width_, output_spread);
+    return prior;
+  }
+
+  void evaluate(const Scalar* theta, const Scalar* z, Scalar* y) const {
+    const Scalar* last = forward(theta, z);
+    for (Index k = 0; k < outputs_; ++k) {
+      const Scalar* weights = theta + output_row(k);
+      y[k] = detail::dot(weights, last, last_width_) + weights[last_width_];
+    }
+  }
+
+  void differentiate(const Scalar* theta, const Scalar* z, Scalar* y, Scalar* J, Index stride) const {
+    evaluate(theta, z, y);
+    const Scalar* last = input_of(layers_.size(), z);
+    for (Index k = 0; k < outputs_; ++k, J += stride) {
+      backward(theta, k);
+      for (std::size_t l = 0; l < layers_.size(); ++l) weight_gradient(layers_[l], input_of(l, z), J);
+      for (Index other = 0; other < outputs_; ++other) {
+        Scalar* row = J + output_row(other);
+        const Scalar own = other == k ? 1 : 0;
+        detail::for_lanes(last_width_, [&]<int N>(Index i) {
+          detail::lanes<N>(row + i) = own * detail::lanes<N>(last + i);
+        });
+        row[last_width_] = own;
+      }
+    }
+  }
+
+  void slope(const Scalar* theta, const Scalar* z, Scalar* D) const {
+    forward(theta, z);
+    for (Index k = 0; k < outputs_; ++k, D += inputs_) {
+      backward(theta, k);
+      if (layers_.empty()) {
+        std::copy_n(theta + output_row(k), inputs_, D);
+      } else {
+        pull_back(theta, layers_.front(), D);
+      }
+    }
+  }
+
+  void serialise(Archive auto& archive) {
+    for (const Layer& layer : layers_) archive.expect(layer.width);
+  }
+
+ private:
+  struct Layer {
+    Index fan_in, width;
+    Index start;  // in theta
+    Index unit;   // in activation_ and delta_
+  };
+
+  struct Spread {
+    double start;      // the bound of the starting weights, times the square root of the fan-in
+    double deviation;  // of the prior, up to a fan-in of 8
+  };
+
+  static constexpr Spread input_spread{1, 1};
+  static constexpr Spread hidden_spread{1, 1};
+  static constexpr Spread bias_spread{1.5, 1};
+  static constexpr Spread output_spread{1, 1};
+  static constexpr std::uint64_t weight_stream = 1;
+
+  Index output_row(Index k) const { return output_start_ + k * (last_width_ + 1); }
+  const Scalar* input_of(std::size_t layer, const Scalar* z) const {
+    return layer == 0 ? z : &activation_(layers_[layer - 1].unit);
+  }
+
+  /// Fills the activations, and returns those that feed the output layer.
+  const Scalar* forward(const Scalar* theta, const Scalar* in) const {
+    for (const Layer& layer : layers_) {
+      const Scalar* weights = theta + layer.start;
+      Scalar* out = &activation_(layer.unit);
+      detail::for_lanes(layer.width, [&]<int N>(Index unit) {
+        detail::Lanes<Scalar, N> sum = detail::lanes<N>(weights + layer.fan_in * layer.width + unit);
+        for (Index i = 0; i < layer.fan_in; ++i)
+          sum += in[i] * detail::lanes<N>(weights + i * layer.width + unit);
+        if constexpr (std::same_as<Scalar, float>) {
+          detail::lanes<N>(out + unit) = sum.tanh();
+        } else {  // Eigen 3.4 vectorises exp for double, but not tanh
+          detail::lanes<N>(out + unit) = 1 - 2 / ((2 * sum).exp() + 1);
+        }
+      });
+      in = out;
+    }
+    return in;
+  }
+
+  /// delta = d output_k / d(the sum that enters each unit).
+  void backward(const Scalar* theta, Index k) const {
+    for (std::size_t l = layers_.size(); l-- > 0;) {
+      Scalar* delta = &delta_(layers_[l].unit);
+      const Scalar* activation = &activation_(layers_[l].unit);
+      const bool last = l + 1 == layers_.size();
+      if (!last) pull_back(theta, layers_[l + 1], delta);
+      const Scalar* upstream = last ? theta + output_row(k) : delta;
+      detail::for_lanes(layers_[l].width, [&]<int N>(Index i) {
+        detail::lanes<N>(delta + i) =
+            detail::lanes<N>(upstream + i) * (1 - detail::lanes<N>(activation + i).square());
+      });
+    }
+  }
+
+  /// out = W' delta
+  void pull_back(const Scalar* theta, const Layer& layer, Scalar* out) const {
+    for (Index i = 0; i < layer.fan_in; ++i) {
+      out[i] = detail::dot(theta + layer.start + i * layer.width, &delta_(layer.unit), layer.width);
+    }
+  }
+
+  void weight_gradient(const Layer layer, const Scalar* in, Scalar* gradient) const {
+    detail::for_lanes(layer.width, [&]<int N>(Index unit) {
+      const detail::Lanes<Scalar, N> delta = detail::lanes<N>(&delta_(layer.unit + unit));
+      Scalar* out = gradient + layer.start + unit;
+      for (Index i = 0; i < layer.fan_in; ++i, out += layer.width) detail::lanes<N>(out) = in[i] * delta;
+      detail::lanes<N>(out) = delta;
+    });
+  }
+
+  Index inputs_, outputs_;
+  std::uint64_t seed_;
+  Index last_width_;
+  Index output_start_ = 0;
+  std::vector<Layer> layers_;
+  Outcome outcome_;
+  mutable Vector<Scalar> activation_, delta_;
+};
+
+template <Real Scalar, int States = Dynamic, int Inputs = Dynamic>
+using NeuralModel = Model<Mlp<Scalar>, States, Inputs>;
+
+/// A model whose learned rows are a network of the layout's features.
+template <Real Scalar, int States = Dynamic, int Inputs = Dynamic>
+NeuralModel<Scalar, States, Inputs> neural_model(const Layout<Scalar, States, Inputs>& layout,
+                                                 const MlpOptions& options = {}) {
+  return {layout, Mlp<Scalar>(layout.count_features(), layout.count_outputs(), options)};
+}
+
+}  // namespace probedyn

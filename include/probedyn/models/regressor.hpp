@@ -1,0 +1,50 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <vector>
+
+#include "probedyn/core/archive.hpp"
+#include "probedyn/core/result.hpp"
+#include "probedyn/core/types.hpp"
+
+namespace probedyn {
+
+inline constexpr Index max_parameters = 2'000'000;
+
+/// The belief about the parameters before any data: independent, with mean `centring * start`.
+template <Real Scalar>
+struct Prior {
+  Vector<Scalar> start;
+  Vector<Scalar> deviation;
+  Scalar centring = 1;
+  /// Optional, one label from 0 for each parameter. Without labels the prior is Gaussian. With them it has
+  /// heavy tails, and refits rescale each group's deviations to suit the data.
+  std::vector<int> group;
+};
+
+/// A function y = g(z; theta) with its derivatives: the learned part of a Model. It holds no parameters.
+/// Vectors are passed as pointers, and matrices are column-major with one column an output.
+///
+///     check()                                   why it cannot be used, if so
+///     inputs(), outputs()                       the sizes of z and y
+///     prior()                                   its start has the size q of theta
+///     evaluate(theta, z, y)
+///     differentiate(theta, z, y, J, stride)     also J[k * stride + i] = dy_k / dtheta_i
+///     slope(theta, z, D)                        D[k * inputs() + i] = dy_k / dz_i
+///     linear                                    whether y is linear in theta, with no parameter shared by
+///     outputs
+template <class R>
+concept Regressor = std::copyable<R> && Real<typename R::Scalar> &&
+                    requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {
+                      { R::linear } -> std::convertible_to<bool>;
+                      { regressor.check() } -> std::convertible_to<Outcome>;
+                      { regressor.inputs() } -> std::convertible_to<Index>;
+                      { regressor.outputs() } -> std::convertible_to<Index>;
+                      { regressor.prior() } -> std::convertible_to<Prior<typename R::Scalar>>;
+                      regressor.evaluate(in, in, out);
+                      regressor.differentiate(in, in, out, out, Index{});
+                      regressor.slope(in, in, out);
+                    };
+
+}  // namespace probedyn
