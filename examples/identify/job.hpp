@@ -1,0 +1,77 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "probedyn/control/identify.hpp"
+#include "probedyn/io/log.hpp"
+#include "probedyn/learn/validation.hpp"
+#include "support/plot.hpp"
+#include "support/program.hpp"
+
+namespace examples {
+
+struct Request {
+  CommonOptions common;
+  std::vector<std::filesystem::path> logs;
+  std::vector<std::filesystem::path> validation_logs;
+  probedyn::LogColumns columns;
+  probedyn::IdentifyOptions options;
+  std::string model = "linear";
+  bool uncertified_gain = false;
+};
+
+/// The start of a log, with one model's predictions: a series for each state. NaN marks a seam.
+struct Traces {
+  std::vector<std::vector<double>> measured;
+  std::vector<std::vector<double>> one_step;
+  std::vector<std::vector<double>> free_run;
+};
+
+struct Assessment {
+  std::optional<probedyn::Validation> errors;  ///< with --validate
+  Traces traces;                               ///< with --out
+};
+
+struct NetworkFindings {
+  probedyn::Index lags = 0;
+  probedyn::Index transitions = 0;
+  probedyn::Index transitions_used = 0;
+  Assessment assessment;
+};
+
+struct Findings {
+  probedyn::Identification linear;
+  Assessment assessment;
+  std::optional<NetworkFindings> network;
+  std::optional<Eigen::MatrixXd> uncertified_gain;
+  std::vector<std::string> files;  ///< written under --out
+};
+
+/// Every failure of the library here comes from the user's files or flags.
+template <class T>
+T value_of(probedyn::Result<T> result, const std::string& context = "") {
+  if (!result) throw BadInput(context + result.message());
+  return *std::move(result);
+}
+
+Json to_json(const Request& request, const probedyn::Log& log, const Findings& findings);
+void print_summary(const Request& request, const probedyn::Log& log, const Findings& findings);
+
+/// Refuses if --out would replace one of the logs.
+void protect_logs(const Request& request);
+
+/// Replaces what an earlier run left under --out, and returns the names of the files written.
+std::vector<std::string> write_outputs(const Request& request, const probedyn::Log& log,
+                                       const Findings& findings);
+
+/// Writes fit.csv and residual_correlations.csv, and returns the figures that show them.
+std::vector<Figure> tabulate(const Request& request, const probedyn::Log& log, const Findings& findings);
+
+/// The verdict and its reason. A network has no certificate, whatever the linear model earned.
+std::pair<std::string, std::string> verdict_of(const Findings& findings);
+
+}  // namespace examples

@@ -1,0 +1,102 @@
+#include "identify/job.hpp"
+#include "probedyn/io/model_json.hpp"
+
+namespace examples {
+namespace {
+
+using namespace probedyn;
+
+Json list(const Eigen::VectorXd& values) { return std::vector<double>(values.begin(), values.end()); }
+
+void add_errors(Json& json, const Assessment& assessment) {
+  if (!assessment.errors) return;
+  json["one_step_rmse"] = list(assessment.errors->one_step_rmse);
+  json["free_run_rmse"] = list(assessment.errors->free_run_rmse);
+}
+
+void add_model(Json& json, const LaggedFit& fit, const ChannelNames& names) {
+  const LagLayout& layout = fit.model.layout;
+  for (Index k = 0; k < layout.order(); ++k) json["state_order"].push_back(layout.name(k, names));
+  if (fit.determines(0, layout.order())) json["A"] = matrix_to_json(fit.model.A());
+  if (fit.determines(layout.order(), layout.inputs)) json["B"] = matrix_to_json(fit.model.B());
+  if (fit.determines_offset()) {
+    Eigen::VectorXd offset = Eigen::VectorXd::Zero(layout.order());
+    offset.head(layout.states) = fit.model.offset;
+    json["offset"] = list(offset);
+  }
+  if (fit.degrees_of_freedom() > 0) json["noise_covariance"] = matrix_to_json(fit.noise_covariance());
+}
+
+void add_experiment(Json& json, const NextExperiment& next, const LagLayout& layout,
+                    const ChannelNames& names) {
+  json["unexcited"] = Json::array();
+  for (const Combination& combination : next.unexcited) {
+    Json& weights = json["unexcited"].emplace_back(Json::object());
+    for (Index k = 0; k < combination.weights.size(); ++k) {
+      if (combination.weights(k) != 0) weights[layout.name(k, names)] = combination.weights(k);
+    }
+  }
+  json["samples_needed"] = next.samples_needed;
+  json["next_experiment"] = {{"mean_input", list(next.mean_input)},
+                             {"dither_covariance", matrix_to_json(next.dither_covariance)},
+                             {"length", next.length}};
+}
+
+void add_findings(Json& json, const Request& request, const Findings& findings) {
+  const Identification& result = findings.linear;
+  add_model(json, result.fit, request.options.names);
+  if (const auto& point = result.operating_point) {
+    json["operating_point"] = {{"x", list(point->x)}, {"u", list(point->u)}};
+  }
+  if (result.checks) {
+    for (const ResidualCheck* check : result.checks->all()) {
+      json["checks"][std::string(check->name)] = {{"passed", check->passed()}, {"p_value", check->p_value}};
+    }
+  }
+  if (result.certificate) {
+    json["K"] = matrix_to_json(result.certificate->policy.K);
+    json["cost"] = result.certificate->cost;
+    json["confidence"] = 1 - request.options.confidence.delta;
+    json["assumptions"] = certificate_assumptions;
+  }
+  if (findings.uncertified_gain) json["uncertified_K"] = matrix_to_json(*findings.uncertified_gain);
+  if (result.next_experiment) {
+    add_experiment(json, *result.next_experiment, result.fit.model.layout, request.options.names);
+  }
+  add_errors(json, findings.assessment);
+}
+
+}  // namespace
+
+std::pair<std::string, std::string> verdict_of(const Findings& findings) {
+  if (findings.network)
+    return {"uncertified", "A network only predicts: it carries no certificate and no gain."};
+  return {std::string(name_of(findings.linear.verdict)), findings.linear.reason};
+}
+
+Json to_json(const Request& request, const Log& log, const Findings& findings) {
+  const LaggedFit& fit = findings.linear.fit;
+  const auto& network = findings.network;
+  const auto [verdict, reason] = verdict_of(findings);
+  Json json = {{"verdict", verdict},
+               {"reason", reason},
+               {"model", network ? "mlp" : "linear"},
+               {"states", request.columns.states},
+               {"inputs", request.columns.inputs},
+               {"lags", network ? network->lags : fit.model.layout.lags},
+               {"segments", fit.segments},
+               {"transitions", network ? network->transitions : fit.transitions},
+               {"skipped_rows", log.skipped_rows()}};
+  if (log.sample_time() > 0) json["sample_time"] = log.sample_time();
+  if (!network) {
+    add_findings(json, request, findings);
+    return json;
+  }
+  json["transitions_used"] = network->transitions_used;
+  add_errors(json, network->assessment);
+  json["linear"] = {{"lags", fit.model.layout.lags}};
+  add_errors(json["linear"], findings.assessment);
+  return json;
+}
+
+}  // namespace examples

@@ -1,0 +1,158 @@
+// From CSV logs to a checked gain, or to a refusal that says what to do next. See docs/identify.md.
+
+#include <cmath>
+#include <limits>
+
+#include "identify/job.hpp"
+
+namespace examples {
+namespace {
+
+using namespace probedyn;
+
+/// The lists on the command line, before they are checked against the columns.
+struct Lists {
+  std::vector<double> q;
+  std::vector<double> r;
+  std::vector<std::string> set_point;
+};
+
+template <class T>
+CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<T>& values,
+                      const std::string& help) {
+  return app.add_option(flag, values, help)->delimiter(',')->allow_extra_args(false);
+}
+
+void add_options(CLI::App& app, Request& request, Lists& lists) {
+  app.add_option("logs", request.logs, "CSV logs with a header row")->required()->type_name("LOG.csv");
+  add_list(app, "--states", request.columns.states, "Columns that the plant gives")
+      ->required()
+      ->type_name("A,B");
+  add_list(app, "--inputs", request.columns.inputs, "Columns that drive it")->required()->type_name("U,V");
+  app.add_option("--time", request.columns.time, "Column whose resets and gaps end a segment [t or time]");
+  app.add_option("--lags", request.options.lags, "Samples of each column in the model [chosen from the data]")
+      ->check(CLI::Range(Index{1}, max_lagged_regressors / 2));
+  add_list(app, "--q", lists.q, "Weight of each state's square in the cost [ones]");
+  add_list(app, "--r", lists.r, "Weight of each input's square in the cost [ones]");
+  add_list(app, "--setpoint", lists.set_point,
+           "Value to hold each state at, or 'free' [near the log's mean]");
+  app.add_option("--delta", request.options.confidence.delta, "Probability that the set misses the plant")
+      ->capture_default_str();
+  app.add_option("--validate", request.validation_logs,
+                 "Log to measure prediction errors on; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("LOG.csv");
+  app.add_option("--model", request.model, "A network (mlp) only predicts: it gets no gain")
+      ->check(CLI::IsMember({"linear", "mlp"}))
+      ->capture_default_str();
+  app.add_flag("--uncertified-gain", request.uncertified_gain,
+               "Without a certificate, give the fitted model's LQR gain, which may destabilise the plant");
+  add_common_options(app, request.common);
+}
+
+void require_one_each(const std::string& flag, std::size_t given, const std::vector<std::string>& columns) {
+  if (given == 0 || given == columns.size()) return;
+  throw BadInput(flag + " needs one value for each of " + detail::joined(columns, ", ") + ", but has " +
+                 std::to_string(given));
+}
+
+Eigen::MatrixXd diagonal(const std::vector<double>& weights) {
+  return Eigen::VectorXd::Map(weights.data(), std::ssize(weights)).asDiagonal();
+}
+
+void complete_options(Request& request, const Lists& lists) {
+  const LogColumns& columns = request.columns;
+  IdentifyOptions& options = request.options;
+  require_one_each("--q", lists.q.size(), columns.states);
+  require_one_each("--r", lists.r.size(), columns.inputs);
+  require_one_each("--setpoint", lists.set_point.size(), columns.states);
+  for (const double q : lists.q) {
+    if (!(q >= 0)) throw BadInput("--q: a weight must be zero or positive");
+  }
+  for (const double r : lists.r) {
+    if (!(r > 0)) throw BadInput("--r: a weight must be positive");
+  }
+  options.weights = {diagonal(lists.q), diagonal(lists.r)};
+  options.names = {columns.states, columns.inputs};
+  options.set_point.resize(std::ssize(lists.set_point));
+  for (Index k = 0; k < options.set_point.size(); ++k) {
+    const std::string& text = lists.set_point[k];
+    const auto value = text == "free" ? std::numeric_limits<double>::quiet_NaN() : detail::parse_number(text);
+    if (!value) throw BadInput("--setpoint: " + detail::shown(text) + " is neither a number nor 'free'");
+    options.set_point(k) = *value;
+  }
+  const Outcome valid = check(options, std::ssize(columns.states), std::ssize(columns.inputs));
+  if (!valid) throw BadInput(valid.message);
+}
+
+template <LaggedPredictor Model>
+Assessment assess(Model& model, const Request& request, const Log& log, const std::optional<Log>& held_out) {
+  constexpr std::size_t most_plotted = 10'000;
+  const std::vector<std::vector<double>> empty(request.columns.states.size());
+  Assessment found{.traces = {empty, empty, empty}};
+  if (!held_out && request.common.out.empty()) return found;
+  Traces& traces = found.traces;
+  const auto keep = [&](const Eigen::VectorXd& measured, const Eigen::VectorXd& one_step,
+                        const Eigen::VectorXd& free_run, bool first) {
+    if (traces.measured[0].size() >= most_plotted) return;
+    const auto append = [seam = first && !traces.measured[0].empty()](auto& series,
+                                                                      const Eigen::VectorXd& values) {
+      for (Index k = 0; k < values.size(); ++k) {
+        if (seam) series[k].push_back(std::numeric_limits<double>::quiet_NaN());
+        series[k].push_back(values(k));
+      }
+    };
+    append(traces.measured, measured);
+    append(traces.one_step, one_step);
+    append(traces.free_run, free_run);
+  };
+  const Validation errors = value_of(validate(model, held_out ? *held_out : log, keep), "--validate: ");
+  if (held_out) found.errors = errors;
+  return found;
+}
+
+std::optional<Log> read_validation(const Request& request, const Log& log) {
+  if (request.validation_logs.empty()) return std::nullopt;
+  Log held_out = value_of(read_log(request.validation_logs, request.columns));
+  if (!same_sample_time(log.sample_time(), held_out.sample_time())) {
+    throw BadInput("--validate: its sample time is " + detail::brief(held_out.sample_time()) +
+                   ", but the fitted log's is " + detail::brief(log.sample_time()));
+  }
+  return held_out;
+}
+
+Exit run(const Request& request) {
+  protect_logs(request);
+  const Log log = value_of(read_log(request.logs, request.columns));
+  const std::optional<Log> held_out = read_validation(request, log);
+
+  Findings findings{.linear = value_of(identify(log, request.options))};
+  const Identification& linear = findings.linear;
+  if (linear.fit.transitions > 0) findings.assessment = assess(linear.fit.model, request, log, held_out);
+  if (request.uncertified_gain && linear.checks && !linear.certificate && !findings.network) {
+    findings.uncertified_gain = value_of(uncertified_gain(linear), "--uncertified-gain: ");
+  }
+  if (!request.common.out.empty()) findings.files = write_outputs(request, log, findings);
+
+  if (request.common.json) {
+    print_json(to_json(request, log, findings));
+  } else {
+    print_summary(request, log, findings);
+  }
+  return linear.certificate || findings.network ? Exit::done : Exit::no_answer;
+}
+
+}  // namespace
+}  // namespace examples
+
+int main(int argc, char** argv) {
+  CLI::App app("Fits a model to CSV logs, checks it, and certifies a gain or says what to do next.",
+               "identify");
+  examples::Request request;
+  examples::Lists lists;
+  examples::add_options(app, request, lists);
+  return examples::run_program(app, argc, argv, request.common, [&] {
+    examples::complete_options(request, lists);
+    return examples::run(request);
+  });
+}

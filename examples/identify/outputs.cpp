@@ -1,0 +1,108 @@
+#include <array>
+
+#include "identify/job.hpp"
+#include "probedyn/io/c_header.hpp"
+#include "probedyn/io/model_json.hpp"
+#include "support/table.hpp"
+
+namespace examples {
+namespace {
+
+using namespace probedyn;
+
+constexpr std::array output_names{"model.json",
+                                  "controller.h",
+                                  "controller_uncertified.h",
+                                  "next_input.csv",
+                                  "fit.csv",
+                                  "fit.svg",
+                                  "fit.gp",
+                                  "free_run.svg",
+                                  "free_run.gp",
+                                  "residual_correlations.csv",
+                                  "residual_correlations.svg",
+                                  "residual_correlations.gp"};
+
+void require_written(const Outcome& outcome) {
+  if (!outcome) throw std::runtime_error(outcome.message);
+}
+
+/// A model that failed its checks is saved without a credible set, so that nothing can be certified from it.
+void write_model_file(const Request& request, const Log& log, const Findings& findings) {
+  const Identification& result = findings.linear;
+  ModelFile file;
+  file.set = result.set.value_or(CredibleSet{.A = result.fit.model.A(), .B = result.fit.model.B()});
+  file.weights = result.weights;
+  const Json all = to_json(request, log, findings);
+  for (const char* key : {"verdict", "states", "inputs", "lags", "state_order", "sample_time", "transitions",
+                          "offset", "operating_point", "confidence"}) {
+    if (all.contains(key)) file.identified[key] = all[key];
+  }
+  require_written(write_model(request.common.out / "model.json", file));
+}
+
+void write_controller(const Request& request, const Log& log, const Identification& result,
+                      const Eigen::MatrixXd& K, const OperatingPoint& point) {
+  CHeaderOptions options{.names = request.options.names, .sample_time = log.sample_time()};
+  options.note = result.certificate ? "Certified. " + result.reason
+                                    : "UNCERTIFIED (" + std::string(name_of(result.verdict)) +
+                                          "). This gain may destabilise the plant.";
+  const char* name = result.certificate ? "controller.h" : "controller_uncertified.h";
+  require_written(replace_file(request.common.out / name,
+                               value_of(c_header(result.fit.model.layout, K, point, options))));
+}
+
+void write_next_input(const Request& request, const NextExperiment& next) {
+  constexpr Index most_rows = 1'000'000;
+  std::vector<Cell> cells{"sample"};
+  for (const std::string& name : request.columns.inputs) cells.emplace_back(name);
+  for (const std::string& name : request.columns.inputs) cells.emplace_back(name + "_dither");
+  Table table(request.common.out / "next_input.csv", cells);
+  Random random(request.common.seed);
+  for (Index sample = 0; sample < std::min(next.length, most_rows); ++sample) {
+    const Eigen::VectorXd dither = next.draw_dither(random);
+    cells = {sample};
+    for (Index k = 0; k < dither.size(); ++k) cells.emplace_back(next.mean_input(k) + dither(k));
+    for (const double value : dither) cells.emplace_back(value);
+    table.row(cells);
+  }
+  table.close();
+}
+
+void write_linear_results(const Request& request, const Log& log, const Findings& findings) {
+  const Identification& result = findings.linear;
+  if (result.next_experiment) write_next_input(request, *result.next_experiment);
+  if (!result.operating_point) return;
+  write_model_file(request, log, findings);
+  const auto K = result.certificate ? result.certificate->policy.K : findings.uncertified_gain;
+  if (K) write_controller(request, log, result, *K, *result.operating_point);
+}
+
+}  // namespace
+
+void protect_logs(const Request& request) {
+  if (request.common.out.empty()) return;
+  for (const auto* logs : {&request.logs, &request.validation_logs}) {
+    for (const std::filesystem::path& log : *logs) {
+      for (const char* name : output_names) {
+        std::error_code absent;
+        if (!std::filesystem::equivalent(log, request.common.out / name, absent)) continue;
+        throw BadInput("--out would replace the log " + log.string() + "; choose another folder");
+      }
+    }
+  }
+}
+
+std::vector<std::string> write_outputs(const Request& request, const Log& log, const Findings& findings) {
+  // A controller from an earlier run must not lie beside a refusal.
+  for (const char* name : output_names) std::filesystem::remove(request.common.out / name);
+  if (!findings.network) write_linear_results(request, log, findings);
+  if (findings.linear.fit.transitions > 0) draw(request.common.out, tabulate(request, log, findings));
+  std::vector<std::string> written;
+  for (const std::string name : output_names) {
+    if (!name.ends_with(".gp") && std::filesystem::exists(request.common.out / name)) written.push_back(name);
+  }
+  return written;
+}
+
+}  // namespace examples

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "probedyn/learn/residual_checks.hpp"
+
+namespace probedyn {
+
+/// A fit and, if the data are enough and excite it, the checks of its residuals.
+struct Diagnosis {
+  LaggedFit fit;
+  std::optional<ResidualChecks> checks;
+  Index most_lags_tried = 0;
+
+  bool needs_more_lags() const { return checks && !checks->enough_lags(); }
+};
+
+template <SampleSource Source>
+Result<Diagnosis> diagnose(const Source& source, Index lags, const ChannelNames& names = {}) {
+  Result<LaggedFit> fit = fit_lagged(source, lags);
+  if (!fit) return fit.outcome();
+  if (transitions_lacking(*fit) > 0 || !fit->unexcited.empty()) return Diagnosis{*std::move(fit), {}, lags};
+  Result<ResidualChecks> checks = check_residuals(source, *fit, names);
+  if (!checks) return checks.outcome();
+  return Diagnosis{*std::move(fit), *std::move(checks), lags};
+}
+
+namespace detail {
+
+/// Longer data have their lags sought on an excerpt of this many samples, and then confirmed on the whole.
+inline constexpr Index excerpt_samples = 40'000;
+
+/// Twenty stretches, evenly spread over `samples` samples.
+template <SampleSource Source>
+Result<Recording> excerpt(const Source& source, Index samples) {
+  constexpr Index stretches = 20;
+  Recording kept(source.states(), source.inputs());
+  Index seen = 0;
+  const Outcome outcome = source.replay([&](const Eigen::VectorXd& sample, bool starts_segment) {
+    const bool wanted = seen++ % (samples / stretches) < excerpt_samples / stretches;
+    if (starts_segment || !wanted) kept.end_segment();
+    if (wanted) static_cast<void>(kept.add(sample.head(kept.states()), sample.tail(kept.inputs())));
+  });
+  if (!outcome) return outcome;
+  return kept;
+}
+
+/// Schwarz's criterion, divided by the number of transitions.
+inline double schwarz_criterion(const LaggedFit& fit) {
+  const Index n = fit.model.layout.states;
+  Eigen::MatrixXd noise = fit.noise_covariance();
+  noise.diagonal() += (least_own_state * fit.spread.head(n)).cwiseAbs2();
+  const auto L = cholesky_factor(noise);
+  const auto count = static_cast<double>(fit.transitions);
+  const double penalty = static_cast<double>(n * fit.whitening.rows()) * std::log(count) / count;
+  return L ? 2 * L->diagonal().array().log().sum() + penalty : std::numeric_limits<double>::infinity();
+}
+
+/// Tries more lags, from `first` to `last`, until the residuals need no more. If they always do, it returns
+/// the fit that Schwarz's criterion prefers.
+template <SampleSource Source>
+Result<Diagnosis> add_lags(const Source& source, Diagnosis best, Index first, Index last, double growth,
+                           const ChannelNames& names) {
+  const Index all_transitions = best.fit.transitions;
+  for (Index lags = first; best.needs_more_lags() && lags <= last;) {
+    Result<Diagnosis> next = diagnose(source, lags, names);
+    if (!next) return next;
+    // Do not let the checks pass for want of power, on what short segments leave.
+    const Index needed = std::max(all_transitions / 4, 5 * next->fit.model.layout.regressors());
+    if (transitions_lacking(next->fit) > 0 || next->fit.transitions < needed) break;
+    if (!next->needs_more_lags() || schwarz_criterion(next->fit) < schwarz_criterion(best.fit)) {
+      best = *std::move(next);
+    }
+    best.most_lags_tried = lags;
+    lags = std::max(lags + 1, std::min(last, static_cast<Index>(growth * static_cast<double>(lags))));
+  }
+  return best;
+}
+
+}  // namespace detail
+
+/// The diagnosis with the fewest lags that leave the residuals white and free of past inputs. The search
+/// stops there even if another check fails: further lags would only hide a nonlinearity. It also stops at the
+/// most regressors that can be certified, and where the input does not excite the next lag.
+template <SampleSource Source>
+Result<Diagnosis> choose_lags(const Source& source, const ChannelNames& names = {}) {
+  Result<Diagnosis> first = diagnose(source, 1, names);
+  if (!first || !first->needs_more_lags()) return first;
+  const Index most = max_states_and_inputs / (source.states() + source.inputs());
+  const Index samples = first->fit.transitions + first->fit.segments;
+  if (samples <= 2 * detail::excerpt_samples)
+    return detail::add_lags(source, *std::move(first), 2, most, 1.3, names);
+
+  const Result<Recording> excerpt = detail::excerpt(source, samples);
+  if (!excerpt) return excerpt.outcome();
+  Result<Diagnosis> guess = diagnose(*excerpt, 1, names);
+  if (guess) guess = detail::add_lags(*excerpt, *std::move(guess), 2, most, 1.3, names);
+  if (!guess) return guess;
+  const Index start = std::max<Index>(2, guess->fit.model.layout.lags);
+  const Index last = guess->needs_more_lags() ? std::min(start, most) : most;
+  Result<Diagnosis> whole = detail::add_lags(source, *std::move(first), start, last, 2, names);
+  if (whole) whole->most_lags_tried = std::max(whole->most_lags_tried, guess->most_lags_tried);
+  return whole;
+}
+
+}  // namespace probedyn

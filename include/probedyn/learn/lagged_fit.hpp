@@ -1,0 +1,263 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/learn/lagged_model.hpp"
+#include "probedyn/learn/least_squares.hpp"
+
+namespace probedyn {
+
+/// The most regressors, (n_x + n_u) L, of a fit.
+inline constexpr Index max_lagged_regressors = 256;
+
+/// A weighted sum of the regressors that hardly varies in the data.
+struct Combination {
+  Index regressor = 0;      ///< the one that the others account for
+  Eigen::VectorXd weights;  ///< 1 for `regressor`, and 0 for those that play no real part
+};
+
+/// The least-squares fit of a LaggedModel. Every threshold behind it is relative to a column's standard
+/// deviation, so that units do not matter.
+struct LaggedFit {
+  LaggedModel model;
+  Index segments = 0;
+  Index transitions = 0;
+  Index fitted_segments = 0;  ///< those long enough to give a transition
+
+  Eigen::VectorXd mean;       ///< of z
+  Eigen::VectorXd spread;     ///< the standard deviation of z; 0 for a constant column
+  Eigen::MatrixXd gram;       ///< Σ (z − mean)(z − mean)ᵀ, in which the offset's uncertainty is allowed for
+  Eigen::MatrixXd whitening;  ///< maps z − mean to uncorrelated regressors of unit variance
+
+  /// S = F Fᵀ, with a column for each direction that has noise, the noisiest first.
+  Eigen::MatrixXd noise_factor;
+  Eigen::MatrixXd noise_whitening;  ///< maps a residual to those directions, at unit variance
+  Index coarse_noises = 0;          ///< how many of them are too large to be the rounding of printed numbers
+
+  /// What the data cannot tell apart. The coefficient of each one's `regressor` is set to zero.
+  std::vector<Combination> unexcited;
+  /// Old lags that an equation of the plant with no noise, such as an exact integral, makes needless.
+  std::vector<Index> redundant;
+
+  Index degrees_of_freedom() const { return transitions - 1 - whitening.rows(); }
+  Eigen::MatrixXd noise_covariance() const { return symmetric_part(noise_factor * noise_factor.transpose()); }
+
+  /// Whether the data determine the coefficients of these regressors.
+  bool determines(Index first, Index count) const {
+    return transitions > 0 && std::ranges::all_of(unexcited, [&](const Combination& combination) {
+             return combination.weights.segment(first, count).isZero(0);
+           });
+  }
+  bool determines_offset() const {
+    return transitions > 0 && std::ranges::all_of(unexcited, [&](const Combination& combination) {
+             return combination.weights.dot(mean) == 0;
+           });
+  }
+};
+
+/// Such as "force + 2.5 position", or only "force".
+inline std::string describe(const Combination& combination, const LagLayout& layout,
+                            const ChannelNames& names) {
+  std::string text = layout.name(combination.regressor, names);
+  for (Index k = 0; k < combination.weights.size(); ++k) {
+    const double weight = combination.weights(k);
+    if (weight == 0 || k == combination.regressor) continue;
+    text += (weight < 0 ? " - " : " + ") + detail::brief(std::abs(weight)) + " " + layout.name(k, names);
+  }
+  return text;
+}
+
+namespace detail {
+
+// Shares of a column's standard deviation.
+inline constexpr double least_own_input =
+    1e-3;  ///< of u(t), that the other regressors must leave unexplained
+inline constexpr double least_own_state = 1e-5;  ///< likewise of x(t) and of the lags
+inline constexpr double rounding_noise = 1e-4;   ///< noise below this may come from printing six digits
+inline constexpr double negligible_noise = 1e-10;
+
+/// Modified Gram-Schmidt in an order that the caller chooses. What is left of column j is always the original
+/// columns times weights.col(j).
+struct ColumnSweep {
+  explicit ColumnSweep(Eigen::MatrixXd original)
+      : columns(std::move(original)),
+        weights(Eigen::MatrixXd::Identity(columns.cols(), columns.cols())),
+        open(static_cast<std::size_t>(columns.cols()), true) {}
+
+  double left(Index j) const { return open[j] ? columns.col(j).norm() : 0; }
+
+  /// Normalises column k and takes it out of the columns that are still open. Returns their shares of it.
+  Eigen::VectorXd take(Index k) {
+    Eigen::VectorXd shares = Eigen::VectorXd::Zero(columns.cols());
+    shares(k) = left(k);
+    columns.col(k) /= shares(k);
+    weights.col(k) /= shares(k);
+    open[k] = false;
+    for (Index j = 0; j < columns.cols(); ++j) {
+      if (!open[j]) continue;
+      shares(j) = columns.col(k).dot(columns.col(j));
+      columns.col(j) -= shares(j) * columns.col(k);
+      weights.col(j) -= shares(j) * weights.col(k);
+    }
+    return shares;
+  }
+
+  Eigen::MatrixXd columns;
+  Eigen::MatrixXd weights;
+  std::vector<bool> open;
+};
+
+/// `weights` apply to the regressors divided by `scale`.
+inline Combination combination_of(Index regressor, const Eigen::VectorXd& weights,
+                                  const Eigen::VectorXd& scale) {
+  const Eigen::VectorXd relative = weights / weights(regressor);
+  const Eigen::VectorXd kept = (relative.array().abs() < 0.01).select(0, relative);
+  return {regressor, kept.cwiseQuotient(scale) * scale(regressor)};
+}
+
+/// Takes x(t), then ever older lags, and u(t) last: it has to vary on its own, whatever the rest explain.
+inline void sweep_regressors(ColumnSweep& sweep, const Eigen::VectorXd& scale, LaggedFit& fit) {
+  const LagLayout& layout = fit.model.layout;
+  const Index p = layout.regressors();
+  std::vector<Index> taken;
+  const auto consider = [&](Index k, double least) {
+    if (sweep.left(k) > least) {
+      sweep.take(k);
+      taken.push_back(k);
+    } else {
+      sweep.open[k] = false;
+      fit.unexcited.push_back(combination_of(k, sweep.weights.col(k).head(p), scale.head(p)));
+    }
+  };
+  for (Index age = 0; age < layout.lags; ++age) {
+    for (Index channel = 0; channel < layout.states + (age > 0 ? layout.inputs : 0); ++channel) {
+      consider(layout.position(channel, age), least_own_state);
+    }
+  }
+  for (Index k = layout.order(); k < p; ++k) consider(k, least_own_input);
+
+  fit.whitening.resize(std::ssize(taken), p);
+  for (Index i = 0; i < fit.whitening.rows(); ++i) {
+    fit.whitening.row(i) = sweep.weights.col(taken[i]).cwiseQuotient(scale).head(p);
+  }
+  for (Index i = 0; i < layout.states; ++i) {
+    fit.model.coefficients.row(i) = -scale(p + i) * sweep.weights.col(p + i).cwiseQuotient(scale).head(p);
+  }
+}
+
+/// Goes on through the residuals, the largest first.
+inline void sweep_noise(ColumnSweep& sweep, const Eigen::VectorXd& scale, LaggedFit& fit) {
+  const Index n = fit.model.layout.states;
+  const Index p = fit.model.layout.regressors();
+  const double unbias = std::sqrt(static_cast<double>(fit.transitions) /
+                                  static_cast<double>(std::max<Index>(fit.degrees_of_freedom(), 1)));
+  Eigen::MatrixXd factor(n, n);
+  Eigen::MatrixXd whitening(n, n);
+  Index rank = 0;
+  for (; rank < n; ++rank) {
+    Index largest = p;
+    for (Index k = p; k < p + n; ++k) largest = sweep.left(k) > sweep.left(largest) ? k : largest;
+    if (sweep.left(largest) <= negligible_noise) break;
+    fit.coarse_noises += sweep.left(largest) > rounding_noise ? 1 : 0;
+    factor.col(rank) = unbias * sweep.take(largest).cwiseProduct(scale).tail(n);
+    whitening.row(rank) = sweep.weights.col(largest).cwiseQuotient(scale).tail(n) / unbias;
+  }
+  fit.noise_factor = factor.leftCols(rank);
+  fit.noise_whitening = whitening.topRows(rank);
+}
+
+/// Each equation with no noise ties L − 1 old lags to the newer ones, under any input. That is no lack of
+/// data.
+inline void separate_redundant_lags(LaggedFit& fit) {
+  const LagLayout& layout = fit.model.layout;
+  const auto is_lag = [&](const Combination& combination) { return layout.age(combination.regressor) > 0; };
+  if (!std::ranges::all_of(fit.unexcited, is_lag) ||
+      std::ssize(fit.unexcited) > (layout.states - fit.coarse_noises) * (layout.lags - 1)) {
+    return;
+  }
+  for (const Combination& combination : fit.unexcited) fit.redundant.push_back(combination.regressor);
+  fit.unexcited.clear();
+}
+
+/// `factor` is that of the samples [1; [z; y] − origin].
+inline void solve_fit(const Eigen::MatrixXd& factor, const Eigen::VectorXd& origin, LaggedFit& fit) {
+  const Index p = fit.model.layout.regressors();
+  const Index size = origin.size();
+  const double root = std::sqrt(static_cast<double>(std::max<Index>(fit.transitions, 1)));
+  const Eigen::VectorXd mean = origin + factor.col(0).tail(size) / root;
+  Eigen::MatrixXd centred = factor.bottomRightCorner(size, size).transpose() / root;
+  Eigen::VectorXd spread(size);
+  for (Index k = 0; k < size; ++k) {
+    if (centred.col(k).norm() <= 1e-14 * std::abs(mean(k))) centred.col(k).setZero();
+    spread(k) = centred.col(k).norm();
+  }
+  fit.mean = mean.head(p);
+  fit.spread = spread.head(p);
+  const Eigen::MatrixXd regressors = root * centred.leftCols(p).transpose();
+  fit.gram = symmetric_part(regressors * regressors.transpose());
+
+  const Eigen::VectorXd scale = (spread.array() > 0).select(spread, 1);
+  ColumnSweep sweep(centred * scale.cwiseInverse().asDiagonal());
+  fit.model.coefficients.resize(size - p, p);
+  sweep_regressors(sweep, scale, fit);
+  fit.model.offset = mean.tail(size - p) - fit.model.coefficients * fit.mean;
+  sweep_noise(sweep, scale, fit);
+  separate_redundant_lags(fit);
+}
+
+/// Passes a source through, counting its segments.
+template <SampleSource Source>
+struct SegmentCounter {
+  const Source* source;
+  Index* segments;
+
+  Index states() const { return source->states(); }
+  Index inputs() const { return source->inputs(); }
+  Outcome replay(const SampleVisitor& visit) const {
+    return source->replay([&](const Eigen::VectorXd& sample, bool starts_segment) {
+      *segments += starts_segment ? 1 : 0;
+      visit(sample, starts_segment);
+    });
+  }
+};
+
+}  // namespace detail
+
+/// One pass over the samples. Too few of them, or too little excitation, is no failure: the fit says so.
+template <SampleSource Source>
+Result<LaggedFit> fit_lagged(const Source& source, Index lags) {
+  const LagLayout layout{source.states(), source.inputs(), lags};
+  if (layout.states < 1 || layout.inputs < 1)
+    return {Status::wrong_size, "a model needs a state and an input"};
+  if (lags < 1) return {Status::invalid_option, "a model needs at least one lag"};
+  if (lags > max_lagged_regressors || layout.regressors() > max_lagged_regressors) {
+    return {Status::too_large,
+            "(states + inputs) x lags is past the limit of " + std::to_string(max_lagged_regressors)};
+  }
+  const Index p = layout.regressors();
+  LaggedFit fit{.model = {layout}};
+  LeastSquares squares(1 + p, layout.states);
+  // Measuring from the first sample keeps a large offset out of the sums, and a constant column exactly zero.
+  Eigen::VectorXd origin = Eigen::VectorXd::Zero(p + layout.states);
+  Eigen::VectorXd row = Eigen::VectorXd::Ones(1 + origin.size());
+  bool finite = true;
+  const auto add = [&](const Eigen::VectorXd& z, const Eigen::VectorXd& next, bool first) {
+    if (fit.transitions++ == 0) origin << z, next;
+    fit.fitted_segments += first ? 1 : 0;
+    row.segment(1, p) = z - origin.head(p);
+    row.tail(next.size()) = next - origin.tail(next.size());
+    finite = finite && squares.add(row.head(1 + p), row.tail(next.size())) == Status::ok;
+  };
+  const detail::SegmentCounter<Source> counted{&source, &fit.segments};
+  if (Outcome outcome = for_each_transition(counted, layout, add); !outcome) return outcome;
+  if (!finite) return Status::non_finite;
+  detail::solve_fit(squares.factor(), origin, fit);
+  return fit;
+}
+
+}  // namespace probedyn

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "probedyn/learn/detail/residual_features.hpp"
+
+namespace probedyn {
+
+/// A check fails below this p-value. Data that meet the assumptions fail one of the four about 1% of the
+/// time.
+inline constexpr double residual_check_level = 0.003;
+
+struct ResidualCheck {
+  std::string_view name;
+  double p_value = 1;
+  std::string strongest{};  ///< what explains most of the residuals, such as "a curve in torque"
+
+  bool passed() const { return p_value >= residual_check_level; }
+};
+
+struct ResidualChecks {
+  ResidualCheck whiteness{"whiteness"};
+  ResidualCheck past_inputs{"input_correlation"};
+  ResidualCheck nonlinearity{"nonlinearity"};
+  ResidualCheck drift{"drift"};
+  /// How many of the fit's noise directions are white. The rest are coloured, but as small as rounding.
+  Index white_noises = 0;
+
+  std::array<const ResidualCheck*, 4> all() const {
+    return {&whiteness, &past_inputs, &nonlinearity, &drift};
+  }
+  bool enough_lags() const { return whiteness.passed() && past_inputs.passed(); }
+  bool passed() const { return enough_lags() && nonlinearity.passed() && drift.passed(); }
+};
+
+/// How many more transitions the checks need. They look further back than the model, so they also need
+/// transitions that follow one another.
+inline Index transitions_lacking(const LaggedFit& fit) {
+  const LagLayout& layout = fit.model.layout;
+  const Index needed = 1 + layout.regressors() + std::max<Index>(20, 2 * layout.states * (layout.lags + 1));
+  return std::max<Index>({0, needed - fit.transitions, 10 - (fit.transitions - fit.fitted_segments)});
+}
+
+namespace detail {
+
+/// Gathers the transitions into blocks, so that the sums are matrix products.
+class ResidualTests {
+ public:
+  ResidualTests(const LaggedFit& fit, const ChannelNames& names)
+      : fit_(&fit),
+        layout_(fit.model.layout),
+        noises_(fit.noise_whitening.rows()),
+        probes_(fit, names),
+        residuals_(noises_, layout_.lags + std::clamp<Index>(48 / noises_, 3, 20)),
+        inputs_(layout_.inputs, std::clamp<Index>(64 / layout_.inputs, 4, 40)),
+        whiteness_(test(residuals_.groups("the residuals", 1), 2 * max_lagged_regressors)),
+        past_inputs_(test(inputs_.groups("the inputs", layout_.lags), max_lagged_regressors)),
+        nonlinearity_(test(probes_.nonlinear_groups(), 160)),
+        drift_(test(probes_.drift_groups(), 160)),
+        z_(block_size, layout_.regressors()),
+        next_(block_size, layout_.states),
+        elapsed_(block_size) {}
+
+  void add(const Eigen::VectorXd& z, const Eigen::VectorXd& next, bool first) {
+    in_segment_ = first ? 0 : in_segment_ + 1;
+    z_.row(rows_) = z - fit_->mean;
+    next_.row(rows_) = next;
+    elapsed_(rows_) = static_cast<double>(in_segment_);
+    if (++rows_ == block_size) flush();
+  }
+
+  ResidualChecks finish() {
+    if (rows_ > 0) flush();
+    ResidualChecks checks{.white_noises = noises_};
+    const auto record = [](ResidualCheck& check, const Evidence& evidence) {
+      check.p_value = evidence.p_value;
+      check.strongest = evidence.strongest;
+    };
+    record(checks.whiteness, whiteness_.evidence(noises_));
+    record(checks.past_inputs, past_inputs_.evidence(noises_));
+    record(checks.nonlinearity, nonlinearity_.evidence(noises_));
+    record(checks.drift, drift_.evidence(noises_));
+    if (!checks.whiteness.passed() && fit_->coarse_noises < noises_) {
+      checks.white_noises = fit_->coarse_noises;
+      record(checks.whiteness,
+             checks.white_noises > 0 ? whiteness_.evidence(checks.white_noises) : Evidence());
+    }
+    return checks;
+  }
+
+ private:
+  static constexpr Index block_size = 256;
+
+  ScoreTest test(const std::vector<FeatureGroup>& groups, Index most_features) const {
+    return {1 + fit_->whitening.rows(), groups, std::min(most_features, fit_->degrees_of_freedom() / 2),
+            noises_};
+  }
+
+  void flush() {
+    const Eigen::MatrixXd z = z_.topRows(rows_);
+    Eigen::MatrixXd regressors(rows_, 1 + fit_->whitening.rows());
+    regressors << Eigen::VectorXd::Ones(rows_), z * fit_->whitening.transpose();
+    Eigen::MatrixXd errors = next_.topRows(rows_);
+    errors.rowwise() -= (fit_->model.offset + fit_->model.coefficients * fit_->mean).transpose();
+    errors.noalias() -= z * fit_->model.coefficients.transpose();
+    errors = errors * fit_->noise_whitening.transpose();
+
+    const Eigen::ArrayXd elapsed = elapsed_.head(rows_);
+    const Eigen::MatrixXd oldest_inputs =
+        z.middleCols(layout_.position(layout_.states, layout_.lags - 1), layout_.inputs);
+    const Eigen::MatrixXd signals = probes_.signals(z);
+    Eigen::ArrayXd time(rows_);
+    for (double& t : time) t = 2 * static_cast<double>(done_++) / static_cast<double>(fit_->transitions) - 1;
+
+    whiteness_.add(regressors, residuals_.features(errors, elapsed), errors);
+    past_inputs_.add(regressors, inputs_.features(oldest_inputs, elapsed), errors);
+    nonlinearity_.add(regressors, probes_.nonlinear_features(signals, nonlinearity_.features()), errors);
+    drift_.add(regressors, Probes::drift_features(signals, time), errors);
+    rows_ = 0;
+  }
+
+  const LaggedFit* fit_;
+  LagLayout layout_;
+  Index noises_;
+  Probes probes_;
+  History residuals_;
+  History inputs_;
+  ScoreTest whiteness_;
+  ScoreTest past_inputs_;
+  ScoreTest nonlinearity_;
+  ScoreTest drift_;
+  Eigen::MatrixXd z_;
+  Eigen::MatrixXd next_;
+  Eigen::ArrayXd elapsed_;
+  Index rows_ = 0;
+  Index done_ = 0;
+  Index in_segment_ = 0;
+};
+
+}  // namespace detail
+
+/// Tests the residuals of a fit, in one pass over the samples that it was fitted to.
+template <SampleSource Source>
+Result<ResidualChecks> check_residuals(const Source& source, const LaggedFit& fit,
+                                       const ChannelNames& names = {}) {
+  const LagLayout& layout = fit.model.layout;
+  if (source.states() != layout.states || source.inputs() != layout.inputs) return Status::wrong_size;
+  if (transitions_lacking(fit) > 0) return Status::too_few_samples;
+  if (!fit.unexcited.empty()) return Status::rank_deficient;
+  if (fit.noise_whitening.rows() == 0) return ResidualChecks();
+  detail::ResidualTests tests(fit, names);
+  const auto add = [&](const Eigen::VectorXd& z, const Eigen::VectorXd& next, bool first) {
+    tests.add(z, next, first);
+  };
+  if (Outcome outcome = for_each_transition(source, layout, add); !outcome) return outcome;
+  return tests.finish();
+}
+
+}  // namespace probedyn

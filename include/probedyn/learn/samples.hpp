@@ -1,0 +1,84 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "probedyn/core/result.hpp"
+#include "probedyn/core/types.hpp"
+
+namespace probedyn {
+
+/// Receives one sample [x(t); u(t)], where u(t) acts from t to t + 1, and whether a seam lies before it.
+using SampleVisitor = std::function<void(const Eigen::VectorXd& sample, bool starts_segment)>;
+
+/// Evenly spaced, finite samples that can be played any number of times, in the same order.
+template <class T>
+concept SampleSource = requires(const T& source, const SampleVisitor& visit) {
+  { source.states() } -> std::convertible_to<Index>;
+  { source.inputs() } -> std::convertible_to<Index>;
+  { source.replay(visit) } -> std::same_as<Outcome>;
+};
+
+/// Samples kept in memory.
+class Recording {
+ public:
+  Recording(Index states, Index inputs) : states_(states), inputs_(inputs) {}
+
+  Index states() const { return states_; }
+  Index inputs() const { return inputs_; }
+  Index size() const { return static_cast<Index>(starts_.size()); }
+
+  /// Appends the measured state and the input applied from then on. A sample that is not finite is a missing
+  /// one: it ends the segment.
+  template <Dense State, Dense Input>
+  Status add(const State& x, const Input& u) {
+    if (x.size() != states_ || u.size() != inputs_) return Status::wrong_size;
+    if (!x.allFinite() || !u.allFinite()) {
+      end_segment();
+      return Status::ok;
+    }
+    for (Index i = 0; i < states_; ++i) values_.push_back(static_cast<double>(x(i)));
+    for (Index i = 0; i < inputs_; ++i) values_.push_back(static_cast<double>(u(i)));
+    starts_.push_back(seam_);
+    seam_ = false;
+    return Status::ok;
+  }
+
+  /// Marks a reset or a gap: the next sample does not follow from the last.
+  void end_segment() { seam_ = true; }
+
+  Outcome replay(const SampleVisitor& visit) const {
+    Eigen::VectorXd sample(states_ + inputs_);
+    for (std::size_t k = 0; k < starts_.size(); ++k) {
+      sample = Eigen::Map<const Eigen::VectorXd>(values_.data() + k * sample.size(), sample.size());
+      visit(sample, starts_[k]);
+    }
+    return {};
+  }
+
+ private:
+  Index states_;
+  Index inputs_;
+  std::vector<double> values_;
+  std::vector<bool> starts_;
+  bool seam_ = true;
+};
+
+/// The columns' names, for messages. Those left out are x1, x2, ... and u1, u2, ...
+struct ChannelNames {
+  std::vector<std::string> states;
+  std::vector<std::string> inputs;
+
+  /// The name of entry `channel` of [x; u].
+  std::string of(Index channel, Index state_count) const {
+    const bool is_state = channel < state_count;
+    const std::vector<std::string>& given = is_state ? states : inputs;
+    const auto k = static_cast<std::size_t>(is_state ? channel : channel - state_count);
+    return k < given.size() ? given[k] : (is_state ? "x" : "u") + std::to_string(k + 1);
+  }
+};
+
+}  // namespace probedyn
