@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "probedyn/core/random.hpp"
@@ -24,6 +24,8 @@ struct Case {
   std::function<State(const State&, const Input&)> drift;
   probedyn::PlantSettings plant;
   double period = 0;  ///< of the periodic policy, s
+
+  std::pair<Index, Index> phase_plane = {0, 1};  ///< the states to plot against each other
 
   probedyn::Layout<double> layout;
   std::vector<Index> hidden;        ///< empty for a linear model
@@ -67,6 +69,16 @@ inline Eigen::MatrixXd grid(Index size, const std::vector<Axis>& axes) {
           (2.0 * static_cast<double>(rest % axis.count) / static_cast<double>(axis.count - 1) - 1);
       rest /= axis.count;
     }
+  }
+  return points;
+}
+
+/// Uniform draws from the box whose entries reach this far either side of zero.
+inline Eigen::MatrixXd scatter(const std::vector<double>& reach, Index count) {
+  probedyn::Random random;
+  Eigen::MatrixXd points(std::ssize(reach), count);
+  for (Index point = 0; point < count; ++point) {
+    for (Index i = 0; i < points.rows(); ++i) points(i, point) = random.uniform(-reach[i], reach[i]);
   }
   return points;
 }

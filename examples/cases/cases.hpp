@@ -7,8 +7,10 @@
 #include "cases/case.hpp"
 #include "probedyn/plants/arm.hpp"
 #include "probedyn/plants/cartpole.hpp"
+#include "probedyn/plants/chain.hpp"
 #include "probedyn/plants/pendulum.hpp"
 #include "probedyn/plants/quadrotor.hpp"
+#include "probedyn/plants/van_der_pol.hpp"
 
 namespace examples {
 
@@ -43,6 +45,7 @@ inline Case linear_pendulum_case() {
 inline Case cartpole_case() {
   Case task = case_of("cartpole", {"position", "speed", "angle", "angular_speed"}, probedyn::Cartpole{});
   task.period = 2.0071;
+  task.phase_plane = {2, 3};
   task.layout.angles = {2};
   task.layout.ignored_states = {0};
   task.layout.ignore_inputs = true;
@@ -66,6 +69,7 @@ inline Case quadrotor_case() {
       case_of("quadrotor", {"x", "x_speed", "y", "y_speed", "tilt", "tilt_speed"}, probedyn::Quadrotor{});
   const double speed = std::sqrt(40.0);
   task.period = 6;
+  task.phase_plane = {1, 3};
   task.layout.ignored_states = {0, 2, 4, 5};
   task.layout.ignore_inputs = true;
   task.layout.known = [](const auto& x, const auto& u, auto& f) {
@@ -99,8 +103,41 @@ inline Case arm_case() {
   return task;
 }
 
+// No default was tuned on the next two plants. Only their kinematics are known.
+
+inline Case van_der_pol_case() {
+  Case task = case_of("van-der-pol", {"position", "speed"}, probedyn::VanDerPol{});
+  task.period = 6.7;
+  task.layout.known = [](const auto& x, const auto&, auto& f) { f(0) = x(1); };
+  task.layout.learned_rows = {1};
+  task.layout.feature_scale = {3, 4, 2};
+  task.layout.output_scale = {10};
+  task.hidden = {12};
+  task.region = Box::symmetric({3, 4});
+  task.points = grid(3, {{0, 3, 15}, {1, 4, 15}, {2, 2, 5}});
+  return task;
+}
+
+inline Case chain_case() {
+  Case task = case_of(
+      "chain", {"angle_1", "speed_1", "angle_2", "speed_2", "angle_3", "speed_3", "angle_4", "speed_4"},
+      probedyn::Chain{});
+  task.period = 2;
+  task.layout.known = [](const auto& x, const auto&, auto& f) {
+    for (Index i = 0; i < 8; i += 2) f(i) = x(i + 1);
+  };
+  task.layout.learned_rows = {1, 3, 5, 7};
+  task.layout.feature_scale = {1.5, 5, 1.5, 5, 1.5, 5, 1.5, 5, 5, 5, 5};
+  task.layout.output_scale = {10, 10, 10, 10};
+  task.hidden = {16};
+  task.region = Box::symmetric({1.5, 5, 1.5, 5, 1.5, 5, 1.5, 5});
+  task.points = scatter({1.5, 5, 1.5, 5, 1.5, 5, 1.5, 5, 2.5, 2.5, 2.5}, 1000);
+  return task;
+}
+
 inline std::vector<Case> all_cases() {
-  return {linear_pendulum_case(), pendulum_case(), cartpole_case(), quadrotor_case(), arm_case()};
+  return {linear_pendulum_case(), pendulum_case(), cartpole_case(), quadrotor_case(), arm_case(),
+          van_der_pol_case(),     chain_case()};
 }
 
 }  // namespace examples

@@ -25,10 +25,10 @@ class Policy {
   Policy(const std::string& name, const M& model, double period, std::uint64_t seed)
       : designer_(make(name, model, period, seed)) {}
 
-  probedyn::Outcome check() const {
+  probedyn::Outcome check(const M& model) const {
     return std::visit(
-        [](const auto& designer) -> probedyn::Outcome {
-          if constexpr (requires { designer.check(); }) return designer.check();
+        [&](const auto& designer) -> probedyn::Outcome {
+          if constexpr (requires { designer.check(model); }) return designer.check(model);
           return {};
         },
         designer_);

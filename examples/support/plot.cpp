@@ -61,8 +61,26 @@ const char* style_clause(Style style) {
   }
 }
 
+/// The command that sets one axis to hold the values of every panel.
+std::string shared_range(const Figure& figure, const std::string& axis,
+                         std::vector<double> Series::* values) {
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  for (const Panel& panel : figure.panels) {
+    for (const Series& series : panel.series) {
+      for (const double value : series.*values) {
+        if (!std::isfinite(value)) continue;
+        low = std::min(low, value);
+        high = std::max(high, value);
+      }
+    }
+  }
+  return low < high ? "set " + axis + "range [" + datum(low) + ":" + datum(high) + "]\n" : "";
+}
+
 /// Writes the panel's data, and returns the commands that draw it.
-std::string write_panel(std::ostream& script, const Panel& panel, std::size_t index) {
+std::string write_panel(std::ostream& script, const Panel& panel, std::size_t index,
+                        const std::string& ranges) {
   std::string plots;
   std::string boxes;
   for (std::size_t k = 0; k < panel.series.size(); ++k) {
@@ -87,7 +105,7 @@ std::string write_panel(std::ostream& script, const Panel& panel, std::size_t in
          "\nset title " + literal(panel.title) + "\nset xlabel " + literal(panel.x_label) + "\nset ylabel " +
          literal(panel.y_label) + "\n" + (panel.log_x ? "set logscale x\n" : "") +
          (panel.log_y ? "set logscale y\n" : "") + "set format '%g'\n" +
-         (boxes.empty() ? "" : "set xtics (" + boxes + ")\n") + plots + "\n";
+         (boxes.empty() ? "" : "set xtics (" + boxes + ")\n") + ranges + plots + "\n";
 }
 
 void write_script(const std::filesystem::path& path, const Figure& figure) {
@@ -95,8 +113,11 @@ void write_script(const std::filesystem::path& path, const Figure& figure) {
   const int columns = std::clamp(figure.columns, 1, std::max(panels, 1));
   const int rows = std::max((panels + columns - 1) / columns, 1);
   std::ofstream script(path);
+  const std::string ranges =
+      figure.same_axes ? shared_range(figure, "x", &Series::x) + shared_range(figure, "y", &Series::y) : "";
   std::string commands;
-  for (std::size_t k = 0; k < figure.panels.size(); ++k) commands += write_panel(script, figure.panels[k], k);
+  for (std::size_t k = 0; k < figure.panels.size(); ++k)
+    commands += write_panel(script, figure.panels[k], k, ranges);
   script << "set encoding utf8\nset terminal svg noenhanced background 'white' font 'sans-serif,13' size "
          << (columns == 1 ? 760 : 440 * columns) << ',' << (panels == 1 ? 460 : 330 * rows) << '\n'
          << "set output " << literal(figure.name + ".svg") << '\n'

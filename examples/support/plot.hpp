@@ -31,6 +31,7 @@ struct Panel {
 struct Figure {
   std::string name;  ///< the files are NAME.gp and NAME.svg
   int columns = 1;
+  bool same_axes = false;  ///< gives every panel the ranges that hold the data of all
   std::vector<Panel> panels;
 };
 

@@ -31,11 +31,11 @@ template <DynamicsModel M>
 class HeldRandom {
  public:
   explicit HeldRandom(const M& model, const HeldRandomOptions& options = {})
-      : options_(options), held_(M::Input::Zero(model.inputs())) {}
+      : built_for_{model.shape()}, options_(options), held_(M::Input::Zero(model.inputs())) {}
 
-  Outcome check() const {
+  Outcome check(const M& model) const {
     return options_.redraw > 0 && options_.redraw <= 1
-               ? Outcome()
+               ? built_for_.check(model)
                : Outcome(Status::invalid_option, "redraw must be above 0 and at most 1");
   }
 
@@ -52,6 +52,7 @@ class HeldRandom {
   }
 
  private:
+  detail::BuiltFor built_for_;
   HeldRandomOptions options_;
   typename M::Input held_;
 };
@@ -64,11 +65,14 @@ class Uniform {
   using Scalar = typename M::Scalar;
 
   explicit Uniform(const M& model)
-      : history_(Matrix<Scalar>::Zero(model.states(), 100)),
+      : built_for_{model.shape()},
+        history_(Matrix<Scalar>::Zero(model.states(), 100)),
         offset_(M::State::Zero(model.states())),
         drift_(offset_),
         candidate_(M::Input::Zero(model.inputs())),
         input_(candidate_) {}
+
+  Outcome check(const M& model) const { return built_for_.check(model); }
 
   void choose(const Situation<M>& now, typename M::Input& excitation) {
     history_.col(slot_) = now.x;
@@ -111,6 +115,7 @@ class Uniform {
     }
   }
 
+  detail::BuiltFor built_for_;
   Matrix<Scalar> history_;
   Index slot_ = 0, stored_ = 0;
   typename M::State offset_, drift_;

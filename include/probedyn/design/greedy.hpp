@@ -12,13 +12,17 @@ namespace probedyn {
 /// Blanke and Lelarge's greedy D-optimal input. Let v_k be the gradient in theta of learned row k at the
 /// state that follows without excitation. To first order an excitation e moves it to v_k + B_k e. The choice
 /// is the global maximum of sum_k (v_k + B_k e)' P (v_k + B_k e) over the ball.
+///
+/// Where the quadratic is flat the direction is drawn at random. Where it is flat only along some direction,
+/// one choice in ten is: the maximum would never use such an input, though it may matter a few steps later.
 template <DynamicsModel M>
 class Greedy {
  public:
   using Scalar = typename M::Scalar;
 
   explicit Greedy(const M& model)
-      : jacobians_(Matrix<Scalar>::Zero(model.parameters().size(), model.outputs() * (model.inputs() + 1))),
+      : built_for_{model.shape()},
+        jacobians_(Matrix<Scalar>::Zero(model.parameters().size(), model.outputs() * (model.inputs() + 1))),
         whitened_(jacobians_),
         solver_(model.inputs()),
         next_(M::State::Zero(model.states())),
@@ -29,6 +33,8 @@ class Greedy {
         linear_(rest_) {
     quadratic_.setZero(model.inputs(), model.inputs());
   }
+
+  Outcome check(const M& model) const { return built_for_.check(model); }
 
   void choose(const Situation<M>& now, typename M::Input& excitation) {
     excitation.setZero();
@@ -45,7 +51,9 @@ class Greedy {
         quadratic_(i, j) = quadratic_(j, i) = detail::dot(block(i + 1), block(j + 1), length);
     }
     const Scalar sign = now.random.uniform() < 0.5 ? 1 : -1;
-    if (!solver_.maximise(quadratic_, linear_, 1, excitation, sign)) now.random.fill_direction(excitation);
+    const bool solved = solver_.maximise(quadratic_, linear_, 1, excitation, sign);
+    if (!solved || (solver_.flat_somewhere() && now.random.uniform() < 0.1))
+      now.random.fill_direction(excitation);
   }
 
   void serialise(Archive auto& archive) { archive.expect(std::string("greedy")); }
@@ -70,6 +78,7 @@ class Greedy {
     }
   }
 
+  detail::BuiltFor built_for_;
   Matrix<Scalar> jacobians_, whitened_;
   BallQuadratic<Scalar, M::fixed_inputs> solver_;
   typename M::State next_, drift_, moved_;

@@ -9,7 +9,7 @@ namespace probedyn {
 
 struct GuardOptions {
   int horizon = 60;   ///< samples for which the fallback must keep the predicted state inside, up to 100000
-  double margin = 2;  ///< in standard deviations of the model
+  double margin = 1;  ///< in standard deviations of the model
   double first_amplitude = 0.03;  ///< the share of the inputs' reach with which exploration starts
   int ramp = 60;                  ///< samples that the amplitude takes to grow from there to full
 };
@@ -30,6 +30,7 @@ class Guard {
   Guard(const M& model, const GuardOptions& options)
       : options_(options),
         gentleness_(static_cast<Scalar>(options.first_amplitude)),
+        probing_(gentleness_),
         prediction_(model),
         home_(State::Zero(model.states())),
         x_(home_),
@@ -55,10 +56,11 @@ class Guard {
     const bool inside = setting.limits.contains(x);
     if (inside && !has_home_) home_ = x;
     has_home_ = has_home_ || inside;
-    if (inside)
-      gentleness_ =
-          std::min<Scalar>(gentleness_ * std::pow(first, -1 / static_cast<Scalar>(options_.ramp)), 1);
-    if (!inside && was_inside_) gentleness_ = std::max(gentleness_ * retreat, first);
+    if (inside) gentleness_ = std::min<Scalar>(gentleness_ * growth(), 1);
+    if (!inside && was_inside_) {
+      gentleness_ = std::max(gentleness_ * retreat, first);
+      probing_ = std::max(probing_ * retreat, first);
+    }
     was_inside_ = inside;
     return gentleness_;
   }
@@ -72,10 +74,11 @@ class Guard {
       now.setting.input_for(now.x, scaled_, now.previous, u);
       if (recoverable(learner, now, fallback, u)) return true;
     }
-    // A model that knows too little to vouch for anything must still get data. Near the start it may probe.
+    // A model that knows too little to vouch for anything must still get data. Near the start it may probe,
+    // harder and harder until the plant answers.
     if (usage(now.setting, now.x) > probing_room) return false;
-    scaled_ =
-        std::min<Scalar>(static_cast<Scalar>(probe * options_.first_amplitude) / gentleness_, 1) * excitation;
+    if (usage(now.setting, now.x) < probing_room / 2) probing_ = std::min(probing_ * growth(), gentleness_);
+    scaled_ = std::min<Scalar>(probing_ / gentleness_, 1) * excitation;
     now.setting.input_for(now.x, scaled_, now.previous, u);
     return true;
   }
@@ -90,15 +93,19 @@ class Guard {
 
   void serialise(Archive auto& archive) {
     archive.expect(options_.horizon, options_.margin, options_.first_amplitude, options_.ramp);
-    archive(gentleness_, home_, has_home_, was_inside_);
+    archive(gentleness_, probing_, home_, has_home_, was_inside_);
   }
 
  private:
   static constexpr Scalar retreat = Scalar(0.5);       // on the amplitude, at each crossing
-  static constexpr Scalar probing_room = Scalar(0.3);  // of the way from the start to a limit
-  static constexpr Scalar probe = 3;                   // in first amplitudes
-  static constexpr Scalar usable = Scalar(0.97);       // of the way from the start to a limit
-  static constexpr Index deviation_interval = 4;       // samples between evaluations of the model's deviation
+  static constexpr Scalar probing_room = Scalar(0.5);  // of the way from the start to a limit
+
+  static constexpr Scalar usable = Scalar(0.97);  // of the way from the start to a limit
+  static constexpr Index deviation_interval = 4;  // samples between evaluations of the model's deviation
+
+  Scalar growth() const {
+    return static_cast<Scalar>(std::pow(options_.first_amplitude, -1.0 / options_.ramp));
+  }
 
   /// How far x has gone from the start towards its nearest limit; 1 is on it.
   Scalar usage(const Setting<M>& setting, const State& x) const {
@@ -135,7 +142,7 @@ class Guard {
   }
 
   GuardOptions options_;
-  Scalar gentleness_;
+  Scalar gentleness_, probing_;  // shares of the full amplitude
   Prediction<M> prediction_;
   State home_;  // the first state seen inside the limits
   bool has_home_ = false, was_inside_ = true;

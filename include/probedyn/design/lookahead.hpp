@@ -12,8 +12,8 @@ namespace probedyn {
 
 struct LookaheadOptions {
   Index horizon =
-      14;  ///< steps in a plan, from 4 to 1000; each lasts about half the plant's fastest time constant
-  Index candidates = 7;  ///< plans scored at each replanning, from 2 to 10000
+      16;  ///< steps in a plan, from 5 to 1000; each lasts about half the plant's fastest time constant
+  Index candidates = 6;  ///< plans scored at each replanning, from 2 to 10000
 };
 
 /// The default designer. It keeps a plan of inputs, and every few samples scores it and some rivals on the
@@ -26,10 +26,11 @@ class Lookahead {
   using Scalar = typename M::Scalar;
 
   explicit Lookahead(const M& model, const LookaheadOptions& options = {})
-      : options_(options),
+      : built_for_{model.shape()},
+        options_(options),
         view_(model),
         rollout_(model),
-        plan_(Matrix<Scalar>::Zero(model.inputs(), check() ? options.horizon : 0)),
+        plan_(Matrix<Scalar>::Zero(model.inputs(), check(model) ? options.horizon : 0)),
         rival_(plan_),
         jacobians_(Matrix<Scalar>::Zero(model.parameters().size(), probes * model.outputs())),
         whitened_(jacobians_),
@@ -40,11 +41,12 @@ class Lookahead {
         first_(M::Input::Zero(model.inputs())),
         second_(first_) {}
 
-  Outcome check() const {
+  Outcome check(const M& model) const {
     if (options_.horizon >= probes && options_.horizon <= 1000 && options_.candidates >= 2 &&
-        options_.candidates <= 10000)
-      return {};
-    return {Status::invalid_option, "the horizon must be from 4 to 1000, and the candidates from 2 to 10000"};
+        options_.candidates <= 10000) {
+      return built_for_.check(model);
+    }
+    return {Status::invalid_option, "the horizon must be from 5 to 1000, and the candidates from 2 to 10000"};
   }
 
   void choose(const Situation<M>& now, typename M::Input& excitation) {
@@ -59,13 +61,23 @@ class Lookahead {
   }
 
  private:
-  static constexpr Index probes = 4;                   // samples scored along a path
+  static constexpr Index probes = 5;                   // samples scored along a path
   static constexpr Scalar step_length = Scalar(0.55);  // in time constants
-  static constexpr Scalar confidence = Scalar(0.2);    // predicted samples count as if this much less precise
-  static constexpr Scalar end_discount = Scalar(0.45);  // the weight of the last sample, against the present
-  static constexpr Scalar region_softness = Scalar(0.15);  // the excess, in radii, that divides a weight by e
-  static constexpr Scalar crossing_penalty =
-      Scalar(0.5);  // on the score of a path that crosses a state limit
+  static constexpr Scalar confidence = Scalar(0.25);   // predicted samples count as if this much less precise
+  static constexpr Scalar end_discount = Scalar(0.5);  // the weight of the last sample, against the present
+  static constexpr Scalar region_softness = Scalar(0.35);  // the excess, in radii, that divides a weight by e
+  static constexpr Scalar limit_softness =
+      Scalar(0.05);  // likewise, for the rest of a path that crosses a limit
+  static constexpr Scalar w_pump = 1.2;
+  static constexpr Scalar w_fb = 1.3;
+  static constexpr Scalar w_const = 1.5;
+  static constexpr Scalar w_switch = 0.3;
+  static constexpr Scalar w_wave = 1.3;
+  static constexpr Scalar w_mut = 2.7;
+  static constexpr Scalar single = 0.3;
+  static constexpr Scalar late = 0.35;
+  static constexpr Scalar wave_period = 1.4;
+  static constexpr Scalar limit_step = 1;
 
   Index horizon() const { return plan_.cols(); }
 
@@ -88,6 +100,7 @@ class Lookahead {
     for (Index k = 1; k < options_.candidates; ++k) {
       const Index feedback_from = draw_rival(
           now.random, (static_cast<double>(k) - offset) / static_cast<double>(options_.candidates - 1));
+
       const Scalar value = score(now, feedback_from);
       if (!(value < best)) {
         best = value;
@@ -100,7 +113,8 @@ class Lookahead {
   /// A stabiliser may be much faster than the plant, so with one the rollout takes every sample.
   void choose_step(const Setting<M>& setting) {
     const Index natural =
-        std::clamp<Index>(std::lround(step_length / view_.rate()), 1, setting.stabiliser ? 3 : 200);
+        std::clamp<Index>(std::lround(step_length * (setting.limits.active ? limit_step : 1) / view_.rate()),
+                          1, setting.stabiliser ? 3 : 200);
     step_ = std::max<Index>(natural / setting.hold, 1) * setting.hold;
     stride_ = setting.stabiliser ? 1 : natural;
   }
@@ -110,12 +124,13 @@ class Lookahead {
   Index draw_rival(Random& random, double kind) {
     random.fill_direction(first_);
     rival_ = plan_;
-    if (kind < 0.33) return draw_feedback(random, kind < 0.2);
-    if (kind < 0.48) {
+    kind *= w_pump + w_fb + w_const + w_switch + w_wave + w_mut;
+    if (kind < w_pump + w_fb) return draw_feedback(random, kind < w_pump);
+    if ((kind -= w_pump + w_fb + w_const) < 0) {
       rival_.colwise() = first_;
-    } else if (kind < 0.54) {
+    } else if ((kind -= w_switch) < 0) {
       draw_switch(random);
-    } else if (kind < 0.69) {
+    } else if (kind < w_wave) {
       draw_wave(random);
     } else {
       draw_mutation(random);
@@ -128,11 +143,12 @@ class Lookahead {
     for (Index i = 0; i < gain_.size(); ++i) {
       const Scalar radius = view_.radius(i);
       gain_(i) = radius > 0
-                     ? static_cast<Scalar>(pump ? random.uniform(0.2, 1.8) : random.uniform(-1, 1)) / radius
+                     ? static_cast<Scalar>(pump ? random.uniform(0.5, 1.5) : random.uniform(-1, 1)) / radius
                      : 0;
+      if (random.uniform() < single) gain_(i) *= 0.01;
       target_(i) = view_.centre(i) + (pump ? 0 : radius * static_cast<Scalar>(random.uniform(-0.5, 0.5)));
     }
-    return random.uniform() < 0.35 ? random.below(horizon()) : 0;
+    return random.uniform() < late ? random.below(horizon()) : 0;
   }
 
   void draw_switch(Random& random) {
@@ -145,7 +161,7 @@ class Lookahead {
 
   void draw_wave(Random& random) {
     random.fill_direction(second_);
-    const double period = 1.4 * static_cast<double>(horizon()) * std::exp(random.uniform(-1, 1));
+    const double period = wave_period * static_cast<double>(horizon()) * std::exp(random.uniform(-1, 1));
     const double phase = random.uniform();
     for (Index s = 0; s < horizon(); ++s) {
       const auto angle =
@@ -168,7 +184,9 @@ class Lookahead {
   }
 
   void apply_feedback(Index s) {
-    first_ = view_.push.transpose().lazyProduct(gain_.cwiseProduct(rollout_.x - target_));
+    first_.setZero();
+    for (Index i = 0; i < gain_.size(); ++i)
+      first_ += gain_(i) * (rollout_.x(i) - target_(i)) * view_.push.row(i).transpose();
     const Scalar length = first_.norm();
     if (length > 0 && std::isfinite(length)) rival_.col(s) = first_ / length;
   }
@@ -176,19 +194,20 @@ class Lookahead {
   /// Rolls rival_ out, writing the feedback law's inputs into it from step `feedback_from`.
   Scalar score(const Situation<M>& now, Index feedback_from) {
     const Index outputs = now.model.outputs();
-    const bool started_inside = now.setting.limits.active && now.setting.limits.contains(now.x);
+    Scalar overshoot = 0;
     Index taken = 0;
     rollout_.start(now);
     for (Index s = 0; s < horizon(); ++s) {
       if (s >= feedback_from) apply_feedback(s);
       first_ = rival_.col(s);
       rollout_.play(now, first_, step_, stride_);
-      if (started_inside && !now.setting.limits.contains(rollout_.x))
-        return crossing_penalty * information_gain(now, taken * outputs);
+      if (now.setting.limits.active)
+        overshoot = std::max(overshoot, detail::excess(now.model, now.setting.limits, rollout_.x));
       if ((s + 1) * probes < (taken + 1) * horizon()) continue;
       if (!rollout_.x.allFinite()) break;
       const Scalar log_weight = std::log(end_discount) * static_cast<Scalar>(taken + 1) / probes -
-                                detail::excess(now.model, now.setting.region, rollout_.x) / region_softness;
+                                detail::excess(now.model, now.setting.region, rollout_.x) / region_softness -
+                                overshoot / limit_softness;
       weight_.segment(taken * outputs, outputs).setConstant(confidence * std::exp(log_weight));
       now.model.jacobian(rollout_.x, rollout_.u, jacobians_, taken++ * outputs);
     }
@@ -214,6 +233,7 @@ class Lookahead {
     return std::isfinite(gain) ? gain : 0;
   }
 
+  detail::BuiltFor built_for_;
   LookaheadOptions options_;
   detail::LocalView<M> view_;
   detail::Rollout<M> rollout_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <functional>
 
@@ -57,11 +58,27 @@ struct Situation {
 };
 
 /// Chooses inputs: `choose(situation, excitation)` sets a vector of length at most 1, which already has the
-/// input's size. It may also have `check()`, as a learner does.
+/// input's size. It may also have `check(model)`, which returns why it cannot be used with that model, if so.
 template <class D, class M>
 concept Designer =
     DynamicsModel<M> && requires(D& designer, const Situation<M>& situation, typename M::Input& excitation) {
       designer.choose(situation, excitation);
     };
+
+namespace detail {
+
+/// The sizes for which a designer allocated its workspace.
+struct BuiltFor {
+  std::array<Index, 4> shape;
+
+  template <DynamicsModel M>
+  Outcome check(const M& model) const {
+    return model.shape() == shape
+               ? Outcome()
+               : Outcome(Status::wrong_size, "the designer was built for a model of other sizes");
+  }
+};
+
+}  // namespace detail
 
 }  // namespace probedyn

@@ -20,7 +20,10 @@ class Signal {
  public:
   explicit Signal(const Waveform& waveform = {}) : waveform_(waveform) {}
 
-  Outcome check() const { return waveform_.check(); }
+  template <DynamicsModel M>
+  Outcome check(const M& /*model*/) const {
+    return waveform_.check();
+  }
 
   template <DynamicsModel M>
   void choose(const Situation<M>& now, typename M::Input& excitation) {

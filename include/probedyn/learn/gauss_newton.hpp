@@ -12,9 +12,9 @@
 namespace probedyn {
 
 struct GaussNewtonOptions {
-  /// Each step's share of refitting, in stored samples linearised: 0 for the filter alone, or from 10 to
-  /// 10000.
-  double refit_effort = 25;
+  /// Each step's share of refitting, in stored samples linearised: 0 for the filter alone, or from 8 to
+  /// 10000. The default is a seventh of the number of parameters, but from 16 to 24.
+  std::optional<double> refit_effort;
   /// Samples kept for refits, up to 100000; past that, neighbours are merged. 0 picks a size to suit the
   /// model.
   Index buffer = 0;
@@ -56,7 +56,7 @@ class GaussNewton {
   }
 
   void serialise(Archive auto& archive) {
-    archive.expect(std::string("gauss-newton"), options_.refit_effort, options_.forgetting);
+    archive.expect(std::string("gauss-newton"), effort_, options_.forgetting);
     archive(model_, information_, residual_, buffer_, random_);
     if (refit_) archive(*refit_);
   }
@@ -68,6 +68,8 @@ class GaussNewton {
       : model_(std::move(model)),
         outcome_(std::move(outcome)),
         options_(outcome_ ? options : GaussNewtonOptions{.refit_effort = 0}),
+        effort_(options_.refit_effort.value_or(
+            std::clamp(static_cast<double>(prior.start.size()) / 7, 16.0, 24.0))),
         exact_(M::Learned::linear && options_.forgetting == 1 &&
                prior.start.size() <= options_.max_full_parameters),
         information_(prior.deviation, model_.outputs(), exact_ ? 1 : Scalar(0.01),
@@ -76,7 +78,7 @@ class GaussNewton {
         sample_(model_),
         buffer_(make_buffer()) {
     if (buffer_.room() > 0 && information_.full()) {
-      refit_.emplace(prior, buffer_, model_.features(), model_.outputs(), options_.refit_effort,
+      refit_.emplace(prior, buffer_, model_.features(), model_.outputs(), effort_,
                      static_cast<Scalar>(options_.forgetting));
     }
   }
@@ -84,8 +86,9 @@ class GaussNewton {
   static Outcome validate(const M& model, const GaussNewtonOptions& options) {
     if (!model.check()) return model.check();
     const auto invalid = [](const char* message) { return Outcome(Status::invalid_option, message); };
-    if (options.refit_effort != 0 && !(options.refit_effort >= 10 && options.refit_effort <= 10000)) {
-      return invalid("refit_effort must be 0, or from 10 to 10000");
+    if (options.refit_effort && options.refit_effort != 0 &&
+        !(options.refit_effort >= 8 && options.refit_effort <= 10000)) {
+      return invalid("refit_effort must be 0, or from 8 to 10000");
     }
     if (options.buffer != 0 && (options.buffer < 8 || options.buffer > 100000))
       return invalid("buffer must be 0, or from 8 to 100000");
@@ -102,8 +105,8 @@ class GaussNewton {
 
   detail::SampleBuffer<Scalar> make_buffer() const {
     const Index size = std::min(model_.parameters().size(), options_.max_full_parameters);
-    const Index capacity = options_.buffer > 0 ? options_.buffer : std::max<Index>(192, size + size / 4);
-    if (exact_ || options_.refit_effort == 0) return {model_.features(), model_.outputs(), 0, 0};
+    const Index capacity = options_.buffer > 0 ? options_.buffer : std::max<Index>(128, size);
+    if (exact_ || effort_ == 0) return {model_.features(), model_.outputs(), 0, 0};
     return {model_.features(), model_.outputs(), capacity, std::max(capacity, size) + 64};
   }
 
@@ -115,7 +118,7 @@ class GaussNewton {
       if (leverage < 100) residual_.add(k, sample_.error(k) * sample_.error(k) / (1 + leverage));
       return gain;
     };
-    detail::kalman_step(sample_, model_.parameters(), information_, exact_ ? 0 : Refit::distrust, correct);
+    detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, correct);
     if (exact_) information_.calibration() = residual_.value;
   }
 
@@ -123,7 +126,7 @@ class GaussNewton {
   /// as a preconditioner. That adds no information.
   void replay() {
     if (buffer_.over_capacity()) buffer_.merge_one(model_.regressor(), model_.parameters());
-    for (int done = 0; done < options_.refit_effort / 3; ++done) {
+    for (int done = 0; done < effort_ / 3; ++done) {
       const Index i = random_.below(buffer_.size());
       sample_.linearise(model_.regressor(), model_.parameters(), buffer_.z(i), buffer_.y(i));
       detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust,
@@ -136,6 +139,7 @@ class GaussNewton {
   M model_;
   Outcome outcome_;
   GaussNewtonOptions options_;
+  double effort_;
   bool exact_;
   Information<Scalar> information_;
   detail::ResidualVariance<Scalar> residual_;

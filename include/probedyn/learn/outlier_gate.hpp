@@ -8,8 +8,9 @@
 namespace probedyn {
 
 /// Tells a sensor glitch from news about the plant. A sample is wild if its error is at least 10 times the
-/// recent errors, larger than the learned drift itself, and more than 5 deviations of the model. A glitch
-/// spoils two samples; a third wild sample in a row is believed.
+/// recent errors, larger than the drift itself, and more than 5 deviations of the model. In the first few
+/// samples, when the model knows nothing, the first condition is enough. A glitch spoils two samples; a third
+/// wild sample in a row is believed.
 template <DynamicsModel M>
 class OutlierGate {
  public:
@@ -32,15 +33,17 @@ class OutlierGate {
     bool found = false;
     for (Index k = 0; k < model.outputs(); ++k) {
       const Index row = model.learned_rows()[k];
-      error_(k) = (drift(row) - predicted_(row)) * (drift(row) - predicted_(row));
-      size_(k) = drift(row) * drift(row);
+      const Scalar scale = model.output_scale()(k);
+      const Scalar error = drift(row) - predicted_(row);
+      error_(k) = error * error / (scale * scale);
+      size_(k) = drift(row) * drift(row) / (scale * scale);
       if (count_ < warm_up || error_(k) <= std::max(100 * mean_error_(k), mean_size_(k))) continue;
       if (!evaluated) prediction_.evaluate(learner, x, u);
       evaluated = true;
       // A sample that starts from the glitch is at a place where the model is unsure, and that is no excuse.
-      found =
-          found || refused_ > 0 || error_(k) > 25 * prediction_.deviation(row) * prediction_.deviation(row);
+      found = found || refused_ > 0 || std::abs(error) > 5 * prediction_.deviation(row);
     }
+    if (count_ > 0 && count_ < warm_up) found = error_.sum() > 100 * mean_error_.sum();
     if (!found || refused_ >= 2) return false;
     ++refused_;
     return true;
@@ -49,7 +52,7 @@ class OutlierGate {
   /// Adds the sample last passed to wild() to the record of what is usual.
   void accept() {
     refused_ = 0;
-    count_ = std::min<Scalar>(count_ + 1, 50);
+    count_ = std::min<Scalar>(count_ + 1, 16);
     mean_error_ += (error_ - mean_error_) / count_;
     mean_size_ += (size_ - mean_size_) / count_;
   }
@@ -61,7 +64,7 @@ class OutlierGate {
 
   Prediction<M> prediction_;
   typename M::State predicted_;
-  Vector<Scalar> error_, size_, mean_error_, mean_size_;  // all squared
+  Vector<Scalar> error_, size_, mean_error_, mean_size_;  // squared, in units of the output scales
   Scalar count_ = 0;
   int refused_ = 0;
 };

@@ -154,8 +154,8 @@ class Explorer {
 
   Outcome validate(const ExplorerOptions& options) const {
     if (!learner_.check()) return learner_.check();
-    if constexpr (requires { designer_.check(); }) {
-      if (!designer_.check()) return designer_.check();
+    if constexpr (requires { designer_.check(model()); }) {
+      if (Outcome outcome = designer_.check(model()); !outcome) return outcome;
     }
     if (!(options.dt > 0 && std::isnormal(static_cast<Scalar>(options.dt)))) return Status::invalid_time_step;
     if (!(options.amplitude > 0 && options.amplitude <= 1))

@@ -130,10 +130,10 @@ class Mlp {
     double deviation;  // of the prior, up to a fan-in of 8
   };
 
-  static constexpr Spread input_spread{1, 1};
-  static constexpr Spread hidden_spread{1, 1};
-  static constexpr Spread bias_spread{1.5, 1};
-  static constexpr Spread output_spread{1, 1};
+  static constexpr Spread input_spread{0.7, 1};
+  static constexpr Spread hidden_spread{1.5, 0.8};
+  static constexpr Spread bias_spread{1.5, 0.9};
+  static constexpr Spread output_spread{1.2, 1.8};
   static constexpr std::uint64_t weight_stream = 1;
 
   Index output_row(Index k) const { return output_start_ + k * (last_width_ + 1); }
@@ -150,11 +150,7 @@ class Mlp {
         detail::Lanes<Scalar, N> sum = detail::lanes<N>(weights + layer.fan_in * layer.width + unit);
         for (Index i = 0; i < layer.fan_in; ++i)
           sum += in[i] * detail::lanes<N>(weights + i * layer.width + unit);
-        if constexpr (std::same_as<Scalar, float>) {
-          detail::lanes<N>(out + unit) = sum.tanh();
-        } else {  // Eigen 3.4 vectorises exp for double, but not tanh
-          detail::lanes<N>(out + unit) = 1 - 2 / ((2 * sum).exp() + 1);
-        }
+        detail::lanes<N>(out + unit) = detail::tanh(sum);
       });
       in = out;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -56,6 +57,7 @@ class Model {
   const std::vector<Index>& angles() const { return layout_.angles; }
   bool has_feature(Index state) const { return !layout_.is_ignored(state); }
   const Vector<Scalar>& output_scale() const { return output_scale_; }
+  std::array<Index, 4> shape() const { return {states(), inputs(), outputs(), theta_.size()}; }
   const R& regressor() const { return regressor_; }
   const Vector<Scalar>& parameters() const { return theta_; }
   Vector<Scalar>& parameters() { return theta_; }

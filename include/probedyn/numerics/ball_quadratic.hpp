@@ -51,6 +51,12 @@ class BallQuadratic {
     return true;
   }
 
+  /// Whether the last quadratic had almost no curvature along some direction.
+  bool flat_somewhere() const {
+    return diagonal_.diagonal().cwiseAbs().minCoeff() <=
+           Scalar(1e-4) * diagonal_.diagonal().cwiseAbs().maxCoeff();
+  }
+
  private:
   static constexpr Scalar epsilon = std::numeric_limits<Scalar>::epsilon();
 

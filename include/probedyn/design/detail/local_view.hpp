@@ -57,7 +57,7 @@ class LocalView {
   static constexpr Scalar smoothing = Scalar(0.2);
 
   void place(const Situation<M>& now, Index i) {
-    const auto& bounds = now.setting.region.closed(i) ? now.setting.region : now.setting.limits;
+    const auto& bounds = now.setting.limits.closed(i) ? now.setting.limits : now.setting.region;
     centre(i) = bounds.closed(i) ? bounds.centre(i) : (highest_(i) + lowest_(i)) / 2;
     radius(i) = bounds.closed(i)           ? bounds.radius(i)
                 : now.model.has_feature(i) ? (highest_(i) - lowest_(i)) / 2

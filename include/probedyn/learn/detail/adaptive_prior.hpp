@@ -48,8 +48,8 @@ class AdaptivePrior {
   void serialise(Archive auto& archive) { archive(mean_, precision_, scale_); }
 
  private:
-  static constexpr Scalar freedom = 1;       // of the Student-t law
-  static constexpr Scalar pseudo_count = 2;  // parameters' worth of belief in the nominal scale
+  static constexpr Scalar freedom = Scalar(0.5);  // of the Student-t law
+  static constexpr Scalar pseudo_count = 4;       // parameters' worth of belief in the nominal scale
 
   Scalar squared_shift(const Vector<Scalar>& theta, Index i) const {
     return (theta(i) - mean_(i)) * (theta(i) - mean_(i));

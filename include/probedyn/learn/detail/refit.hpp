@@ -55,7 +55,9 @@ class Refit {
   void advance(Filter filter) {
     ++arrivals_;
     if (filter.buffer.size() < 4) return;
-    credit_ = std::min<Index>(credit_, 0) + budget_ + (filter.buffer.over_capacity() ? merge_work_ : 0);
+    credit_ = std::min<Index>(credit_, 0) +
+              (filter.buffer.size() < boost_time ? Index(boost * budget_) : budget_) +
+              (filter.buffer.over_capacity() ? merge_work_ : 0);
     for (bool finished = false; credit_ > 0 && !finished;) {
       switch (phase_) {
         case Phase::merge: merge(filter); break;
@@ -74,7 +76,7 @@ class Refit {
             cursor_, samples_, arrivals_, credit_, iteration_, rejections_, shortened_, damping_, cost_);
   }
 
-  static constexpr Scalar distrust = 1;
+  static constexpr Scalar distrust = R::linear ? 0 : 8;
 
  private:
   enum class Phase { merge, linearise, solve, assess, conclude, replay };
@@ -82,7 +84,15 @@ class Refit {
   static constexpr int iterations = 2;
   static constexpr int max_rejections = 3;
   static constexpr Scalar outlier_variances =
-      25;  // a residual of this many variances gets half weight (Cauchy)
+      50;  // a residual of this many variances gets half weight (Cauchy)
+  static constexpr Scalar damping_factor = Scalar(2.6);
+  static constexpr Scalar noise_inflation = 3;
+  static constexpr Scalar pooling = Scalar(0.5);
+  static constexpr Scalar first_noise = Scalar(0.004);
+  static constexpr Scalar boost = 1;
+  static constexpr Scalar big = 1;
+  static constexpr Scalar big_at = 0.01;
+  static constexpr Scalar boost_time = 60;
   static constexpr Scalar least_weight = Scalar(1e-4);
 
   void enter(Phase phase) {
@@ -99,7 +109,6 @@ class Refit {
     if (forgetting_ < 1)
       filter.buffer.discount(std::pow(forgetting_, static_cast<Scalar>(arrivals_)), least_weight);
     arrivals_ = 0;
-    samples_ = filter.buffer.size();
     theta_ = filter.theta;
     iteration_ = 0;
     enter(Phase::linearise);
@@ -119,7 +128,8 @@ class Refit {
       equations_.add(&filter.sample.J(0, k), error, weight_(k, cursor_));
     }
     credit_ -= linearise_work_;
-    if (++cursor_ < samples_) return;
+    if (++cursor_ < filter.buffer.size()) return;
+    samples_ = cursor_;
     equations_.flush();
     equations_.gradient() += prior_.precision().cwiseProduct(prior_.mean() - theta_);
     cost_ = squares_.sum() + prior_.penalty(theta_);
@@ -160,7 +170,8 @@ class Refit {
 
     const bool better = trial_squares_.sum() + prior_.penalty(trial_) < cost_;
     if (!better && !shortened_) return try_step(true);
-    damping_ = shortened_ ? std::clamp<Scalar>(4 * damping_, 4, Scalar(1e9)) : damping_ / 3;
+    damping_ = shortened_ ? std::clamp<Scalar>(damping_factor * damping_, 4, Scalar(1e9))
+                          : damping_ / damping_factor;
     if (better) {
       theta_ = trial_;
       squares_ = trial_squares_;
@@ -183,7 +194,11 @@ class Refit {
     Scalar count = Scalar(2.5);
     for (Index i = 0; i < samples_; ++i) count += std::min<Scalar>(filter.buffer.weight(i), 1);
     squares_.array() *= filter.information.noise().array();
-    posterior_.noise().setConstant((4 * squares_.mean() + Scalar(0.005)) / count);
+    const Scalar mm = squares_.mean() / count;
+    posterior_.noise() = (noise_inflation * (1 + big * mm / (mm + big_at)) *
+                              (pooling * squares_.mean() + (1 - pooling) * squares_.array()) +
+                          first_noise) /
+                         count;
     phase_ = Phase::replay;
     cursor_ = samples_;
   }

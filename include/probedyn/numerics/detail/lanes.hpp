@@ -42,6 +42,26 @@ EIGEN_ALWAYS_INLINE Scalar dot(const Scalar* a, const Scalar* b, Index size) {
   return sum + (even + odd).sum();
 }
 
+/// tanh to a few roundings, with one division; Eigen 3.4 does not vectorise it for double. Lambert's
+/// continued fraction gives tanh(x / 8) = odd / even, and tanh 2y = 2 tanh y / (1 + tanh^2 y) is applied
+/// three times.
+template <Real Scalar, int N>
+EIGEN_ALWAYS_INLINE Lanes<Scalar, N> tanh(const Lanes<Scalar, N>& x) {
+  using Piece = Lanes<Scalar, N>;
+  constexpr auto unit = static_cast<Scalar>(1.0 / 135135);
+  const Piece y = x.min(Scalar(24)).max(Scalar(-24)) * Scalar(0.125);
+  const Piece y2 = y * y;
+  const Piece y4 = y2 * y2;
+  Piece odd = y * ((1 + 17325 * unit * y2) + y4 * (378 * unit + unit * y2));
+  Piece even = (1 + 62370 * unit * y2) + y4 * (3150 * unit + 28 * unit * y2);
+  for (int doubling = 0; doubling < 3; ++doubling) {
+    const Piece product = (odd + odd) * even;
+    even = even * even + odd * odd;
+    odd = product;
+  }
+  return odd / even;
+}
+
 /// to += factor * from
 template <Real Scalar>
 EIGEN_ALWAYS_INLINE void add_scaled(Scalar* to, Scalar factor, const Scalar* from, Index size) {
