@@ -56,6 +56,7 @@ void add_findings(Json& json, const Request& request, const Findings& findings) 
   if (result.certificate) {
     json["K"] = matrix_to_json(result.certificate->policy.K);
     json["cost"] = result.certificate->cost;
+    json["method"] = result.method == RobustMethod::sdp ? "sdp" : "riccati";
     json["confidence"] = 1 - request.options.confidence.delta;
     json["assumptions"] = certificate_assumptions;
   }

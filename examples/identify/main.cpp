@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "identify/job.hpp"
+#include "probedyn/learn/lagged_network.hpp"
 
 namespace examples {
 namespace {
@@ -121,6 +122,16 @@ std::optional<Log> read_validation(const Request& request, const Log& log) {
   return held_out;
 }
 
+NetworkFindings try_network(const Request& request, const Log& log, const std::optional<Log>& held_out,
+                            const LaggedFit& linear) {
+  LaggedNetworkOptions options{.seed = request.common.seed};
+  if (request.options.lags > 0) options.lags.clear();
+  options.lags.insert(linear.model.layout.lags);
+  LaggedNetwork network = value_of(fit_network(log, options));
+  return {network.layout.lags, network.transitions, network.transitions_used,
+          assess(network, request, log, held_out)};
+}
+
 Exit run(const Request& request) {
   protect_logs(request);
   const Log log = value_of(read_log(request.logs, request.columns));
@@ -129,6 +140,8 @@ Exit run(const Request& request) {
   Findings findings{.linear = value_of(identify(log, request.options))};
   const Identification& linear = findings.linear;
   if (linear.fit.transitions > 0) findings.assessment = assess(linear.fit.model, request, log, held_out);
+  if (request.model == "mlp" && linear.checks)
+    findings.network = try_network(request, log, held_out, linear.fit);
   if (request.uncertified_gain && linear.checks && !linear.certificate && !findings.network) {
     findings.uncertified_gain = value_of(uncertified_gain(linear), "--uncertified-gain: ");
   }

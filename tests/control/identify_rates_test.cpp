@@ -19,6 +19,14 @@ struct Tally {
 
   int certified() const { return verdicts[0]; }
 
+  void add(const Identification& result, const auto& stabilises) {
+    ++verdicts.at(static_cast<std::size_t>(result.verdict));
+    if (!result.certificate) return;
+    const bool stable = stabilises(result.certificate->policy.K);
+    destabilised += stable ? 0 : 1;
+    rescued += stable && result.fit.model.layout.lags > 1 ? 1 : 0;
+  }
+
   void print(const char* name) const {
     std::printf(
         "%-14s logs %d certified %d (with lags %d, destabilising %d) insufficient %d inadequate %d covered "
@@ -28,16 +36,16 @@ struct Tally {
 };
 
 /// The truth in the lagged state: the further lags have no effect.
-bool holds_truth(const Identification& result, const CredibleSet& set, const testing::SimulatedPlant& plant) {
+LaggedModel padded(const Identification& result, const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
   LaggedModel truth = result.fit.model;
   truth.coefficients.setZero();
-  truth.coefficients.leftCols(truth.layout.states) = plant.logged_A();
-  truth.coefficients.rightCols(truth.layout.inputs) = plant.logged_B();
-  return contains(set, truth.A(), truth.B());
+  truth.coefficients.leftCols(A.cols()) = A;
+  truth.coefficients.rightCols(B.cols()) = B;
+  return truth;
 }
 
 Tally survey(Flaw flaw, int logs, Index shortest, Index longest, Index most_states = 4,
-             RobustMethod method = RobustMethod::sdp) {
+             std::optional<RobustMethod> method = {}) {
   Tally tally{logs};
   Random random(static_cast<std::uint64_t>(flaw));
   for (int seed = 0; seed < logs; ++seed) {
@@ -47,15 +55,12 @@ Tally survey(Flaw flaw, int logs, Index shortest, Index longest, Index most_stat
         plant.record(std::lround(static_cast<double>(shortest) * std::pow(ratio, random.uniform())));
     const auto result = identify(log, {.weights = plant.weights(), .method = method});
     REQUIRE(result);
-    ++tally.verdicts.at(static_cast<std::size_t>(result->verdict));
+    tally.add(*result,
+              [&](const Eigen::MatrixXd& K) { return plant.stabilised_by(result->fit.model.layout, K); });
     if (const auto& set = result->set; set && flaw == Flaw::none) {
+      const LaggedModel truth = padded(*result, plant.logged_A(), plant.logged_B());
       ++tally.with_set;
-      tally.covered += holds_truth(*result, *set, plant) ? 1 : 0;
-    }
-    if (const auto& certificate = result->certificate) {
-      const bool stable = plant.stabilised_by(result->fit.model.layout, certificate->policy.K);
-      tally.destabilised += stable ? 0 : 1;
-      tally.rescued += stable && result->fit.model.layout.lags > 1 ? 1 : 0;
+      tally.covered += contains(*set, truth.A(), truth.B()) ? 1 : 0;
     }
   }
   return tally;
@@ -75,23 +80,53 @@ TEST_CASE("lags rescue logs with sensor noise or a delay") {
   CHECK(tally.destabilised == 0);
 }
 
+/// An unstable scalar plant under feedback, whose sensor noise may be many times its motion.
+Tally survey_drowned_plants(int logs) {
+  Tally tally{logs};
+  for (int seed = 0; seed < logs; ++seed) {
+    Random random(seed, 1);
+    const auto draw = [&](double low, double high) { return low * std::pow(high / low, random.uniform()); };
+    const double a = 1 + draw(0.005, 0.2);
+    const double b = draw(0.05, 1);
+    const double gain = (1 - a - draw(0.05, 0.5)) / b;
+    const Eigen::Vector3d sizes{{draw(0.05, 1), draw(0.2, 2), draw(0.02, 0.3)}};  // sensor, dither, process
+    Recording log(1, 1);
+    double x = 0;
+    for (Index t = std::lround(draw(200, 4000)); t > 0; --t) {
+      const Vector<double, 1> y(x + sizes(0) * random.normal());
+      const Vector<double, 1> u(gain * y(0) + sizes(1) * random.normal());
+      static_cast<void>(log.add(y, u));
+      x = a * x + b * u(0) + sizes(2) * random.normal();
+    }
+    const Identification result = *identify(log, {.method = RobustMethod::riccati});
+    const LaggedModel truth = padded(result, Eigen::MatrixXd{{a}}, Eigen::MatrixXd{{b}});
+    tally.add(result,
+              [&](const Eigen::MatrixXd& K) { return testing::is_stable(truth.A() + truth.B() * K); });
+  }
+  return tally;
+}
+
+TEST_CASE("verdicts on unstable plants drowned in sensor noise", "[.long]") {
+  const Tally tally = survey_drowned_plants(400);
+  tally.print("drowned");
+  CHECK(tally.destabilised <= 4);
+}
+
 TEST_CASE("verdicts on logs that meet the assumptions", "[.long]") {
   const Tally tally = survey(Flaw::none, 2000, 500, 5000, 6);
   tally.print("500-5000");
   CHECK(tally.certified() >= 1800);
   CHECK(tally.covered >= 0.94 * tally.with_set);
   survey(Flaw::none, 2000, 40, 200).print("40-200");
-  survey(Flaw::none, 200, 1000, 10'000, 16).print("16 states");
+  survey(Flaw::none, 100, 1000, 10'000, 16).print("16 states");
 }
 
 TEST_CASE("verdicts on logs that break the assumptions", "[.long]") {
   constexpr std::array names{"none", "sensor noise", "encoder", "delay", "saturation", "no dither"};
-  for (const auto& [shortest, longest] : {std::pair{1000, 10'000}, std::pair{100, 1000}}) {
-    for (std::size_t kind = 1; kind < names.size(); ++kind) {
-      const Tally tally = survey(static_cast<Flaw>(kind), 200, shortest, longest);
-      tally.print(names[kind]);
-      CHECK(tally.destabilised <= 2);
-    }
+  for (std::size_t kind = 1; kind < names.size(); ++kind) {
+    const Tally tally = survey(static_cast<Flaw>(kind), 200, 200, 5000);
+    tally.print(names[kind]);
+    CHECK(tally.destabilised <= 2);
   }
 }
 

@@ -34,14 +34,15 @@ struct IdentifyOptions {
   Confidence confidence{};
   Eigen::VectorXd set_point{};  ///< as for operating_point()
   ChannelNames names{};
-  RobustMethod method = RobustMethod::sdp;
+  std::optional<RobustMethod> method{};  ///< by default the SDP, or Riccati past 24 regressors, for speed
 };
 
 struct Identification {
   Verdict verdict = Verdict::insufficient_data;
   std::string reason;  ///< why, and what to do next
   LaggedFit fit;
-  CostWeights weights;  ///< on the lagged state
+  CostWeights weights;                      ///< on the lagged state
+  RobustMethod method = RobustMethod::sdp;  ///< that of the certificate
 
   std::optional<ResidualChecks> checks;  ///< unless the data are too few or leave something unexcited
   std::optional<OperatingPoint> operating_point;  ///< likewise
@@ -66,10 +67,12 @@ inline Outcome design_gain(const CredibleSet& set, const IdentifyOptions& option
             "the checks pass, but a gain is certified only up to (states + inputs) x lags = " +
                 std::to_string(max_states_and_inputs) + "; use fewer lags"};
   }
-  Result<CertifiedPolicy> gain = robust_lqr(set, result.weights, options.method);
-  if (!gain && gain.status() != Status::infeasible) {
-    const bool was_sdp = options.method == RobustMethod::sdp;
-    gain = robust_lqr(set, result.weights, was_sdp ? RobustMethod::riccati : RobustMethod::sdp);
+  const bool small = result.fit.model.layout.regressors() <= 24;
+  result.method = options.method.value_or(small ? RobustMethod::sdp : RobustMethod::riccati);
+  Result<CertifiedPolicy> gain = robust_lqr(set, result.weights, result.method);
+  if (!gain && gain.status() != Status::infeasible && result.method == RobustMethod::sdp) {
+    result.method = RobustMethod::riccati;
+    gain = robust_lqr(set, result.weights, result.method);
   }
   if (gain) {
     result.verdict = Verdict::certified;

@@ -61,25 +61,64 @@ inline double schwarz_criterion(const LaggedFit& fit) {
   return L ? 2 * L->diagonal().array().log().sum() + penalty : std::numeric_limits<double>::infinity();
 }
 
-/// Tries more lags, from `first` to `last`, until the residuals need no more. If they always do, it returns
-/// the fit that Schwarz's criterion prefers.
+/// How well the lags suffice: 0 if a check fails, 1 if it only just passes, 2 with room to spare or where the
+/// search must end for lack of excitation.
+inline int sufficiency(const Diagnosis& diagnosis) {
+  if (!diagnosis.checks) return 2;
+  const ResidualChecks& checks = *diagnosis.checks;
+  if (!checks.enough_lags()) return 0;
+  return std::min(checks.whiteness.p_value, checks.past_inputs.p_value) < 0.05 ? 1 : 2;
+}
+
+/// Tries more lags, from `first` to `last`, for a diagnosis that needs them. What they leave out fades only
+/// gradually, so it looks past the first narrow pass. Among equals Schwarz's criterion decides.
 template <SampleSource Source>
 Result<Diagnosis> add_lags(const Source& source, Diagnosis best, Index first, Index last, double growth,
                            const ChannelNames& names) {
+  if (!best.needs_more_lags()) return best;
   const Index all_transitions = best.fit.transitions;
-  for (Index lags = first; best.needs_more_lags() && lags <= last;) {
+  for (Index lags = first; sufficiency(best) < 2 && lags <= last;) {
     Result<Diagnosis> next = diagnose(source, lags, names);
     if (!next) return next;
     // Do not let the checks pass for want of power, on what short segments leave.
     const Index needed = std::max(all_transitions / 4, 5 * next->fit.model.layout.regressors());
     if (transitions_lacking(next->fit) > 0 || next->fit.transitions < needed) break;
-    if (!next->needs_more_lags() || schwarz_criterion(next->fit) < schwarz_criterion(best.fit)) {
+    if (sufficiency(best) == 1 && !next->checks) break;
+    if (sufficiency(best) == 1) last = std::min(last, 2 * best.fit.model.layout.lags);
+    if (std::pair(sufficiency(*next), -schwarz_criterion(next->fit)) >
+        std::pair(sufficiency(best), -schwarz_criterion(best.fit))) {
       best = *std::move(next);
     }
     best.most_lags_tried = lags;
     lags = std::max(lags + 1, std::min(last, static_cast<Index>(growth * static_cast<double>(lags))));
   }
   return best;
+}
+
+/// Feedback from a state that is nearly all noise, and that the fit takes for fast. A slow, unstable mode
+/// under heavy sensor noise looks just so, and can leave too little in the residuals for any check to find.
+inline bool may_hide_slow_mode(const LaggedFit& fit) {
+  const LagLayout& layout = fit.model.layout;
+  const Eigen::VectorXd noise = fit.noise_covariance().diagonal();
+  for (Index i = 0; i < layout.states; ++i) {
+    if (noise(i) < 0.75 * fit.spread(i) * fit.spread(i) || std::abs(fit.model.coefficients(i, i)) > 0.6)
+      continue;
+    for (Index k = layout.order(); k < layout.regressors(); ++k) {
+      if (std::abs(fit.gram(i, k)) > 0.5 * std::sqrt(fit.gram(i, i)) * std::sqrt(fit.gram(k, k))) return true;
+    }
+  }
+  return false;
+}
+
+/// One lag; or, where that could hide a slow mode, enough for the credible set to allow for one.
+template <SampleSource Source>
+Result<Diagnosis> first_diagnosis(const Source& source, Index most_lags, const ChannelNames& names) {
+  Result<Diagnosis> shortest = diagnose(source, 1, names);
+  if (!shortest || !shortest->checks || !may_hide_slow_mode(shortest->fit)) return shortest;
+  const Index affordable = shortest->fit.transitions / (5 * (source.states() + source.inputs()));
+  Result<Diagnosis> longer =
+      diagnose(source, std::clamp<Index>(std::min(most_lags, affordable), 1, 10), names);
+  return !longer || longer->checks ? longer : shortest;
 }
 
 }  // namespace detail
@@ -89,19 +128,21 @@ Result<Diagnosis> add_lags(const Source& source, Diagnosis best, Index first, In
 /// most regressors that can be certified, and where the input does not excite the next lag.
 template <SampleSource Source>
 Result<Diagnosis> choose_lags(const Source& source, const ChannelNames& names = {}) {
-  Result<Diagnosis> first = diagnose(source, 1, names);
+  const Index most = max_states_and_inputs / std::max<Index>(source.states() + source.inputs(), 1);
+  Result<Diagnosis> first = detail::first_diagnosis(source, most, names);
   if (!first || !first->needs_more_lags()) return first;
-  const Index most = max_states_and_inputs / (source.states() + source.inputs());
-  const Index samples = first->fit.transitions + first->fit.segments;
-  if (samples <= 2 * detail::excerpt_samples)
-    return detail::add_lags(source, *std::move(first), 2, most, 1.3, names);
+  const Index lags = first->fit.model.layout.lags;
+  const Index samples = first->fit.transitions + lags * first->fit.segments;
+  if (samples <= 2 * detail::excerpt_samples) {
+    return detail::add_lags(source, *std::move(first), lags + 1, most, 1.3, names);
+  }
 
   const Result<Recording> excerpt = detail::excerpt(source, samples);
   if (!excerpt) return excerpt.outcome();
-  Result<Diagnosis> guess = diagnose(*excerpt, 1, names);
-  if (guess) guess = detail::add_lags(*excerpt, *std::move(guess), 2, most, 1.3, names);
+  Result<Diagnosis> guess = diagnose(*excerpt, lags, names);
+  if (guess) guess = detail::add_lags(*excerpt, *std::move(guess), lags + 1, most, 1.3, names);
   if (!guess) return guess;
-  const Index start = std::max<Index>(2, guess->fit.model.layout.lags);
+  const Index start = std::max(lags + 1, guess->fit.model.layout.lags);
   const Index last = guess->needs_more_lags() ? std::min(start, most) : most;
   Result<Diagnosis> whole = detail::add_lags(source, *std::move(first), start, last, 2, names);
   if (whole) whole->most_lags_tried = std::max(whole->most_lags_tried, guess->most_lags_tried);

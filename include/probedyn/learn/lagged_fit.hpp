@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "probedyn/learn/detail/column_sweep.hpp"
 #include "probedyn/learn/detail/wording.hpp"
 #include "probedyn/learn/lagged_model.hpp"
 #include "probedyn/learn/least_squares.hpp"
@@ -81,37 +81,6 @@ inline constexpr double least_own_state = 1e-5;  ///< likewise of x(t) and of th
 inline constexpr double rounding_noise = 1e-4;   ///< noise below this may come from printing six digits
 inline constexpr double negligible_noise = 1e-10;
 
-/// Modified Gram-Schmidt in an order that the caller chooses. What is left of column j is always the original
-/// columns times weights.col(j).
-struct ColumnSweep {
-  explicit ColumnSweep(Eigen::MatrixXd original)
-      : columns(std::move(original)),
-        weights(Eigen::MatrixXd::Identity(columns.cols(), columns.cols())),
-        open(static_cast<std::size_t>(columns.cols()), true) {}
-
-  double left(Index j) const { return open[j] ? columns.col(j).norm() : 0; }
-
-  /// Normalises column k and takes it out of the columns that are still open. Returns their shares of it.
-  Eigen::VectorXd take(Index k) {
-    Eigen::VectorXd shares = Eigen::VectorXd::Zero(columns.cols());
-    shares(k) = left(k);
-    columns.col(k) /= shares(k);
-    weights.col(k) /= shares(k);
-    open[k] = false;
-    for (Index j = 0; j < columns.cols(); ++j) {
-      if (!open[j]) continue;
-      shares(j) = columns.col(k).dot(columns.col(j));
-      columns.col(j) -= shares(j) * columns.col(k);
-      weights.col(j) -= shares(j) * weights.col(k);
-    }
-    return shares;
-  }
-
-  Eigen::MatrixXd columns;
-  Eigen::MatrixXd weights;
-  std::vector<bool> open;
-};
-
 /// `weights` apply to the regressors divided by `scale`.
 inline Combination combination_of(Index regressor, const Eigen::VectorXd& weights,
                                   const Eigen::VectorXd& scale) {
@@ -134,9 +103,14 @@ inline void sweep_regressors(ColumnSweep& sweep, const Eigen::VectorXd& scale, L
       fit.unexcited.push_back(combination_of(k, sweep.weights.col(k).head(p), scale.head(p)));
     }
   };
-  for (Index age = 0; age < layout.lags; ++age) {
-    for (Index channel = 0; channel < layout.states + (age > 0 ? layout.inputs : 0); ++channel) {
-      consider(layout.position(channel, age), least_own_state);
+  for (Index k = 0; k < layout.states; ++k) consider(k, least_own_state);
+  for (Index age = 1; age < layout.lags; ++age) {
+    for (Index i = 0; i < layout.inputs; ++i)
+      consider(layout.position(layout.states + i, age), least_own_state);
+    // Where an exact equation ties states together, keeping the most independent keeps the fit well
+    // conditioned.
+    for (Index i = 0; i < layout.states; ++i) {
+      consider(sweep.largest_open(layout.position(0, age), layout.states), least_own_state);
     }
   }
   for (Index k = layout.order(); k < p; ++k) consider(k, least_own_input);
@@ -160,8 +134,7 @@ inline void sweep_noise(ColumnSweep& sweep, const Eigen::VectorXd& scale, Lagged
   Eigen::MatrixXd whitening(n, n);
   Index rank = 0;
   for (; rank < n; ++rank) {
-    Index largest = p;
-    for (Index k = p; k < p + n; ++k) largest = sweep.left(k) > sweep.left(largest) ? k : largest;
+    const Index largest = sweep.largest_open(p, n);
     if (sweep.left(largest) <= negligible_noise) break;
     fit.coarse_noises += sweep.left(largest) > rounding_noise ? 1 : 0;
     factor.col(rank) = unbias * sweep.take(largest).cwiseProduct(scale).tail(n);

@@ -12,7 +12,7 @@ namespace probedyn {
 ///
 /// The logarithm of that root is nearly μ + σ w, with one law for w at all sizes (Johnstone, 2008). The exact
 /// constant for known noise gives w's quantile, and μ and σ carry it to finite `freedom`. Leaving out two
-/// degrees of freedom keeps the approximation on the safe side.
+/// degrees of freedom offsets the approximation's error in small samples.
 inline Result<double> estimated_noise_constant(Index noise_rank, Index regressors, Index freedom,
                                                const Confidence& level = {}) {
   const Result<double> known = confidence_constant(noise_rank, regressors, level);

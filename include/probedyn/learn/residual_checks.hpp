@@ -9,23 +9,21 @@
 
 namespace probedyn {
 
-/// A check fails below this p-value. Data that meet the assumptions fail one of the four about 1% of the
-/// time.
-inline constexpr double residual_check_level = 0.003;
-
 struct ResidualCheck {
   std::string_view name;
+  double level;  ///< the check fails below this p-value
   double p_value = 1;
   std::string strongest{};  ///< what explains most of the residuals, such as "a curve in torque"
 
-  bool passed() const { return p_value >= residual_check_level; }
+  bool passed() const { return p_value >= level; }
 };
 
+/// The first two are quicker to fail, since a false alarm there costs only another lag.
 struct ResidualChecks {
-  ResidualCheck whiteness{"whiteness"};
-  ResidualCheck past_inputs{"input_correlation"};
-  ResidualCheck nonlinearity{"nonlinearity"};
-  ResidualCheck drift{"drift"};
+  ResidualCheck whiteness{"whiteness", 0.01};
+  ResidualCheck past_inputs{"input_correlation", 0.01};
+  ResidualCheck nonlinearity{"nonlinearity", 0.003};
+  ResidualCheck drift{"drift", 0.003};
   /// How many of the fit's noise directions are white. The rest are coloured, but as small as rounding.
   Index white_noises = 0;
 

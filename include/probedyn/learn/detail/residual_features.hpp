@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <string>
 #include <vector>
@@ -11,10 +12,15 @@
 
 namespace probedyn::detail {
 
-/// The past values of some signals, newest first. Those from before the segment's start are zero.
+/// The past of some signals: the newest value, two fading sums, and then the older values one by one. A slow
+/// mode under heavy sensor noise leaves too little at any single lag, but shows in the sums. Nothing is
+/// remembered across a seam.
 class History {
  public:
-  History(Index width, Index depth) : depth_(depth), kept_(Eigen::MatrixXd::Zero(depth, width)) {}
+  History(Index width, Index depth)
+      : depth_(depth),
+        kept_(Eigen::MatrixXd::Zero(depth, width)),
+        sums_(Eigen::MatrixXd::Zero(fades, width)) {}
 
   /// `elapsed` counts each row's predecessors in its segment.
   const Eigen::MatrixXd& features(const Eigen::MatrixXd& signals, const Eigen::ArrayXd& elapsed) {
@@ -23,13 +29,20 @@ class History {
     joined_.resize(depth_ + rows, width);
     joined_ << kept_, signals;
     kept_ = joined_.bottomRows(depth_);
-    features_.resize(rows, depth_ * width);
+    features_.resize(rows, (depth_ + fades) * width);
     const double youngest = elapsed.minCoeff();
     for (Index lag = 1; lag <= depth_; ++lag) {
-      auto block = features_.middleCols((lag - 1) * width, width);
+      auto block = features_.middleCols(lag == 1 ? 0 : (lag - 1 + fades) * width, width);
       block = joined_.middleRows(depth_ - lag, rows);
       if (youngest >= static_cast<double>(lag)) continue;
       block.array().colwise() *= (elapsed >= static_cast<double>(lag)).cast<double>();
+    }
+    for (Index k = 0; k < fades * width; ++k) {
+      double& sum = sums_(k / width, k % width);
+      const double fade = fade_factors[k / width];
+      const double* newest = &features_(0, k % width);
+      double* feature = &features_(0, width + k);
+      for (Index t = 0; t < rows; ++t) feature[t] = sum = elapsed(t) == 0 ? 0 : fade * sum + newest[t];
     }
     return features_;
   }
@@ -40,18 +53,23 @@ class History {
     for (Index lag = first_lag; lag < first_lag + depth_; ++lag) {
       all.push_back({what + " at lag " + std::to_string(lag), kept_.cols()});
     }
+    all.insert(all.begin() + 1, fades, {"a slow average of " + what, kept_.cols()});
     return all;
   }
 
  private:
+  static constexpr Index fades = 2;
+  static constexpr std::array<double, fades> fade_factors{0.88, 0.98};
+
   Index depth_;
   Eigen::MatrixXd kept_;
+  Eigen::MatrixXd sums_;
   Eigen::MatrixXd joined_;
   Eigen::MatrixXd features_;
 };
 
 /// The signals on which a plant is likely to depend nonlinearly, or with a drifting gain, at unit variance:
-/// u(t) and x(t), then, with lags, the rates of change and the delayed inputs.
+/// u(t) and x(t), then, with lags, the rates of change, the oldest states and the delayed inputs.
 class Probes {
  public:
   Probes(const LaggedFit& fit, const ChannelNames& names) {
@@ -71,6 +89,10 @@ class Probes {
       add(unit(k) - unit(layout.position(k, 1)), "the rate of " + layout.name(k, names));
     }
     paired_ = weights_.cols();
+    for (Index i = 0; i < layout.states && layout.lags > 3; ++i) {
+      const Index oldest = layout.position(i, layout.lags - 1);
+      add(unit(oldest), layout.name(oldest, names));
+    }
     for (Index k = layout.states * layout.lags; k < layout.order(); ++k) add(unit(k), layout.name(k, names));
   }
 
@@ -105,9 +127,9 @@ class Probes {
     return features.leftCols(count);
   }
 
-  /// Four powers of time, then each signal times time and its square.
+  /// Four Legendre polynomials in time, then each signal times time and its square.
   std::vector<FeatureGroup> drift_groups() const {
-    std::vector<FeatureGroup> groups{{"the offset", 4}};
+    std::vector<FeatureGroup> groups{{"the offset", 4, true}};
     for (const std::string& name : names_) groups.push_back({"the effect of " + name, 2});
     return groups;
   }
@@ -116,7 +138,9 @@ class Probes {
   static Eigen::MatrixXd drift_features(const Eigen::MatrixXd& signals, const Eigen::ArrayXd& time) {
     Eigen::ArrayXXd features(signals.rows(), 4 + 2 * signals.cols());
     features.col(0) = time;
-    for (Index k = 1; k < 4; ++k) features.col(k) = time * features.col(k - 1);
+    features.col(1) = 1.5 * time.square() - 0.5;
+    features.col(2) = (5 * time * features.col(1) - 2 * time) / 3;
+    features.col(3) = (7 * time * features.col(2) - 3 * features.col(1)) / 4;
     for (Index k = 0; k < signals.cols(); ++k) {
       features.col(4 + 2 * k) = time * signals.col(k).array();
       features.col(5 + 2 * k) = time * features.col(4 + 2 * k);

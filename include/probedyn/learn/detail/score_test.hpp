@@ -15,6 +15,7 @@ namespace probedyn::detail {
 struct FeatureGroup {
   std::string label;
   Index size = 0;
+  bool trend = false;  ///< the features are orthogonal functions of time alone
 };
 
 struct Evidence {
@@ -77,6 +78,10 @@ class ScoreTest {
   }
 
  private:
+  /// An integrator driven by noise mimics a trend, and then inflates the statistic (Dickey and Fuller). This
+  /// much is forgiven for each trend feature's worth that the regressors explain; it was set on random walks.
+  static constexpr double unit_root_allowance = 15;
+
   struct ChiSquare {
     double value = 0;
     Index degrees = 0;
@@ -93,7 +98,7 @@ class ScoreTest {
     Eigen::MatrixXd gram = gram_.topLeftCorner(size, size);
     auto freedom = static_cast<double>(samples_);
     const auto eliminate = [&](Index k) {
-      if (gram(k, k) <= 1e-9 * gram_(k, k)) return false;  // the columns before it already span it
+      if (gram(k, k) <= 1e-7 * gram_(k, k)) return false;  // the columns before it already span it
       for (Index j = k + 1; j < size; ++j) {
         gram.col(j).tail(size - j) -= gram(j, k) / gram(k, k) * gram.col(k).tail(size - j);
       }
@@ -108,6 +113,7 @@ class ScoreTest {
     Index column = 0;
     while (column < regressors_) eliminate(column++);
     std::vector<ChiSquare> parts(groups_.size());
+    const Eigen::ArrayXd explained = 1 - gram.diagonal().array() / gram_.diagonal().head(size).array();
     double before = log_determinant();
     for (std::size_t g = 0; g < groups_.size(); ++g) {
       for (Index k = 0; k < groups_[g].size && std::isfinite(before); ++k) {
@@ -117,6 +123,9 @@ class ScoreTest {
         parts[g].degrees += residuals;
         before = after;
       }
+      if (!groups_[g].trend) continue;
+      const double mimicry = explained.segment(column - groups_[g].size, groups_[g].size).sum();
+      parts[g].value = std::max(0.0, parts[g].value - unit_root_allowance * mimicry);
     }
     return parts;
   }

@@ -1,0 +1,184 @@
+#include <cmath>
+#include <sstream>
+#include <utility>
+
+#include "probedyn/core/random.hpp"
+#include "support/process.hpp"
+#include "support/shared.hpp"
+
+namespace identify_program_test {
+
+using nlohmann::json;
+using Arguments = std::vector<std::string>;
+
+testing::Finished identify(Arguments arguments, const Arguments& more = {}) {
+  arguments.insert(arguments.begin(), testing::example("identify"));
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  return testing::run(arguments);
+}
+
+json answer(const Arguments& arguments, Arguments more = {}) {
+  more.emplace_back("--json");
+  const testing::Finished finished = identify(arguments, more);
+  INFO(finished.err);
+  json result = json::parse(finished.out);
+  CHECK(finished.status == (result["verdict"] == "certified" || result["verdict"] == "uncertified" ? 0 : 3));
+  CHECK(result.contains("K") == (result["verdict"] == "certified"));
+  CHECK(result.contains("cost") == result.contains("K"));
+  return result;
+}
+
+bool mentions(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+/// x(t+1) = 1.1 x + u(t-1) - 4, which u = 2 holds at 20. The actuator saturates `limit` away from that.
+std::string delayed_log(double dither, double limit = 100) {
+  probedyn::Random random(1);
+  std::ostringstream text;
+  text << "t,x,u\n";
+  double x = 20;
+  double pending = 2;
+  for (int t = 0; t < 600; ++t) {
+    const double u = 2 - 0.5 * (x - 20) - 0.5 * (pending - 2) + dither * random.normal();
+    text << 0.01 * t << ',' << x << ',' << u << '\n';
+    x = 1.1 * x + std::clamp(std::exchange(pending, u), 2 - limit, 2 + limit) - 4 + 0.05 * random.normal();
+  }
+  return text.str();
+}
+
+constexpr const char* closed_loop = R"(#include <stdio.h>
+#include "out/controller.h"
+int main(void) {
+  controller_state state;
+  double x = 25, pending = 2, u;
+  int t;
+  controller_reset(&state);
+  for (t = 0; t < 200; ++t) {
+    controller_step(&state, &x, &u);
+    x = 1.1 * x + pending - 4;
+    pending = u;
+  }
+  printf("%f", x);
+  return 0;
+}
+)";
+
+TEST_CASE("identify's C header holds an unstable, delayed plant at its set point") {
+  const testing::Scratch scratch;
+  const Arguments job{
+      scratch.write("log.csv", delayed_log(0.5)), "--states", "x", "--inputs", "u", "--out", scratch / "out"};
+  const json result = answer(job, {"--setpoint", "21"});
+  REQUIRE(result["verdict"] == "certified");
+  CHECK(result["lags"] == 2);
+  CHECK(result["transitions"] == 598);
+  CHECK(result["operating_point"]["u"][0].get<double>() == Approx(1.9).margin(0.02));
+
+  REQUIRE(testing::run({PROBEDYN_C_COMPILER, "-std=c89", "-Wall", "-Werror",
+                        scratch.write("loop.c", closed_loop), "-o", scratch / "loop"})
+              .status == 0);
+  CHECK(std::stod(testing::run({scratch / "loop"}).out) == Approx(21).margin(0.05));
+
+  const json again =
+      json::parse(testing::run({testing::example("robust_lqr"), scratch / "out/model.json", "--json"}).out);
+  CHECK(again["cost"].get<double>() == Approx(result["cost"].get<double>()));
+
+  // A refusal takes the earlier controller away.
+  const json refused = answer(job, {"--lags", "1", "--uncertified-gain"});
+  CHECK(refused["verdict"] == "model_inadequate");
+  CHECK(refused.contains("uncertified_K"));
+  CHECK_FALSE(std::filesystem::exists(scratch / "out/controller.h"));
+  CHECK(mentions(testing::read_file(scratch / "out/controller_uncertified.h"), "UNCERTIFIED"));
+  CHECK_FALSE(json::parse(testing::read_file(scratch / "out/model.json")).contains("gram"));
+}
+
+TEST_CASE("identify proposes an experiment for a log without dither") {
+  const testing::Scratch scratch;
+  const Arguments job{scratch.write("log.csv", delayed_log(0)), "--states", "x", "--inputs", "u"};
+  const json result = answer(job, {"--lags", "2", "--out", scratch / "out"});
+  CHECK(result["verdict"] == "insufficient_data");
+  CHECK_FALSE(result.contains("B"));
+  CHECK(std::ranges::count(testing::read_file(scratch / "out/next_input.csv"), '\n') ==
+        result["next_experiment"]["length"].get<int>() + 1);
+  CHECK(mentions(identify(job, {"--lags", "2"}).out, "Next experiment"));
+}
+
+TEST_CASE("identify refuses a saturating actuator, and a network predicts it better") {
+  const testing::Scratch scratch;
+  const std::string log = scratch.write("log.csv", delayed_log(0.3, 0.5));
+  const Arguments job{log, "--states", "x", "--inputs", "u", "--lags", "2", "--validate", log};
+  const json linear = answer(job);
+  CHECK(linear["checks"]["nonlinearity"]["passed"] == false);
+  const json network = answer(job, {"--model", "mlp"});
+  CHECK(network["linear"]["one_step_rmse"] == linear["one_step_rmse"]);
+  CHECK(network["one_step_rmse"][0] < linear["one_step_rmse"][0]);
+}
+
+TEST_CASE("identify names a bad flag, and never replaces a log") {
+  const testing::Scratch scratch;
+  const Arguments job{scratch.write("fit.csv", delayed_log(1)), "--states", "x", "--inputs", "u"};
+  const std::vector<std::pair<Arguments, std::string>> cases{
+      {{"--q", "1,2"}, "--q"},
+      {{"--r", "0"}, "--r"},
+      {{"--lags", "0"}, "--lags"},
+      {{"--delta", "2"}, "delta"},
+      {{"--time", "clock"}, "\"t\", \"x\", \"u\""},
+      {{"--setpoint", "high"}, "high"},
+      {{"--out", scratch / "."}, "would replace"},
+      {{"--validate", scratch.write("slow.csv", "t,x,u\n0,1,1\n1,2,2\n")}, "sample time"}};
+  for (const auto& [flags, cause] : cases) {
+    const testing::Finished finished = identify(job, flags);
+    INFO(finished.err);
+    CHECK(finished.status == 2);
+    CHECK(mentions(finished.err, cause));
+  }
+}
+
+void check_errors(const Arguments& job, const std::string& lags, const std::vector<double>& one_step,
+                  const std::vector<double>& free_run) {
+  const json result = answer(job, {"--lags", lags});
+  CHECK(result["verdict"] == "model_inadequate");
+  for (std::size_t k = 0; k < one_step.size(); ++k) {
+    CHECK(result["one_step_rmse"][k].get<double>() == Approx(one_step[k]).epsilon(0.02));
+    CHECK(result["free_run_rmse"][k].get<double>() == Approx(free_run[k]).epsilon(0.02));
+  }
+}
+
+TEST_CASE("identify on measured logs of a heater and a converter") {
+  NEEDS_SHARED();
+  const std::string step = testing::shared("logs/tclab/tclab_step_test.csv");
+  const Arguments heater{testing::shared("logs/tclab/tclab_sine_test_5min_period.csv"),
+                         "--states",
+                         "T1,T2",
+                         "--inputs",
+                         "Q1",
+                         "--time",
+                         "Time",
+                         "--validate",
+                         step};
+  check_errors(heater, "1", {0.132, 0.114}, {3.82, 1.19});
+  check_errors(heater, "10", {0.113, 0.098}, {1.41, 0.70});
+  const Arguments converter{
+      testing::shared("logs/buck/buck_id.csv"),   "--states", "y", "--inputs", "input", "--validate",
+      testing::shared("logs/buck/buck_valid.csv")};
+  check_errors(converter, "2", {0.141}, {0.582});
+  check_errors(converter, "10", {0.127}, {0.549});
+
+  const json alone = answer({step, "--states", "T1,T2", "--inputs", "Q1"});
+  CHECK(alone["verdict"] == "insufficient_data");
+  CHECK(mentions(alone["reason"], "Q1"));
+  CHECK(alone.contains("A"));
+  CHECK_FALSE(alone.contains("offset"));
+}
+
+TEST_CASE("identify refuses a measured pendulum's swing-up") {
+  NEEDS_SHARED();
+  const Arguments job{testing::shared("logs/pendulum/data_measured.csv"), "--states", "position,velocity",
+                      "--inputs", "torque"};
+  CHECK(answer(job)["verdict"] == "model_inadequate");
+  for (const char* lags : {"1", "10", "20"}) {
+    CHECK(answer(job, {"--lags", lags})["checks"]["nonlinearity"]["passed"] == false);
+  }
+}
+
+}  // namespace identify_program_test
