@@ -42,6 +42,7 @@ TEST_CASE("a log saved in the ordinary ways reads the same") {
       "t|x|u\n0|1.5|-2\n0.1|2.25|3\n0.2|4|0.5\n",
       "t,note,x,u,more\n0,\"a, \"\"b\"\"\nc\",1.5,-2\n0.1,5\" pipe,2.25,3,x,y\n0.2,,4,0.5,7,8\n",
       "Run of x and u over t; \"rig 2\n\nrate,10\nt,x,u\n0,1.5,-2\n0.1,2.25,3\n0.2,4,0.5\nEnd of log\n",
+      "t,x,u,note\n0,1.5,-2\n0.1,2.25,3,late\n0.2,4,0.5",
       "sep=;\nT ; X ; U\ns;m;V\n0 ; +1.5 ; -2\n\n;;\n0.1;225E-2;3\n0.2;4.;.5\n",
       "# t x u\n0   1.5  -2\n# paused, 3, 4\n  0.1 2.25 3\n0.2 4 0.5\n",
       "u,t,x\n-2,2024-02-29T23:59:59.9Z,1.5\n3,2024-03-01T00:00:00Z,2.25\n0.5,2024-03-01T00:00:00.1Z,4\n",

@@ -46,14 +46,17 @@ inline NextExperiment plain_experiment(const LaggedFit& fit) {
   return next;
 }
 
-/// The most nearly collinear regressors or, if none are, the input whose effect stands out least from the
-/// noise.
-inline Combination least_excited(const LaggedFit& fit, const CredibleSet& set) {
+/// The most nearly collinear of x(t) and u(t) or, if none are, the input whose effect stands out least from
+/// the noise. Lags are left out: they are always close to one another.
+inline Combination least_excited(const LaggedFit& fit) {
   const LagLayout& layout = fit.model.layout;
-  const Eigen::VectorXd scale = set.gram.diagonal().cwiseSqrt();
-  const SymmetricEigen eigen = symmetric_eigen(congruence(scale.cwiseInverse().asDiagonal(), set.gram));
+  const Eigen::VectorXd scale = fit.gram.diagonal().cwiseSqrt();
+  Eigen::MatrixXd current = Eigen::MatrixXd::Zero(layout.states + layout.inputs, layout.regressors());
+  for (Index k = 0; k < current.rows(); ++k) current(k, layout.position(k, 0)) = 1;
+  const SymmetricEigen eigen =
+      symmetric_eigen(congruence(current * scale.cwiseInverse().asDiagonal(), fit.gram));
   if (eigen.values(0) < 0.1) {
-    Eigen::VectorXd weights = eigen.vectors.col(0);
+    Eigen::VectorXd weights = current.transpose() * eigen.vectors.col(0);
     Index largest = 0;
     const double peak = weights.cwiseAbs().maxCoeff(&largest);
     weights = (weights.array().abs() < 0.15 * peak).select(0, weights);
@@ -88,7 +91,7 @@ inline NextExperiment next_experiment(const LaggedFit& fit) {
 inline NextExperiment next_experiment(const LaggedFit& fit, const CredibleSet& set, double factor) {
   constexpr double margin = 1.5;
   NextExperiment next = detail::plain_experiment(fit);
-  next.unexcited = {detail::least_excited(fit, set)};
+  next.unexcited = {detail::least_excited(fit)};
   const auto so_far = static_cast<double>(fit.transitions);
   const double same_kind = so_far * (margin * std::max(factor, 1.0) - 1);
   if (!(same_kind < detail::longest_experiment)) return next;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -112,7 +113,7 @@ class LogRows {
   bool cut_short(const CsvRecord& record) const {
     const std::size_t last = record.size() - 1;
     const bool used = std::ranges::count(columns_, last) > 0 || last == time_column_;
-    return used && (record.size() < previous_cells_ || !parse_time(record[last]));
+    return used && (record.size() < fewest_cells_ || !parse_time(record[last]));
   }
 
   bool repeats_header(const CsvRecord& record) const {
@@ -190,7 +191,6 @@ class LogRows {
       numbers += std::isnan(row_[StoredRow::values + k]) ? 0 : 1;
     }
     const long double time = read_time(record, numbers == columns_.size(), problem);
-    previous_cells_ = record.size();
 
     if (!problem && numbers == 0 && (!time_column_ || std::isnan(time))) {
       // Units below the header and notes below the data are passed over. Text amid the data is an error.
@@ -203,7 +203,7 @@ class LogRows {
       error_ = failure(comma_, "has a comma, but line " + std::to_string(point_.line) + " has " +
                                    shown(point_.cell) + "; use one decimal mark and no thousands separator");
     } else if (numbers < columns_.size() || std::isnan(time)) {
-      ++skipped_rows_;
+      skipped_rows_ += rows_ > 0 || numbers > 0 ? 1 : 0;
       seam_ = true;
     } else {
       store(record, time);
@@ -212,6 +212,7 @@ class LogRows {
 
   void store(const CsvRecord& record, long double time) {
     if (has_number(record, header_.names.size()) && long_rows_++ == 0) first_long_row_ = record.line;
+    fewest_cells_ = rows_ == 0 ? record.size() : std::min(fewest_cells_, record.size());
     const double step = seam_ ? nan : static_cast<double>(time - previous_time_);
     if (!seam_ && time_column_) keep_step(step);
     row_[StoredRow::step] = step;
@@ -251,7 +252,7 @@ class LogRows {
   std::size_t long_rows_ = 0;
   std::size_t first_long_row_ = 0;
   std::size_t rows_at_empty_line_ = 0;
-  std::size_t previous_cells_ = 0;
+  std::size_t fewest_cells_ = 0;
   bool seam_ = true;
   bool after_empty_line_ = false;
   long double previous_time_ = 0;
