@@ -66,10 +66,10 @@ class LeastSquares {
   const Eigen::MatrixXd& factor() const { return factor_; }
 
   /// G = Σ z zᵀ.
-  Eigen::MatrixXd gram() const { return square(factor_.topLeftCorner(regressors(), regressors())); }
+  Eigen::MatrixXd gram() const { return square_of(factor_.topLeftCorner(regressors(), regressors())); }
 
   /// Σ e eᵀ over the residuals e = y − Θ̂ z.
-  Eigen::MatrixXd residual_gram() const { return square(factor_.bottomRightCorner(outputs(), outputs())); }
+  Eigen::MatrixXd residual_gram() const { return square_of(factor_.bottomRightCorner(outputs(), outputs())); }
 
   /// Θ̂, outputs × regressors. Fails with too_few_samples or rank_deficient.
   Result<Eigen::MatrixXd> estimate() const {
@@ -99,8 +99,6 @@ class LeastSquares {
  private:
   /// The share of a regressor's norm that must be its own. Rounding leaves about 1e-16 √samples.
   static constexpr double rank_tolerance = 1e-11;
-
-  static Eigen::MatrixXd square(const Eigen::MatrixXd& L) { return symmetric_part(L * L.transpose()); }
 
   Status add_row() {
     if (!(row_.array().abs() <= 1e-10 * max_magnitude).all()) return Status::non_finite;

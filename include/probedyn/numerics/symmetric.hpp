@@ -17,6 +17,9 @@ inline Eigen::MatrixXd congruence(const Eigen::MatrixXd& T, const Eigen::MatrixX
   return symmetric_part(left * T.transpose());
 }
 
+/// F Fᵀ, exactly symmetric.
+inline Eigen::MatrixXd square_of(const Eigen::MatrixXd& F) { return symmetric_part(F * F.transpose()); }
+
 /// tr(AᵀB).
 inline double inner_product(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
   return A.cwiseProduct(B).sum();

@@ -76,53 +76,61 @@ class Matrix : public View {
 
 /// One register tile of C = scale A B (+ C).
 template <int Packets, int Cols>
-void multiply_tile(const View& C, const View& A, const Strided& B, Index row, Index col, double scale,
-                   bool add) {
+EIGEN_ALWAYS_INLINE void multiply_tile(double* c, Index stride, const View& A, const Strided& B, double scale,
+                                       bool add) {
   Packet sum[Packets][Cols] = {};
-  const double* a = A.data + row;
-  const double* b = B.data + col * B.col_step;
+  const double* a = A.data;
+  const double* b = B.data;
   for (Index k = A.cols; k > 0; --k, a += A.stride, b += B.row_step) {
+    Packet column[Packets];
+#pragma GCC unroll 3
+    for (int i = 0; i < Packets; ++i) {
+      column[i] = load(a + i * lanes);
+      EIGEN_OPTIMIZATION_BARRIER(column[i])  // or g++ loads it again for each product
+    }
 #pragma GCC unroll 4
     for (int j = 0; j < Cols; ++j) {
       const Packet factor = splat(b[j * B.col_step]);
 #pragma GCC unroll 3
-      for (int i = 0; i < Packets; ++i) sum[i][j] = fused(load(a + i * lanes), factor, sum[i][j]);
+      for (int i = 0; i < Packets; ++i) sum[i][j] = fused(column[i], factor, sum[i][j]);
     }
   }
   const Packet weight = splat(scale);
-  double* c = &C(row, col);
-  const Index stride = C.stride;
 #pragma GCC unroll 4
-  for (int j = 0; j < Cols; ++j) {
+  for (int j = 0; j < Cols; ++j, c += stride) {
 #pragma GCC unroll 3
     for (int i = 0; i < Packets; ++i) {
-      double* to = c + j * stride + i * lanes;
+      double* to = c + i * lanes;
       store(to, add ? fused(weight, sum[i][j], load(to)) : times(weight, sum[i][j]));
     }
   }
 }
 
+/// `Packets` packets of rows of the product, from `row`.
 template <int Packets>
-void multiply_strip(const View& C, const View& A, const Strided& B, Index row, double scale, bool add) {
-  Index col = 0;
-  for (; C.cols - col >= 4 && C.cols - col != 5; col += 4)
-    multiply_tile<Packets, 4>(C, A, B, row, col, scale, add);
-  if (C.cols - col >= 3) {
-    multiply_tile<Packets, 3>(C, A, B, row, col, scale, add);
-    col += 3;
-  }
-  if (C.cols - col == 2) multiply_tile<Packets, 2>(C, A, B, row, col, scale, add);
-  if (C.cols - col == 1) multiply_tile<Packets, 1>(C, A, B, row, col, scale, add);
+EIGEN_DONT_INLINE void multiply_strip(const View& C, const View& left, const Strided& right, Index row,
+                                      double scale, bool add) {
+  const View A = left.middle_rows(row, Packets * lanes);  // copies, which no store can alias
+  Strided B = right;
+  double* c = C.data + row;
+  const Index stride = C.stride;
+  Index cols = C.cols;
+  for (; cols >= 4 && cols != 5; cols -= 4, c += 4 * stride, B.data += 4 * B.col_step)
+    multiply_tile<Packets, 4>(c, stride, A, B, scale, add);
+  for (; cols >= 3; cols -= 3, c += 3 * stride, B.data += 3 * B.col_step)
+    multiply_tile<Packets, 3>(c, stride, A, B, scale, add);
+  if (cols == 2) multiply_tile<Packets, 2>(c, stride, A, B, scale, add);
+  if (cols == 1) multiply_tile<Packets, 1>(c, stride, A, B, scale, add);
 }
 
 /// C = scale A B, plus C if `add`. C overlaps neither factor.
 inline void multiply(const View& C, const View& A, const Strided& B, double scale = 1, bool add = false) {
-  Index row = 0;
-  Index packets = (C.rows + lanes - 1) / lanes;
-  for (; packets >= 3 && packets != 4; packets -= 3, row += 3 * lanes)
-    multiply_strip<3>(C, A, B, row, scale, add);
-  for (; packets >= 2; packets -= 2, row += 2 * lanes) multiply_strip<2>(C, A, B, row, scale, add);
-  if (packets == 1) multiply_strip<1>(C, A, B, row, scale, add);
+  for (Index row = 0, rest = C.rows; rest > 0; rest = C.rows - row) {
+    if (rest <= lanes) return multiply_strip<1>(C, A, B, row, scale, add);
+    const bool three = rest > 4 * lanes || (rest > 2 * lanes && rest <= 3 * lanes);
+    three ? multiply_strip<3>(C, A, B, row, scale, add) : multiply_strip<2>(C, A, B, row, scale, add);
+    row += (three ? 3 : 2) * lanes;
+  }
 }
 
 /// C += scale A B.

@@ -1,0 +1,190 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "probedyn/sdp/detail/workspace.hpp"
+
+namespace probedyn::sdp::detail {
+
+/// The Schur system H Δy = g, where H_ef = tr(F_e X F_f Z⁻¹) and F_e is the derivative by unknown e.
+///
+/// Stages are eliminated from the last to the first, each leaving a quadratic in the running total, as in a
+/// Riccati recursion.
+class NewtonSystem {
+ public:
+  void prepare(Workspace& work) {
+    Index size = 0;
+    Index pairs = 0;
+    for (const Stage& stage : work.stages) {
+      for (Index v = stage.first_variable; v < stage.end_variable; ++v) {
+        Index count = 0;
+        for (const Block& block : work.blocks_of(stage)) {
+          const auto uses = std::ranges::count(block.data().factors, v, &Factor::variable);
+          count += uses * uses;
+        }
+        pairs = std::max(pairs, count);
+        if (count > 0) size = std::max(size, work.unknowns[v].size);
+      }
+    }
+    for (padded::Matrix* grams : {&left_, &right_}) grams->reset(size * size, 2 * pairs);
+    product_.reset(size * size, size);
+    const Index carried = work.stages.back().carried;
+    for (padded::Matrix* corner : {&corner_, &later_}) corner->reset(carried, carried);
+  }
+
+  /// Forms and factors H, with its diagonal raised by the share `shift`. False if a pivot is lost in
+  /// rounding.
+  bool factor(Workspace& work, double shift) {
+    const Unknowns& unknowns = work.unknowns;
+    for (Index s = std::ssize(work.stages) - 1; s >= 0; --s) {
+      const Stage& stage = work.stages[s];
+      clear_lower(stage.factor);
+      corner_.reset(stage.carried, stage.carried);
+      for (Index v = stage.first_variable; v < stage.end_variable; ++v) {
+        for (Index w = stage.first_variable; w < stage.end_variable; ++w) {
+          if (unknowns[w].offset <= unknowns[v].offset)
+            add_factors(stage, unknowns, work.blocks_of(stage), v, w);
+        }
+      }
+      for (Block& block : work.blocks_of(stage)) add_traces(stage, unknowns, block);
+      for (Index j = 0; j < stage.carried; ++j) corner_(j, j) *= 1 + shift;
+      if (stage.data.summand >= 0) add_later_stages(stage, unknowns[stage.data.summand].offset);
+      for (Index j = 0; j < stage.own; ++j) {
+        double& diagonal = stage.factor(j, j);
+        diagonal = diagonal == 0 ? 1 : diagonal * (1 + shift);  // padding, or an unknown in no constraint
+        stage.reciprocal()[j] = 1e-15 * std::abs(diagonal);
+      }
+      if (!padded::cholesky(stage.factor, stage.reciprocal())) return false;
+      subtract_square(corner_, stage.factor.middle_rows(stage.own, stage.carried));
+      std::swap(corner_, later_);
+    }
+    return true;
+  }
+
+  /// Replaces the stages' vectors by the solution, with the totals that follow from it.
+  static void solve(const Workspace& work) {
+    const auto& stages = work.stages;
+    for (Index s = std::ssize(stages) - 1; s >= 0; --s) {
+      work.fold(s);
+      forward_substitute(stages[s].factor, stages[s].reciprocal(), stages[s].vector());
+    }
+    for (Index s = 0; s < std::ssize(stages); ++s) {
+      const Stage& stage = stages[s];
+      if (s > 0) {
+        const Stage& last = stages[s - 1];
+        const double* summand = last.vector() + work.unknowns[last.data.summand].offset;
+        for (Index i = 0; i < stage.carried; ++i)
+          stage.vector()[stage.own + i] =
+              last.data.weight * summand[i] + (s > 1 ? last.vector()[last.own + i] : 0);
+      }
+      back_substitute(stage.factor, stage.reciprocal(), stage.vector());
+    }
+  }
+
+ private:
+  static void clear_lower(const padded::Matrix& M) {
+    for (Index j = 0; j < M.cols; j += 4) {
+      if (M.rows - j < 64) return std::fill(M.col(j), M.col(M.cols), 0.0);
+      for (Index k = j; k < j + 4; ++k) std::fill(&M(j, k), M.col(k + 1), 0.0);
+    }
+  }
+
+  /// The part of the stage's H that starts at this entry, on or below the diagonal.
+  View from(const Stage& stage, Index row, Index col) const {
+    return col < stage.own ? stage.factor.block(row, col, 0, 0)
+                           : corner_.block(row - stage.own, col - stage.own, 0, 0);
+  }
+
+  /// Lists, for each pair of factors of the variables v and w, the two grams as columns. Returns how many.
+  Index gather_grams(std::span<const Block> blocks, Index v, Index w) {
+    Index count = 0;
+    const auto copy = [&](View gram, double weight, Index left, Index right) {
+      double* to_left = left_.col(left);
+      double* to_right = right_.col(right);
+      for (Index j = 0; j < gram.cols; ++j) {
+        for (Index i = 0; i < gram.rows; ++i) *to_left++ = weight * (*to_right++ = gram(i, j));
+      }
+    };
+    for (const Block& block : blocks) {
+      const std::vector<Factor>& factors = block.data().factors;
+      for (Index a = 0; a < std::ssize(factors); ++a) {
+        for (Index b = 0; b < std::ssize(factors) && factors[a].variable == v; ++b) {
+          if (factors[b].variable != w) continue;
+          const double weight = factors[a].weight * factors[b].weight;
+          copy(block.gram_X(factors[a].partner, factors[b].partner), weight, count, count + 1);
+          copy(block.gram_I(a, b), weight, count + 1, count);
+          count += 2;
+        }
+      }
+    }
+    return count;
+  }
+
+  /// H[(i,j), (k,l)] += Σ A_ik B_jl + B_ik A_jl + A_jk B_il + B_jk A_il over the pairs of grams (A, B): a sum
+  /// of symmetric Kronecker products, formed by one matrix product for each l.
+  void add_factors(const Stage& stage, const Unknowns& unknowns, std::span<const Block> blocks, Index v,
+                   Index w) {
+    const Index depth = gather_grams(blocks, v, w);
+    if (depth == 0) return;
+    const Index p = unknowns[v].size;
+    const Index q = unknowns[w].size;
+    const View H = from(stage, unknowns[v].offset, unknowns[w].offset);
+    const Index stride = product_.stride;
+    Index column = 0;
+    for (Index l = 0; l < q; ++l) {
+      const Index first = v == w ? l : 0;  // rows with j < l are above the diagonal
+      multiply(product_.block(0, first, (q - l) * p, p - first), left_.block(l * p, 0, (q - l) * p, depth),
+               right_.block(l * p + first, 0, p - first, depth).transposed());
+      for (Index k = l; k < q; ++k) {
+        const double* sums = product_.data + (k - l) * p;
+        double* to = H.col(column++) + triangle(p) - triangle(p - first);
+        for (Index j = first; j < p; ++j) {
+          for (Index i = j; i < p; ++i) *to++ += sums[i + j * stride] + sums[j + i * stride];
+        }
+      }
+    }
+  }
+
+  /// H += g hᵀ + h gᵀ for each term tr(C X) M, where g is the gradient of tr(C X) and h that of tr(X M F).
+  void add_traces(const Stage& stage, const Unknowns& unknowns, Block& block) {
+    double* h = stage.scratch();
+    for (std::size_t t = 0; t < block.data().traces.size(); ++t) {
+      const TraceTerm& term = block.data().traces[t];
+      std::fill_n(h, stage.rows(), 0.0);
+      block.add_gradient(h, block.times_X(block.trace_matrix(t)), unknowns, 0.5);
+      Index e = unknowns[term.variable].offset;
+      for (Index j = 0; j < term.functional.cols(); ++j) {
+        for (Index i = j; i < term.functional.rows(); ++i, ++e) {
+          const double g = 2 * term.functional(i, j);
+          if (g == 0) continue;
+          for (Index f = 0; f <= e; ++f) from(stage, e, f)(0, 0) += g * h[f];
+          double* below = from(stage, e, e).data;
+          for (Index f = e; f < stage.rows(); ++f) below[f - e] += g * h[f];
+        }
+      }
+    }
+  }
+
+  /// Adds the quadratic V that the later stages leave in total + weight × summand.
+  void add_later_stages(const Stage& stage, Index offset) {
+    const double weight = stage.data.weight;
+    const View V = later_;
+    const View own = stage.factor.block(offset, offset, V.rows, V.cols);
+    for (Index j = 0; j < V.cols; ++j) {
+      for (Index i = j; i < V.rows; ++i) own(i, j) += weight * weight * (V(j, i) = V(i, j));
+    }
+    if (stage.carried == 0) return;
+    for (Index j = 0; j < V.cols; ++j)
+      padded::add_scaled(&stage.factor(stage.own, offset + j), weight, V.col(j), V.rows);
+    add_scaled(corner_, 1, later_);
+  }
+
+  padded::Matrix left_, right_, product_;
+  padded::Matrix corner_;  ///< the current stage's H between unknowns of the total
+  padded::Matrix later_;
+};
+
+}  // namespace probedyn::sdp::detail
