@@ -1,7 +1,7 @@
 #pragma once
 
 #include "probedyn/control/certified_policy.hpp"
-#include "probedyn/control/detail/riccati_method.hpp"
+#include "probedyn/control/detail/sdp_method.hpp"
 #include "probedyn/learn/credible_set.hpp"
 
 namespace probedyn {
@@ -24,8 +24,8 @@ inline Outcome check_problem(const CredibleSet& set, const CostWeights& weights,
   return check(policy, set.states(), set.inputs());
 }
 
-inline Result<CertifiedPolicy> certify(const RobustProblem& problem, RobustMethod) {
-  return riccati_method(problem);
+inline Result<CertifiedPolicy> certify(const RobustProblem& problem, RobustMethod method) {
+  return method == RobustMethod::sdp ? sdp_method(problem) : riccati_method(problem);
 }
 
 inline CostWeights unit_weights(const CredibleSet& set) {

@@ -33,7 +33,7 @@ struct Frame {
 
   Index states() const { return theta.rows(); }
   Index inputs() const { return theta.cols() - theta.rows(); }
-  Eigen::MatrixXd noise() const { return noise_root * noise_root.transpose(); }
+  Eigen::MatrixXd noise() const { return square_of(noise_root); }
 
   /// The frame whose z is L⁻¹ times this one's, for a lower-triangular L.
   Frame rebased(const Eigen::MatrixXd& L) const {

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
-#include <utility>
 
 #include "probedyn/control/detail/frame.hpp"
 #include "probedyn/numerics/detail/doubling.hpp"
+#include "probedyn/numerics/detail/padded_cholesky.hpp"
 
 namespace probedyn::detail {
 
@@ -18,6 +17,7 @@ struct Saddle {
   Eigen::MatrixXd K;
   Eigen::MatrixXd W;   ///< the state's covariance under the worst disturbance
   double value = 0;    ///< ε times the bound on the cost
+  double cost = 0;     ///< the mean cost of a step under the worst disturbance
   double granted = 0;  ///< the disturbance's mean square that the set allows
   double spent = 0;    ///< the mean square that the disturbance takes
   double radius = 0;   ///< ρ(P S), or a bound on it that is below the square root of spent / granted
@@ -26,13 +26,13 @@ struct Saddle {
   double bound() const { return value / price; }
 
   /// Rises with the price, about linearly, and is 1 where the bound is least.
-  double pressure() const { return std::max(std::sqrt(spent / granted), radius * (1 + 1e-8)); }
+  double pressure() const { return std::max(std::sqrt(spent / granted), radius); }
 };
 
-/// The model error as an opponent: x⁺ = Θ z + F d + w with |d| ≤ |z|, in a whitened frame. Relaxing that
-/// limit at the price ε gives the game with the stage cost ε zᵀC z + |z|² − |d|², whose value solves
+/// The model error as an opponent: x⁺ = Θ z + F d + w with |d|² ≤ zᵀΩ z, where Ω = spreadᵀ spread. Relaxing
+/// that limit at the price ε gives the game with the stage cost zᵀ(ε C + Ω) z − |d|², whose value solves
 ///
-///     P = [I; K]ᵀ (ε C + I + Θᵀ (P⁻¹ − S)⁻¹ Θ) [I; K].
+///     P = [I; K]ᵀ (ε C + Ω + Θᵀ (P⁻¹ − S)⁻¹ Θ) [I; K].
 ///
 /// A solution with ρ(P S) < 1 proves stability on the whole set. One exists for some ε ≥ 0 exactly when one
 /// exists for ε = 0, and exactly when the semidefinite program is strictly feasible.
@@ -41,150 +41,141 @@ class Game {
   /// The gain is chosen unless a policy is given. The data are inflated by `margin`, so that the solution
   /// meets the true inequality strictly.
   Game(const Frame& frame, const LinearPolicy* policy, double margin)
-      : policy_(policy),
-        n_(frame.states()),
-        m_(frame.inputs()),
-        inflation_(1 + margin),
-        theta_(inflation_ * frame.theta),
-        B_(theta_.rightCols(m_)),
-        root_(inflation_ * frame.noise_root),
-        S_(root_ * root_.transpose()),
-        cost_(frame.cost),
-        doubling_(n_),
-        A_(n_, n_),
-        G_(n_, n_),
-        P_(n_, n_) {}
-
-  /// Whether a certificate would exist with `growth` times the information.
-  bool feasible(double growth) { return solve(0, 1 / growth) && radius(P_.map()) < growth; }
-
-  std::optional<Saddle> at(double price) {
-    if (!solve(price, 1) || !doubling_.invert_loop(G_, P_)) return std::nullopt;
-    Saddle saddle{.price = price, .P = P_.map(), .K = gain_};
-    const Eigen::MatrixXd J = doubling_.loop_inverse().map();
-    const Eigen::MatrixXd loop = J * Eigen::MatrixXd(A_.map());
-    const Eigen::MatrixXd PS = saddle.P * S_;
-    saddle.value = PS.trace();
-    Eigen::MatrixXd drive = congruence(loop, S_);
-    if (policy_) {
-      const Eigen::MatrixXd dither = congruence(B_, policy_->Sigma);
-      drive += congruence(J, dither);
-      saddle.granted = policy_->Sigma.trace();
-      saddle.value += inner_product(input_weight_, policy_->Sigma) + inner_product(saddle.P * J, dither);
-    } else {
-      saddle.K -= Eigen::MatrixXd(steer_ * Eigen::MatrixXd(saddle.P * loop));
-    }
-
-    A_.map() = loop;
-    G_.map() = drive;
-    if (!doubling_.lyapunov(A_, G_, 1e-5)) return std::nullopt;
-    drive = G_.map();  // W − S, the covariance of the state before its noise
-    saddle.W = drive + S_;
-    saddle.granted += saddle.W.trace() + inner_product(saddle.K * saddle.W, saddle.K);
-    saddle.spent = std::max(0.0, inner_product(PS * saddle.P, drive));
-    saddle.radius = std::sqrt(inner_product(PS, PS.transpose()));
-    if (saddle.radius >= std::min(1.0, std::sqrt(saddle.spent / saddle.granted)))
-      saddle.radius = radius(saddle.P);
-    if (!std::isfinite(saddle.pressure() + saddle.value)) return std::nullopt;
-    return saddle;
+      : policy_(policy), n_(frame.states()), m_(frame.inputs()), p_(n_ + m_), doubling_(n_) {
+    const double inflation = 1 + margin;
+    const auto load = [&](Matrix& to, const Eigen::MatrixXd& from) {
+      to.reset(from.rows(), from.cols());
+      to.map() = inflation * from;
+    };
+    load(theta_, frame.theta);
+    load(cost_, frame.cost);
+    load(root_, frame.noise_root);
+    load(work_, frame.spread.transpose());
+    for (Matrix* square : {&omega_, &weight_}) square->reset(p_, p_);
+    multiply(omega_, work_, work_.transposed());
+    for (Matrix* square : {&S_, &A_, &G_, &P_, &loop_, &product_}) square->reset(n_, n_);
+    multiply(S_, root_, root_.transposed());
+    gain_.reset(n_, p_);
+    add_to_diagonal(gain_, 1);
+    if (policy) gain_.middle_cols(n_, m_).map() = policy->K.transpose();
+    square_.reset(2 * padded::round_up(m_) + 2 * padded::round_up(n_), m_);
   }
 
-  /// The mean cost of a step under the saddle's worst disturbance.
-  double mean_cost(const Saddle& saddle) const {
-    const LinearPolicy policy = policy_ ? *policy_ : LinearPolicy::without_dither(saddle.K);
-    return inner_product(cost_, joint_covariance(policy, saddle.W));
+  /// Whether a certificate would exist with `growth` times the information.
+  bool feasible(double growth) { return solve(0, 1 / growth) && is_definite() && radius() < growth; }
+
+  /// The value when there is no disturbance, even if rounding has left it indefinite.
+  std::optional<Eigen::MatrixXd> undisturbed_value(double price) {
+    return solve(price, 0) ? std::optional<Eigen::MatrixXd>(P_.map()) : std::nullopt;
+  }
+
+  std::optional<Saddle> at(double price) {
+    if (!solve(price, 1) || !is_definite() || !doubling_.invert_loop(G_, P_)) return std::nullopt;
+    multiply(loop_, doubling_.loop_inverse(), A_);  // the closed loop under the worst disturbance
+    if (!policy_) add_optimal_feedback();
+    Saddle saddle{.price = price, .P = P_.map(), .K = gain_.middle_cols(n_, m_).map().transpose()};
+    saddle.value = dot(P_, S_);
+    const Matrix& drive = G_;  // becomes W − S, the covariance of the state before its noise
+    multiply(product_, loop_, S_);
+    multiply(drive, product_, loop_.transposed());
+    if (policy_) add_dither(saddle, drive);
+    if (!doubling_.lyapunov(loop_, drive, 1e-5)) return std::nullopt;
+
+    multiply(product_, P_, S_);
+    multiply(A_, product_, P_);
+    saddle.spent = std::max(0.0, dot(A_, drive));
+    saddle.radius = std::sqrt(dot(A_, S_));
+    if (!std::isfinite(saddle.value + saddle.spent + saddle.radius)) return std::nullopt;
+    add_scaled(drive, 1, S_);
+    saddle.W = drive.map();
+    saddle.granted += dot(through_gain(product_, omega_), drive);
+    saddle.cost += dot(through_gain(product_, cost_), drive);
+    if (saddle.radius >= std::min(1.0, std::sqrt(saddle.spent / saddle.granted))) saddle.radius = radius();
+    return std::isfinite(saddle.pressure()) ? std::optional(std::move(saddle)) : std::nullopt;
   }
 
  private:
-  double radius(const Eigen::MatrixXd& P) const {
-    return symmetric_eigenvalues(congruence(root_.transpose(), P)).maxCoeff();
+  using Matrix = padded::Matrix;
+  using View = padded::View;
+
+  // With the weight [X N; Nᵀ R] and R = L Lᵀ, square_ holds L, L⁻ᵀ, N L⁻ᵀ and B L⁻ᵀ, one above the other.
+  View inverse_root() const { return square_.block(padded::round_up(m_), 0, m_, m_); }
+  View cross() const { return square_.block(2 * padded::round_up(m_), 0, n_, m_); }
+  View steer() const { return square_.block(square_.rows - padded::round_up(n_), 0, n_, m_); }
+
+  /// out = [I; K]ᵀ M [I; K].
+  const Matrix& through_gain(const Matrix& out, const Matrix& M) {
+    const View half = work_.middle_rows(0, n_);
+    multiply(half, gain_, M);
+    multiply(out, half, gain_.transposed());
+    return out;
   }
 
-  /// Completes the square in u, which leaves P = X + Aᵀ P (I + G P)⁻¹ A.
+  bool factor(const View& M) {
+    double pivots[max_states_and_inputs];
+    std::fill_n(pivots, M.cols, 0.0);
+    return padded::cholesky(M, pivots);
+  }
+
+  bool is_definite() {
+    set_scaled(product_, 1, P_);
+    return factor(product_);
+  }
+
+  double radius() const {
+    return symmetric_eigenvalues(congruence(root_.map().transpose(), P_.map())).maxCoeff();
+  }
+
+  /// Sets the gain that minimises the stage cost alone, and adds B R⁻¹ Bᵀ to G.
+  bool complete_square() {
+    square_.reset(square_.rows, m_);
+    square_.middle_rows(0, m_).map() = weight_.block(n_, n_, m_, m_).map();
+    add_to_diagonal(inverse_root(), 1);
+    cross().map() = weight_.block(0, n_, n_, m_).map();
+    steer().map() = theta_.middle_cols(n_, m_).map();
+    if (!factor(square_)) return false;
+    multiply(gain_.middle_cols(n_, m_), cross(), inverse_root().transposed(), -1);
+    multiply_add(G_, steer(), steer().transposed());
+    return true;
+  }
+
+  /// Solves the equation in the form P = X + Aᵀ P (I + G P)⁻¹ A.
   bool solve(double price, double noise_scale) {
-    Eigen::MatrixXd weight = inflation_ * price * cost_;
-    weight.diagonal().array() += inflation_;
-    input_weight_ = weight.bottomRightCorner(m_, m_);
-    G_.map() = -noise_scale * S_;
-    if (policy_) {
-      gain_ = policy_->K;
-    } else {
-      const auto inverse = invert_definite(input_weight_);
-      if (!inverse) return false;
-      gain_ = *inverse * Eigen::MatrixXd(-weight.bottomLeftCorner(m_, n_));
-      steer_ = *inverse * B_.transpose();
-      G_.map() += symmetric_part(B_ * steer_);
-    }
-    const Eigen::MatrixXd stacked = stacked_gain(gain_);
-    A_.map() = Eigen::MatrixXd(theta_ * stacked);
-    P_.map() = congruence(stacked.transpose(), weight);
-    return doubling_.riccati(A_, G_, P_) && cholesky_factor(P_.map());
+    set_scaled(weight_, 1, omega_);
+    add_scaled(weight_, price, cost_);
+    set_scaled(G_, -noise_scale, S_);
+    if (!policy_ && !complete_square()) return false;
+    multiply(A_, theta_, gain_.transposed());
+    return doubling_.riccati(A_, G_, through_gain(P_, weight_));
+  }
+
+  /// K −= R⁻¹ Bᵀ P × loop.
+  void add_optimal_feedback() {
+    const View half = work_.block(0, 0, n_, m_);
+    transpose(A_, loop_);
+    multiply(product_, A_, P_);
+    multiply(half, product_, steer());
+    multiply_add(gain_.middle_cols(n_, m_), half, inverse_root().transposed(), -1);
+  }
+
+  void add_dither(Saddle& saddle, const Matrix& drive) const {
+    const Eigen::MatrixXd& Sigma = policy_->Sigma;
+    const Eigen::MatrixXd J = doubling_.loop_inverse().map();
+    const Eigen::MatrixXd dither = congruence(theta_.middle_cols(n_, m_).map(), Sigma);
+    drive.map() += congruence(J, dither);
+    saddle.granted = inner_product(omega_.block(n_, n_, m_, m_).map(), Sigma);
+    saddle.cost = inner_product(cost_.block(n_, n_, m_, m_).map(), Sigma);
+    saddle.value += saddle.granted + saddle.price * saddle.cost + inner_product(saddle.P * J, dither);
   }
 
   const LinearPolicy* policy_;
   Index n_;
   Index m_;
-  double inflation_;
-  Eigen::MatrixXd theta_, B_, root_, S_, cost_;
-  Eigen::MatrixXd input_weight_, gain_, steer_;
+  Index p_;
   Doubling doubling_;
-  padded::Matrix A_, G_, P_;
+  Matrix theta_, cost_, omega_, root_, S_;
+  Matrix gain_;  ///< [I Kᵀ]
+  Matrix weight_, square_, A_, G_, P_, loop_, product_, work_;
 };
-
-/// The admissible saddle whose bound is least, to the relative `tolerance`; nothing if there is none.
-/// The bound is convex in the price, so a secant search for pressure = 1 within a bracket finds it.
-inline std::optional<Saddle> best_saddle(Game& game, double tolerance) {
-  const auto free = game.at(0);
-  if (!free || !free->admissible()) return std::nullopt;
-  const double cost = game.mean_cost(*free);
-  const double headroom = std::max(1 / free->pressure() - 1, 1e-12);
-  double price = cost > 0 ? headroom * free->value / cost : 1;
-  double low = 0;
-  double high = std::numeric_limits<double>::infinity();
-  double last_price = 0;
-  double last_pressure = free->pressure();
-  std::optional<Saddle> best;
-  for (int trial = 0; trial < 80 && high - low > 1e-3 * tolerance * low; ++trial) {
-    auto saddle = game.at(price);
-    double next = -1;
-    (saddle && saddle->pressure() < 1 ? low : high) = price;
-    if (saddle) {
-      const double pressure = saddle->pressure();
-      next = price + (1 - pressure) * (price - last_price) / (pressure - last_pressure);
-      last_price = price;
-      last_pressure = pressure;
-    }
-    if (saddle && saddle->admissible()) {
-      const double slope = (saddle->spent - saddle->granted) / saddle->value;  // d log bound / d log price
-      const bool done = std::abs(slope * (next / price - 1)) < tolerance && std::abs(1 - last_pressure) < 0.1;
-      if (!best || saddle->bound() < best->bound()) best = std::move(saddle);
-      if (done || best->bound() < 1e-14 * cost) break;
-    }
-    if (std::isinf(high)) {
-      price = next > low ? std::min(next, 1e3 * low) : 10 * low;
-    } else if (next > low && next < high && trial % 8 != 7) {
-      price = next;
-    } else {
-      price = low > 0 ? std::sqrt(low * high) : high / 4;
-    }
-  }
-  return best;
-}
-
-/// The least factor on the information with which a certificate exists, to 1e-9; infinite past 1e30.
-inline double critical_growth(Game& game) {
-  double low = 1;
-  double high = 1;
-  for (; !game.feasible(high); high *= 16) {
-    if (high > 1e30) return std::numeric_limits<double>::infinity();
-    low = high;
-  }
-  for (; low == high && low > 1e-200; high = game.feasible(low) ? low : high) low /= 16;
-  while (high - low > 1e-9 * high) {
-    const double middle = std::sqrt(low) * std::sqrt(high);
-    (game.feasible(middle) ? high : low) = middle;
-  }
-  return high;
-}
 
 }  // namespace probedyn::detail

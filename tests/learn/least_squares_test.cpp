@@ -1,0 +1,69 @@
+#include "probedyn/learn/least_squares.hpp"
+
+#include <limits>
+
+#include "probedyn/core/random.hpp"
+#include "support/allocations.hpp"
+
+namespace least_squares_test {
+using namespace probedyn;
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+LeastSquares fit_of(const MatrixXd& Z, const MatrixXd& Y) {
+  LeastSquares fit(Z.rows(), Y.rows());
+  for (Index t = 0; t < Z.cols(); ++t) REQUIRE(fit.add(Z.col(t), Y.col(t)) == Status::ok);
+  return fit;
+}
+
+TEST_CASE("least squares meets the normal equations, in one run or merged from two") {
+  Random random(1);
+  const MatrixXd Z = random.normal(4, 50);
+  const MatrixXd Y = random.normal(2, 50);
+  LeastSquares fit = fit_of(Z.leftCols(20), Y.leftCols(20));
+  REQUIRE(fit.merge(fit_of(Z.rightCols(30), Y.rightCols(30))) == Status::ok);
+  const MatrixXd residuals = Y - MatrixXd(*fit.estimate() * Z);
+  CHECK(fit.samples() == 50);
+  CHECK(MatrixXd(residuals * Z.transpose()).norm() < 1e-12);
+  CHECK((fit.gram() - square_of(Z)).norm() < 1e-12);
+  CHECK((fit.residual_gram() - square_of(residuals)).norm() < 1e-12);
+}
+
+TEST_CASE("least squares keeps digits that the normal equations would lose") {
+  Random random(2);
+  MatrixXd Z = random.normal(3, 200);
+  Z.row(1) = Z.row(0) + 1e-9 * Z.row(1);
+  Z.row(2) *= 1e-30;
+  const MatrixXd theta{{1, 2, 3e30}};
+  CHECK(((*fit_of(Z, theta * Z).estimate() - theta).array() / theta.array()).abs().maxCoeff() < 1e-5);
+}
+
+TEST_CASE("least squares names what is wrong with the data, and a bad sample changes nothing") {
+  Random random(3);
+  MatrixXd Z = random.normal(3, 30);
+  const MatrixXd Y = random.normal(2, 30);
+  CHECK(fit_of(Z.leftCols(2), Y.leftCols(2)).estimate().status() == Status::too_few_samples);
+
+  LeastSquares fit = fit_of(Z, Y);
+  const MatrixXd before = fit.factor();
+  CHECK(fit.add(Y.col(0), Y.col(0)) == Status::wrong_size);
+  CHECK(fit.add(Y.col(0), VectorXd::Constant(1, std::numeric_limits<double>::quiet_NaN()), Y.col(1)) ==
+        Status::non_finite);
+  CHECK(fit.merge(LeastSquares(2, 2)) == Status::wrong_size);
+  CHECK(fit.factor() == before);
+  CHECK(fit.samples() == 30);
+
+  Z.row(2) = 0.3 * Z.row(0) - 7 * Z.row(1);
+  CHECK(fit_of(Z, Y).estimate().status() == Status::rank_deficient);
+}
+
+TEST_CASE("adding a sample to least squares allocates nothing") {
+  NEEDS_ALLOCATION_COUNT();
+  auto fit = LeastSquares::for_plant(2, 1);
+  const Eigen::Vector2d x(1, 2);
+  const VectorXd u = VectorXd::Ones(1);
+  CHECK(testing::allocations_in([&] { (void)fit.add(x, u, x); }) == 0);
+  CHECK(fit.samples() == 1);
+}
+
+}  // namespace least_squares_test
