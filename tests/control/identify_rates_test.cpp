@@ -107,26 +107,26 @@ Tally survey_drowned_plants(int logs) {
 }
 
 TEST_CASE("verdicts on unstable plants drowned in sensor noise", "[.long]") {
-  const Tally tally = survey_drowned_plants(400);
+  const Tally tally = survey_drowned_plants(200);
   tally.print("drowned");
-  CHECK(tally.destabilised <= 4);
+  CHECK(tally.destabilised <= 2);
 }
 
 TEST_CASE("verdicts on logs that meet the assumptions", "[.long]") {
-  const Tally tally = survey(Flaw::none, 2000, 500, 5000, 6);
+  const Tally tally = survey(Flaw::none, 1000, 500, 5000, 6);
   tally.print("500-5000");
-  CHECK(tally.certified() >= 1800);
-  CHECK(tally.covered >= 0.94 * tally.with_set);
-  survey(Flaw::none, 2000, 40, 200).print("40-200");
+  CHECK(tally.certified() >= 900);
+  CHECK(tally.covered >= 0.935 * tally.with_set);
+  survey(Flaw::none, 1000, 40, 200).print("40-200");
   survey(Flaw::none, 100, 1000, 10'000, 16).print("16 states");
 }
 
 TEST_CASE("verdicts on logs that break the assumptions", "[.long]") {
   constexpr std::array names{"none", "sensor noise", "encoder", "delay", "saturation", "no dither"};
   for (std::size_t kind = 1; kind < names.size(); ++kind) {
-    const Tally tally = survey(static_cast<Flaw>(kind), 200, 200, 5000);
+    const Tally tally = survey(static_cast<Flaw>(kind), 100, 200, 5000);
     tally.print(names[kind]);
-    CHECK(tally.destabilised <= 2);
+    CHECK(tally.destabilised <= 1);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <string>
@@ -17,10 +18,16 @@ namespace probedyn::detail {
 /// remembered across a seam.
 class History {
  public:
-  History(Index width, Index depth)
+  /// A sum that remembers too much of a short log acts as a random walk, and biases the test, the more so
+  /// with many noises. So the memories, of up to 8 and 50 samples, shrink with `transitions` / (`noises` +
+  /// 2)².
+  History(Index width, Index depth, Index transitions, Index noises)
       : depth_(depth),
         kept_(Eigen::MatrixXd::Zero(depth, width)),
-        sums_(Eigen::MatrixXd::Zero(fades, width)) {}
+        sums_(Eigen::MatrixXd::Zero(fades, width)) {
+    const double room = static_cast<double>(transitions) / static_cast<double>((noises + 2) * (noises + 2));
+    fade_factors_ = {1 - 1 / std::clamp(room / 4, 1.0, 8.0), 1 - 1 / std::clamp(room / 1.5, 1.0, 50.0)};
+  }
 
   /// `elapsed` counts each row's predecessors in its segment.
   const Eigen::MatrixXd& features(const Eigen::MatrixXd& signals, const Eigen::ArrayXd& elapsed) {
@@ -39,7 +46,7 @@ class History {
     }
     for (Index k = 0; k < fades * width; ++k) {
       double& sum = sums_(k / width, k % width);
-      const double fade = fade_factors[k / width];
+      const double fade = fade_factors_[k / width];
       const double* newest = &features_(0, k % width);
       double* feature = &features_(0, width + k);
       for (Index t = 0; t < rows; ++t) feature[t] = sum = elapsed(t) == 0 ? 0 : fade * sum + newest[t];
@@ -59,8 +66,8 @@ class History {
 
  private:
   static constexpr Index fades = 2;
-  static constexpr std::array<double, fades> fade_factors{0.88, 0.98};
 
+  std::array<double, fades> fade_factors_{};
   Index depth_;
   Eigen::MatrixXd kept_;
   Eigen::MatrixXd sums_;
