@@ -73,6 +73,11 @@ TEST_CASE("logs that meet the assumptions are certified, and their sets hold the
   CHECK(tally.destabilised == 0);
 }
 
+TEST_CASE("short logs that meet the assumptions are seldom taken for flawed ones") {
+  const Tally tally = survey(Flaw::none, 20, 100, 160, 4, RobustMethod::riccati);
+  CHECK(tally.rescued + tally.verdicts[2] <= 2);
+}
+
 TEST_CASE("lags rescue logs with sensor noise or a delay") {
   const Tally tally =
       survey(GENERATE(Flaw::sensor_noise, Flaw::delay), 4, 1000, 1000, 2, RobustMethod::riccati);

@@ -27,6 +27,9 @@ class History {
         sums_(Eigen::MatrixXd::Zero(fades, width)) {
     const double room = static_cast<double>(transitions) / static_cast<double>((noises + 2) * (noises + 2));
     fade_factors_ = {1 - 1 / std::clamp(room / 4, 1.0, 8.0), 1 - 1 / std::clamp(room / 1.5, 1.0, 50.0)};
+    // A sum that fades within the single lags adds only rounding error. With 0 it repeats one, and is passed
+    // over.
+    for (double& fade : fade_factors_) fade = std::pow(fade, depth) < 1e-4 ? 0 : fade;
   }
 
   /// `elapsed` counts each row's predecessors in its segment.
