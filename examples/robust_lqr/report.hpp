@@ -1,6 +1,5 @@
 #pragma once
 
-#include <Eigen/Eigenvalues>
 #include <cmath>
 #include <filesystem>
 #include <iomanip>
@@ -10,6 +9,7 @@
 #include <utility>
 
 #include "probedyn/io/model_json.hpp"
+#include "probedyn/numerics/lyapunov.hpp"
 #include "support/plot.hpp"
 #include "support/program.hpp"
 #include "support/table.hpp"
@@ -47,8 +47,7 @@ inline void print_summary(std::ostream& out, const Json& answer) {
 
 inline Series poles(const std::string& name, const Eigen::MatrixXd& A) {
   Series series{.name = name, .style = Style::dots};
-  const Eigen::EigenSolver<Eigen::MatrixXd> solver(A, false);
-  for (const auto& pole : solver.eigenvalues()) {
+  for (const auto& pole : probedyn::eigenvalues(A)) {
     series.x.push_back(pole.real());
     series.y.push_back(pole.imag());
   }

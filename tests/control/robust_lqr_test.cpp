@@ -144,6 +144,12 @@ TEST_CASE("the checks reject certificates that are slightly wrong") {
   CHECK_FALSE(detail::check_value(frame, policy, scalar(1.01 / unit), 0));
 }
 
+TEST_CASE("a dither that is negative only by rounding is accepted") {
+  const ScalarProblem problem{2, 20};
+  CHECK(worst_case_cost(problem.set(), unit_weights, {scalar(-2), scalar(-1e-10)})->cost ==
+        Approx(problem.cost(-2)).epsilon(1e-6));
+}
+
 TEST_CASE("robust LQR names each kind of bad input") {
   const auto status = [](auto spoil) {
     CredibleSet set = ScalarProblem{2, 20}.set();

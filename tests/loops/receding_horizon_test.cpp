@@ -12,7 +12,9 @@ using namespace examples::horizon;
 
 const Plant plant;
 
-RecedingHorizonOptions options() { return {plant.weights, plant.noise_covariance, {40, 60, 2000}}; }
+RecedingHorizonOptions options() {
+  return {plant.weights, plant.noise_covariance, {40, 60, 2000}, EpochStrategy::rrl, {.delta = 1e-6}};
+}
 RecedingHorizon fresh_loop() { return *RecedingHorizon::create(initial_data(plant, 1), options()); }
 
 /// Runs the loop as a caller would, and returns the inputs.

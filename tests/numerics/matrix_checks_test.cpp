@@ -39,6 +39,16 @@ TEST_CASE("a semidefinite factor finds the rank in any units") {
   CHECK((square_of(F) - M).bottomRightCorner(5, 5).norm() < 1e-12);
 }
 
+TEST_CASE("symmetric eigenvectors rebuild their matrix") {
+  Random random(3);
+  for (const Index n : {1, 2, 3, 10, 40}) {
+    const MatrixXd M = 1e100 * square_of(random.normal(n, 3));
+    const auto [values, vectors] = symmetric_eigen(M);
+    CHECK((congruence(vectors, values.asDiagonal()) - M).norm() < 1e-13 * M.norm());
+    CHECK((square_of(vectors) - MatrixXd::Identity(n, n)).norm() < 1e-13);
+  }
+}
+
 TEST_CASE("the padded kernels agree with Eigen at every remainder") {
   namespace padded = detail::padded;
   Random random(2);

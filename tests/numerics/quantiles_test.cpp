@@ -47,6 +47,15 @@ TEST_CASE("the Wishart quantile is passed as often as it says") {
   CHECK(above == Approx(400).margin(3 * std::sqrt(2000 * 0.2 * 0.8)));
 }
 
+TEST_CASE("large Wishart quantiles follow the Tracy-Widom law") {
+  for (const auto& [rows, cols] : {std::pair{60, 64}, {20, 256}}) {
+    const double a = std::sqrt(rows - 0.5);
+    const double b = std::sqrt(cols - 0.5);
+    const double limit = (a + b) * (a + b + 0.9793 * std::cbrt(1 / a + 1 / b));  // 0.9793 is its 95% point
+    CHECK(*wishart_quantile(rows, cols, 0.05) == Approx(limit).epsilon(1e-3));
+  }
+}
+
 TEST_CASE("quantiles refuse bad levels and sizes") {
   for (const double delta : {0.0, 1.0, -0.1, std::numeric_limits<double>::quiet_NaN()}) {
     CHECK(wishart_quantile(2, 3, delta).status() == Status::invalid_confidence);

@@ -61,6 +61,10 @@ TEST_CASE("an unstabilisable mode is named") {
     const auto refused = solve_riccati(rotated, U * B, MatrixXd::Identity(5, 5), MatrixXd::Identity(2, 2));
     CHECK(refused.status() == Status::not_stabilisable);
     CHECK(refused.message().find("eigenvalue 0.9") != std::string::npos);
+    const auto mode = unstabilisable_mode(rotated, U * B);
+    REQUIRE(mode);
+    const Eigen::Map<const Eigen::RowVectorXcd> w(mode->left_eigenvector.data(), 5);
+    CHECK((w.lazyProduct(rotated) - mode->eigenvalue * w).norm() < 1e-7);
   }
 }
 

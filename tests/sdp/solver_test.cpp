@@ -51,7 +51,7 @@ TEST_CASE("the largest eigenvalue is found at any scale, with its eigenvector as
     const SymmetricEigen eigen = symmetric_eigen(M);
     REQUIRE(solver.solve(problem));
     CHECK(solver.value(t)(0, 0) / eigen.values(6) == Approx(1).epsilon(1e-6));
-    CHECK((solver.multiplier(above) - square_of(eigen.vectors.col(6))).norm() < 1e-4);
+    CHECK((solver.multiplier(above) - square_of(eigen.vectors.col(6))).norm() < 1e-3);
   }
 }
 

@@ -14,7 +14,7 @@ struct CertifiedPolicy {
   double cost = 0;        ///< no plant of the set has a higher long-run mean cost of one step
   double multiplier = 0;  ///< μ = λ / σ² of the semidefinite program, or ν of the Riccati method
   bool optimal = true;    ///< false if rounding kept the bound, though valid, from that tolerance
-  sdp::Report report;     ///< of the semidefinite program; zeros for the Riccati method
+  sdp::Report report{};   ///< of the semidefinite program; zeros for the Riccati method
 
   void serialise(Archive auto& archive) { archive(policy, cost, multiplier, optimal, report); }
 };

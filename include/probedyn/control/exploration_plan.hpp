@@ -33,7 +33,7 @@ struct ExplorationPlan {
 
 struct PlanOptions {
   /// μ for the second and later epochs, used as they are. By default they are chosen and refined.
-  std::optional<std::vector<double>> multipliers;
+  std::optional<std::vector<double>> multipliers{};
   int refinements = 3;  ///< the most gradient steps on chosen multipliers
 };
 

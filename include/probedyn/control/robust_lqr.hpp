@@ -19,9 +19,17 @@ inline Outcome check_problem(const CredibleSet& set, const CostWeights& weights)
   return check(weights, set.states(), set.inputs());
 }
 
-inline Outcome check_problem(const CredibleSet& set, const CostWeights& weights, const LinearPolicy& policy) {
+/// The policy, once the whole problem is valid. A Σ that should be zero comes from another solver as noise of
+/// either sign, so it is judged against the inputs that the process noise causes, and raised if need be.
+inline Result<LinearPolicy> checked_policy(const CredibleSet& set, const CostWeights& weights,
+                                           LinearPolicy policy) {
   if (auto valid = check_problem(set, weights); !valid) return valid;
-  return check(policy, set.states(), set.inputs());
+  const Outcome given = check(policy, set.states(), set.inputs());
+  if (given) return policy;
+  if (given.status != Status::not_semidefinite) return given;
+  policy.Sigma.diagonal() += 1e-7 * congruence(policy.K, set.noise_covariance).diagonal();
+  if (!check(policy, set.states(), set.inputs())) return given;
+  return policy;
 }
 
 inline Result<CertifiedPolicy> certify(const RobustProblem& problem, RobustMethod method) {
@@ -48,8 +56,9 @@ inline Result<CertifiedPolicy> robust_lqr(const CredibleSet& set, const CostWeig
 inline Result<CertifiedPolicy> worst_case_cost(const CredibleSet& set, const CostWeights& weights,
                                                const LinearPolicy& policy,
                                                RobustMethod method = RobustMethod::sdp) {
-  if (auto valid = detail::check_problem(set, weights, policy); !valid) return valid;
-  return detail::certify({set, weights, &policy}, method);
+  const auto valid = detail::checked_policy(set, weights, policy);
+  if (!valid) return valid.outcome();
+  return detail::certify({set, weights, &*valid}, method);
 }
 
 /// The least factor on set.gram with which some gain can be certified: above 1 if none can be now, and

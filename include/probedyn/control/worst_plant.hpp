@@ -75,8 +75,9 @@ inline Climb climb_from(const RobustProblem& problem, Eigen::MatrixXd start) {
 /// The costliest plant of the set that a local search finds, from the estimate and from a few fixed starts.
 inline Result<WorstPlant> worst_plant(const CredibleSet& set, const CostWeights& weights,
                                       const LinearPolicy& policy) {
-  if (auto valid = detail::check_problem(set, weights, policy); !valid) return valid;
-  const detail::RobustProblem problem = detail::RobustProblem(set, weights, &policy).reconditioned();
+  const auto valid = detail::checked_policy(set, weights, policy);
+  if (!valid) return valid.outcome();
+  const detail::RobustProblem problem = detail::RobustProblem(set, weights, &*valid).reconditioned();
   const detail::Frame& frame = problem.frame;
   const Index n = set.states();
   const Index rank = frame.noise_root.cols();

@@ -17,7 +17,8 @@ struct RecedingHorizonOptions {
   Eigen::MatrixXd noise_covariance;  ///< of the process noise; it may be singular
   std::vector<Index> epoch_lengths;  ///< in samples
   EpochStrategy strategy = EpochStrategy::rrl;
-  Confidence confidence;   ///< set `designs` to the number of epochs for a level that holds for the whole run
+  Confidence
+      confidence{};        ///< set `designs` to the number of epochs for a level that holds for the whole run
   Index horizon = 10;      ///< epochs in a plan; those beyond are counted into its last
   std::uint64_t seed = 0;  ///< of the dither
 };

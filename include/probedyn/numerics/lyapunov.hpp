@@ -1,7 +1,11 @@
 #pragma once
 
 #include <Eigen/Eigenvalues>
+#include <algorithm>
+#include <cmath>
+#include <complex>
 #include <limits>
+#include <vector>
 
 #include "probedyn/core/result.hpp"
 #include "probedyn/numerics/detail/doubling.hpp"
@@ -47,15 +51,39 @@ inline Eigen::VectorXd balancing_scales(Eigen::MatrixXd A, Eigen::VectorXd inflo
 
 }  // namespace detail
 
-/// The largest modulus of an eigenvalue; infinite unless A is square and finite.
-inline double spectral_radius(const Eigen::MatrixXd& A) {
-  constexpr double unknown = std::numeric_limits<double>::infinity();
-  if (A.size() == 0 || !check_matrix("A", A, A.rows(), A.rows())) return unknown;
-  const Eigen::VectorXd none = Eigen::VectorXd::Zero(A.rows());
+/// The eigenvalues, after balancing; none unless A is square and finite and the iteration converges.
+inline std::vector<std::complex<double>> eigenvalues(const Eigen::MatrixXd& A) {
+  const Index n = A.rows();
+  if (n == 0 || !check_matrix("A", A, n, n)) return {};
+  const Eigen::VectorXd none = Eigen::VectorXd::Zero(n);
   const Eigen::VectorXd d = detail::balancing_scales(A, none, none);
-  const Eigen::MatrixXd balanced = d.cwiseInverse().asDiagonal() * A * d.asDiagonal();
-  const Eigen::EigenSolver<Eigen::MatrixXd> solver(balanced, false);
-  return solver.info() == Eigen::Success ? solver.eigenvalues().cwiseAbs().maxCoeff() : unknown;
+  Eigen::MatrixXd reduced = d.cwiseInverse().asDiagonal() * A * d.asDiagonal();
+  Eigen::MatrixXd no_basis;
+  const double scale = detail::reduce_to_hessenberg(reduced, no_basis);
+  Eigen::RealSchur<Eigen::MatrixXd> schur(n);
+  if (schur.computeFromHessenberg(reduced, no_basis, false).info() != Eigen::Success) return {};
+  const Eigen::MatrixXd& T = schur.matrixT();
+  std::vector<std::complex<double>> values;
+  for (Index i = 0; i < n; ++i) {
+    if (i + 1 == n || T(i + 1, i) == 0) {
+      values.emplace_back(scale * T(i, i));
+      continue;
+    }
+    const double half_gap = (T(i, i) - T(i + 1, i + 1)) / 2;  // a 2 x 2 block holds a conjugate pair
+    const double imaginary = std::sqrt(std::abs(half_gap * half_gap + T(i + 1, i) * T(i, i + 1)));
+    values.emplace_back(scale * (T(i, i) - half_gap), scale * imaginary);
+    values.push_back(std::conj(values.back()));
+    ++i;
+  }
+  return values;
+}
+
+/// The largest modulus of an eigenvalue; infinite if eigenvalues() gives none.
+inline double spectral_radius(const Eigen::MatrixXd& A) {
+  const auto values = eigenvalues(A);
+  double radius = values.empty() ? std::numeric_limits<double>::infinity() : 0;
+  for (const auto value : values) radius = std::max(radius, std::abs(value));
+  return radius;
 }
 
 }  // namespace probedyn

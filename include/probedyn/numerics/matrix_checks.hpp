@@ -90,7 +90,7 @@ inline Outcome check_definite(std::string_view name, const Eigen::MatrixXd& M, I
   if (auto symmetry = check_symmetric(name, M, size); !symmetry) return symmetry;
   Eigen::MatrixXd lowered = symmetric_part(M);
   lowered.diagonal() *= 1 - 4e-15;
-  if (cholesky_factor(std::move(lowered))) return {};
+  if (semidefinite_factor(lowered).cols() == size && cholesky_factor(lowered)) return {};
   if (auto sign = check_semidefinite(name, M, size); !sign) return sign;
   return {Status::not_definite, std::string(name) + " is singular, and must be positive definite"};
 }

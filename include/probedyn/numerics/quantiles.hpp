@@ -1,6 +1,5 @@
 #pragma once
 
-#include <Eigen/LU>
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -54,18 +53,21 @@ class LargestSingularValue {
 
   LargestSingularValue(Index small, Index large, double cell_width)
       : density_(Eigen::MatrixXd::Zero(cells, small + small % 2)), integral_(density_) {
-    const Eigen::ArrayXd r = cell_width * Eigen::ArrayXd::LinSpaced(cells, 0.5, cells - 0.5);
-    const Eigen::ArrayXd log_weight = static_cast<double>(large - small) * r.log() - r.square() / 2;
-    Eigen::VectorXd next = (log_weight - log_weight.maxCoeff()).exp();
+    const auto r = [&](Index i) { return cell_width * (static_cast<double>(i) + 0.5); };
+    const auto power = static_cast<double>(large - small);
+    Eigen::VectorXd next(cells);
+    for (Index i = 0; i < cells; ++i)
+      next(i) = std::exp(power * std::log(r(i) / std::sqrt(power + 1)) + (power - r(i) * r(i)) / 2);
     for (Index j = 0; j < small; ++j) {
       for (Index k = 0; k < j; ++k) next -= density_.col(k).dot(next) * density_.col(k);
       density_.col(j) = next.normalized();
-      next = r.square() * density_.col(j).array();
+      for (Index i = 0; i < cells; ++i) next(i) = r(i) * r(i) * density_(i, j);
       double sum = 0;
       for (Index i = 0; i < cells; ++i) integral_(i, j) = (sum += density_(i, j)) - density_(i, j) / 2;
     }
     if (small % 2 == 1) integral_.col(small).setOnes();  // an odd size is bordered by ∫ φ
-    inverse_whole_ = Eigen::PartialPivLU<Eigen::MatrixXd>(skew_from(0)).inverse();
+    const Eigen::MatrixXd whole = skew_from(0);          // A⁻¹ = −A (A Aᵀ)⁻¹, as A is skew
+    inverse_whole_ = -Eigen::MatrixXd(whole * invert_definite(square_of(whole)).value_or(whole));
   }
 
   /// P(r > cell × cell_width).
@@ -74,7 +76,8 @@ class LargestSingularValue {
     const double first_order = share.trace() / 2;
     if (std::abs(first_order) < 1e-7) return first_order;
     const Eigen::MatrixXd rest = Eigen::MatrixXd::Identity(share.rows(), share.rows()) - share;
-    return 1 - std::sqrt(std::abs(Eigen::PartialPivLU<Eigen::MatrixXd>(rest).determinant()));
+    const auto root = cholesky_factor(square_of(rest));  // its determinant is that of `rest`
+    return root ? 1 - std::sqrt(root->diagonal().prod()) : 1;
   }
 
  private:

@@ -1,9 +1,11 @@
 #pragma once
 
-#include <Eigen/Eigenvalues>
+#include <algorithm>
 #include <complex>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "probedyn/numerics/lyapunov.hpp"
 
@@ -12,7 +14,7 @@ namespace probedyn {
 /// A mode that does not decay and that no input reaches: wᵀA = eigenvalue wᵀ and wᵀB = 0.
 struct UnstabilisableMode {
   std::complex<double> eigenvalue;
-  Eigen::VectorXcd left_eigenvector;  ///< w, with 1 as its largest entry
+  std::vector<std::complex<double>> left_eigenvector;  ///< w, with 1 as its largest entry
 };
 
 namespace detail {
@@ -59,27 +61,34 @@ inline std::optional<UnstabilisableMode> unstabilisable_mode(const Eigen::Matrix
   const Eigen::MatrixXd projection = hidden.transpose();
   const Eigen::MatrixXd moved = projection * balanced;
   const Eigen::MatrixXd dynamics = moved * hidden;
-  const Eigen::EigenSolver<Eigen::MatrixXd> solver(Eigen::MatrixXd(dynamics.transpose()));
-  Index worst = 0;
-  if (solver.info() != Eigen::Success || solver.eigenvalues().cwiseAbs().maxCoeff(&worst) < 1 - 1e-12)
-    return std::nullopt;
+  const auto values = eigenvalues(dynamics);
+  const auto modulus = [](std::complex<double> value) { return std::abs(value); };
+  const auto worst = std::ranges::max_element(values, {}, modulus);
+  if (worst == values.end() || modulus(*worst) < 1 - 1e-12) return std::nullopt;
 
-  const Eigen::VectorXcd within = solver.eigenvectors().col(worst);
-  Eigen::VectorXcd w = Eigen::VectorXcd::Zero(n);
-  for (Index k = 0; k < hidden.cols(); ++k) {
-    for (Index i = 0; i < n; ++i) w(i) += d(i) * hidden(i, k) * within(k);
+  // The real and imaginary parts of w are the left null vector of the real form of dynamics − eigenvalue.
+  const Index size = dynamics.rows();
+  Eigen::MatrixXd shifted = block_diagonal(dynamics, dynamics);
+  for (Index i = 0; i < 2 * size; ++i) {
+    shifted(i, i) -= worst->real();
+    shifted(i, (i + size) % (2 * size)) = i < size ? -worst->imag() : worst->imag();
   }
-  Index largest = 0;
-  w.cwiseAbs().maxCoeff(&largest);
-  return UnstabilisableMode{solver.eigenvalues()(worst), w / w(largest)};
+  const Eigen::MatrixXd null = symmetric_eigen(square_of(shifted)).vectors;
+  std::vector<std::complex<double>> w(n);
+  for (Index k = 0; k < size; ++k) {
+    for (Index i = 0; i < n; ++i) w[i] += d(i) * hidden(i, k) * std::complex(null(k, 0), null(k + size, 0));
+  }
+  const std::complex<double> largest = std::ranges::max(w, {}, modulus);
+  for (auto& entry : w) entry /= largest;
+  return UnstabilisableMode{*worst, std::move(w)};
 }
 
 /// The mode as a clause of a message.
 inline std::string describe(const UnstabilisableMode& mode) {
   std::string text =
       "the mode with eigenvalue " + detail::complex_text(mode.eigenvalue) + " and left eigenvector [";
-  for (Index i = 0; i < mode.left_eigenvector.size(); ++i)
-    text += (i > 0 ? ", " : "") + detail::complex_text(mode.left_eigenvector(i));
+  for (std::size_t i = 0; i < mode.left_eigenvector.size(); ++i)
+    text += (i > 0 ? ", " : "") + detail::complex_text(mode.left_eigenvector[i]);
   return text + "] cannot be reached from the inputs";
 }
 

@@ -3,6 +3,7 @@
 #include <Eigen/Eigenvalues>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "probedyn/core/types.hpp"
 
@@ -87,10 +88,33 @@ inline Eigen::MatrixXd semidefinite_factor(Eigen::MatrixXd M, double tolerance =
   return F.leftCols(rank);
 }
 
-/// The eigenvalues of a symmetric matrix, in increasing order.
-inline Eigen::VectorXd symmetric_eigenvalues(const Eigen::MatrixXd& M) {
-  return Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(M, Eigen::EigenvaluesOnly).eigenvalues();
+namespace detail {
+
+/// Replaces M by the Hessenberg matrix Qᵀ M Q / scale, which is tridiagonal if M is symmetric, and returns
+/// the scale. The rotations are applied to the columns of `basis`, which may have no rows. Eigen's own
+/// reductions bring in its blocked Householder code, which is slow to compile.
+inline double reduce_to_hessenberg(Eigen::MatrixXd& M, Eigen::MatrixXd& basis) {
+  const Index n = M.rows();
+  const double scale = n > 0 && !M.isZero(0) ? M.cwiseAbs().maxCoeff() : 1;
+  M /= scale;
+  for (Index j = 0; j + 2 < n; ++j) {
+    for (Index i = j + 2; i < n; ++i) {
+      const double radius = std::sqrt(M(j + 1, j) * M(j + 1, j) + M(i, j) * M(i, j));
+      if (radius > 1e-150) {
+        const auto rotate = [cosine = M(j + 1, j) / radius, sine = M(i, j) / radius](double& a, double& b) {
+          b = cosine * b - sine * std::exchange(a, cosine * a + sine * b);
+        };
+        for (Index k = j; k < n; ++k) rotate(M(j + 1, k), M(i, k));
+        for (Index k = 0; k < n; ++k) rotate(M(k, j + 1), M(k, i));
+        for (Index k = 0; k < basis.rows(); ++k) rotate(basis(k, j + 1), basis(k, i));
+      }
+      M(i, j) = 0;
+    }
+  }
+  return scale;
 }
+
+}  // namespace detail
 
 /// Increasing eigenvalues, and orthonormal eigenvectors as columns.
 struct SymmetricEigen {
@@ -98,9 +122,23 @@ struct SymmetricEigen {
   Eigen::MatrixXd vectors;
 };
 
-inline SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(M);
-  return {solver.eigenvalues(), solver.eigenvectors()};
+inline SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool with_vectors = true) {
+  if (M.size() == 0) return {};
+  Eigen::MatrixXd reduced = symmetric_part(M);
+  Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(with_vectors ? M.rows() : 0, M.rows());
+  const double scale = detail::reduce_to_hessenberg(reduced, basis);
+  Eigen::VectorXd below(M.rows() - 1);
+  for (Index i = 0; i < below.size(); ++i) below(i) = reduced(i + 1, i);
+  Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
+  solver.computeFromTridiagonal(reduced.diagonal(), below,
+                                with_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+  if (with_vectors) basis = Eigen::MatrixXd(basis * solver.eigenvectors());
+  return {scale * solver.eigenvalues(), std::move(basis)};
+}
+
+/// The eigenvalues of a symmetric matrix, in increasing order.
+inline Eigen::VectorXd symmetric_eigenvalues(const Eigen::MatrixXd& M) {
+  return symmetric_eigen(M, false).values;
 }
 
 }  // namespace probedyn

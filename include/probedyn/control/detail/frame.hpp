@@ -25,7 +25,8 @@ struct Frame {
                 semidefinite_factor(symmetric_part(set.noise_covariance)),
                 block_diagonal(weights.Q, weights.R), identity};
     given.theta << set.A, set.B;
-    const Eigen::MatrixXd root = cholesky_factor(symmetric_part(set.gram)).value_or(identity);
+    // A valid set has a root; a zero in its place would fail every check that follows.
+    const Eigen::MatrixXd root = cholesky_factor(symmetric_part(set.gram)).value_or(0 * identity);
     Frame frame = given.rebased(root / std::sqrt(set.c_delta));
     frame.spread = identity;
     return frame;

@@ -15,12 +15,12 @@ struct Saddle {
   double price = 0;
   Eigen::MatrixXd P;  ///< the value, ε times the cost-to-go
   Eigen::MatrixXd K;
-  Eigen::MatrixXd W;   ///< the state's covariance under the worst disturbance
-  double value = 0;    ///< ε times the bound on the cost
-  double cost = 0;     ///< the mean cost of a step under the worst disturbance
-  double granted = 0;  ///< the disturbance's mean square that the set allows
-  double spent = 0;    ///< the mean square that the disturbance takes
-  double radius = 0;   ///< ρ(P S), or a bound on it that is below the square root of spent / granted
+  Eigen::MatrixXd W{};  ///< the state's covariance under the worst disturbance
+  double value = 0;     ///< ε times the bound on the cost
+  double cost = 0;      ///< the mean cost of a step under the worst disturbance
+  double granted = 0;   ///< the disturbance's mean square that the set allows
+  double spent = 0;     ///< the mean square that the disturbance takes
+  double radius = 0;    ///< ρ(P S), or a bound on it that is below the square root of spent / granted
 
   bool admissible() const { return radius < 1; }
   double bound() const { return value / price; }

@@ -136,7 +136,7 @@ inline sdp::Variable add_covariance(sdp::Problem& problem, Index size) {
 inline sdp::Options program_options(const ProgramFrame& sized, double tolerance = 1e-7) {
   return {.tolerance = tolerance,
           .start_slack = 2,
-          .start_gap = 7 * sized.time_constant * (1 + 0.3 * sized.multiplier)};
+          .start_gap = 6 * sized.time_constant * (1 + 0.3 * sized.multiplier)};
 }
 
 /// The cheapest checked answer of attempt(options), which is tried again unless it is optimal: first from

@@ -115,7 +115,7 @@ class Iterate {
     const Lengths longest = step_length_.longest(work_.blocks);
     if (!(std::max(longest.X, longest.Z) > 1e-8)) return false;
 
-    const double caution = 0.865 + 0.13 * std::min({longest.X, longest.Z, 1.0});
+    const double caution = 0.858 + 0.14 * std::min({longest.X, longest.Z, 1.0});
     const Lengths length{std::min(1.0, caution * longest.X), std::min(1.0, caution * longest.Z)};
     violation_ = violation_ * (1 - length.Z) > 1e-15 ? violation_ * (1 - length.Z) : 0;
     kept_residual_ = 1 - length.X;
