@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "probedyn/core/random.hpp"
-#include "probedyn/models/model.hpp"
+#include "probedyn/loops/explorer.hpp"
 #include "probedyn/plants/plant.hpp"
 
 namespace examples {
@@ -47,6 +48,14 @@ Case case_of(std::string name, std::vector<std::string> state_names, const P& pl
           },
           .plant = plant.settings(),
           .layout = {.states = P::State::SizeAtCompileTime, .inputs = P::Input::SizeAtCompileTime}};
+}
+
+inline probedyn::ExplorerOptions explorer_options(const Case& task, std::uint64_t seed) {
+  return {.dt = task.plant.dt,
+          .inputs = {.max_norm = task.plant.gamma},
+          .region = task.region,
+          .saturation = task.plant.saturation,
+          .seed = seed};
 }
 
 /// `count` even steps from -reach to reach along one entry of (x, u).

@@ -63,14 +63,6 @@ class NamedLearner {
   Any learner_;
 };
 
-inline probedyn::ExplorerOptions explorer_options(const Case& task, std::uint64_t seed) {
-  return {.dt = task.plant.dt,
-          .inputs = {.max_norm = task.plant.gamma},
-          .region = task.region,
-          .saturation = task.plant.saturation,
-          .seed = seed};
-}
-
 /// Returns `use(explorer)` for a new explorer of the case's model.
 template <class Use>
 auto with_explorer(const Case& task, const std::string& learner, const std::string& policy,

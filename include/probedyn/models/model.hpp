@@ -55,6 +55,7 @@ class Model {
   Index outputs() const { return std::ssize(rows_); }
   const std::vector<Index>& learned_rows() const { return rows_; }
   const std::vector<Index>& angles() const { return layout_.angles; }
+  bool learns_inputs() const { return !layout_.ignore_inputs; }
   bool has_feature(Index state) const { return !layout_.is_ignored(state); }
   const Vector<Scalar>& output_scale() const { return output_scale_; }
   std::array<Index, 4> shape() const { return {states(), inputs(), outputs(), theta_.size()}; }

@@ -48,8 +48,10 @@ class AdaptivePrior {
   void serialise(Archive auto& archive) { archive(mean_, precision_, scale_); }
 
  private:
-  static constexpr Scalar freedom = Scalar(0.5);  // of the Student-t law
-  static constexpr Scalar pseudo_count = 4;       // parameters' worth of belief in the nominal scale
+  /// Of the Student-t law.
+  static constexpr Scalar freedom = Scalar(0.35);
+  /// Parameters' worth of belief in the nominal scale.
+  static constexpr Scalar pseudo_count = 8;
 
   Scalar squared_shift(const Vector<Scalar>& theta, Index i) const {
     return (theta(i) - mean_(i)) * (theta(i) - mean_(i));

@@ -55,9 +55,7 @@ class Refit {
   void advance(Filter filter) {
     ++arrivals_;
     if (filter.buffer.size() < 4) return;
-    credit_ = std::min<Index>(credit_, 0) +
-              (filter.buffer.size() < boost_time ? Index(boost * budget_) : budget_) +
-              (filter.buffer.over_capacity() ? merge_work_ : 0);
+    credit_ = std::min<Index>(credit_, 0) + budget_ + (filter.buffer.over_capacity() ? merge_work_ : 0);
     for (bool finished = false; credit_ > 0 && !finished;) {
       switch (phase_) {
         case Phase::merge: merge(filter); break;
@@ -76,6 +74,7 @@ class Refit {
             cursor_, samples_, arrivals_, credit_, iteration_, rejections_, shortened_, damping_, cost_);
   }
 
+  /// See kalman_step.
   static constexpr Scalar distrust = R::linear ? 0 : 8;
 
  private:
@@ -83,16 +82,15 @@ class Refit {
 
   static constexpr int iterations = 2;
   static constexpr int max_rejections = 3;
-  static constexpr Scalar outlier_variances =
-      50;  // a residual of this many variances gets half weight (Cauchy)
-  static constexpr Scalar damping_factor = Scalar(2.6);
-  static constexpr Scalar noise_inflation = 3;
-  static constexpr Scalar pooling = Scalar(0.5);
-  static constexpr Scalar first_noise = Scalar(0.004);
-  static constexpr Scalar boost = 1;
-  static constexpr Scalar big = 1;
-  static constexpr Scalar big_at = 0.01;
-  static constexpr Scalar boost_time = 60;
+  static constexpr Scalar damping_factor = Scalar(2.2);
+  /// A residual of this many variances gets half weight (Cauchy).
+  static constexpr Scalar outlier_variances = 40;
+  /// Neighbouring samples share their misfit, so each tells less than its residual suggests.
+  static constexpr Scalar noise_inflation = Scalar(2.8);
+  /// A sum of squares assumed before any data, so that a model that interpolates is not believed.
+  static constexpr Scalar first_noise = Scalar(0.0012);
+  /// How far each output's noise is drawn towards the mean of all.
+  static constexpr Scalar pooling = Scalar(0.6);
   static constexpr Scalar least_weight = Scalar(1e-4);
 
   void enter(Phase phase) {
@@ -189,16 +187,11 @@ class Refit {
     if (!std::isfinite(scratch_.sum())) return enter(Phase::merge);
     prior_.adapt(theta_, scratch_);
 
-    // Neighbouring samples share their misfit, so each tells less than its residual suggests: hence the
-    // factor.
     Scalar count = Scalar(2.5);
     for (Index i = 0; i < samples_; ++i) count += std::min<Scalar>(filter.buffer.weight(i), 1);
     squares_.array() *= filter.information.noise().array();
-    const Scalar mm = squares_.mean() / count;
-    posterior_.noise() = (noise_inflation * (1 + big * mm / (mm + big_at)) *
-                              (pooling * squares_.mean() + (1 - pooling) * squares_.array()) +
-                          first_noise) /
-                         count;
+    squares_.array() += pooling * (squares_.mean() - squares_.array());
+    posterior_.noise() = (noise_inflation * squares_.array() + first_noise) / count;
     phase_ = Phase::replay;
     cursor_ = samples_;
   }

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <Eigen/Cholesky>
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "probedyn/models/model.hpp"
+
+namespace probedyn {
+
+/// A point where the model's drift is zero. Near it, x' - x* = A (x - x*) + B (u - u*).
+struct Equilibrium {
+  Eigen::VectorXd x;
+  Eigen::VectorXd u;
+  Eigen::MatrixXd A;
+  Eigen::MatrixXd B;
+  std::vector<Index> angles;  ///< the states whose differences wrap
+};
+
+struct EquilibriumOptions {
+  std::vector<Index> fixed_states;  ///< kept at the guess
+  bool fixed_inputs = false;        ///< keeps the inputs at the guess
+};
+
+/// The equilibrium next to a guess, by Newton steps of least length, linearised for the sample time dt.
+template <DynamicsModel M>
+Result<Equilibrium> find_equilibrium(const M& model, double dt, typename M::State x, typename M::Input u,
+                                     const EquilibriumOptions& options = {}) {
+  using Scalar = typename M::Scalar;
+  if (!model.check()) return model.check();
+  if (!(dt > 0 && std::isfinite(dt))) return Status::invalid_time_step;
+  const Index n = model.states();
+  const Index m = model.inputs();
+  if (x.size() != n || u.size() != m) return Status::wrong_size;
+  if (!x.allFinite() || !u.allFinite()) return Status::non_finite;
+  Eigen::VectorXd free = Eigen::VectorXd::Ones(n + m);
+  if (options.fixed_inputs) free.tail(m).setZero();
+  for (const Index i : options.fixed_states) {
+    if (i < 0 || i >= n) return {Status::invalid_option, "fixed_states must name states, counted from 0"};
+    free(i) = 0;
+  }
+
+  Matrix<Scalar, M::fixed_states, M::fixed_states> A;
+  Matrix<Scalar, M::fixed_states, M::fixed_inputs> B;
+  Eigen::MatrixXd slope(n, n + m);
+  for (int iteration = 0; iteration < 100; ++iteration) {
+    const Eigen::VectorXd drift = model.drift(x, u).template cast<double>();
+    model.linearise(x, u, A, B);
+    slope << A.template cast<double>(), B.template cast<double>();
+    const double precision = std::pow(std::numeric_limits<Scalar>::epsilon(), 2.0 / 3);
+    if (drift.norm() <= precision * slope.norm() * (1 + x.norm() + u.norm())) {
+      return Equilibrium{x.template cast<double>(), u.template cast<double>(),
+                         Eigen::MatrixXd::Identity(n, n) + dt * slope.leftCols(n), dt * slope.rightCols(m),
+                         model.angles()};
+    }
+    slope = slope * free.asDiagonal();
+    Eigen::MatrixXd gram = slope.lazyProduct(slope.transpose());
+    gram.diagonal().array() += 1e-12 * gram.trace();
+    Eigen::VectorXd step = slope.transpose() * gram.llt().solve(drift);
+    const auto residual = [&] {
+      return model.drift(x - step.head(n).cast<Scalar>(), u - step.tail(m).cast<Scalar>()).norm();
+    };
+    for (int halving = 0; halving < 30 && !(residual() < drift.norm()); ++halving) step /= 2;
+    x -= step.head(n).cast<Scalar>();
+    u -= step.tail(m).cast<Scalar>();
+  }
+  return {Status::not_converged,
+          "the model has no equilibrium near the guess; try another, or fix fewer entries"};
+}
+
+}  // namespace probedyn

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "probedyn/control/ilqr.hpp"
+#include "probedyn/core/random.hpp"
+
+namespace probedyn {
+
+struct PlannerOptions {
+  int starts = 8;             ///< random starts of the first plan
+  int first_iterations = 30;  ///< for each of them
+  int iterations = 3;         ///< at each later step, for the plan
+  int rival_iterations = 2;   ///< at each later step, for a rival from a random start; 0 for none
+  int rival_steps = 8;        ///< steps that a rival has to overtake the plan
+  std::uint64_t seed = 0;
+};
+
+/// Model-predictive control with iLQR. A warm start alone stays in the first local optimum, such as hanging
+/// still, so a rival from a random start is improved beside the plan and replaces it if it is cheaper.
+/// Nothing allocates after construction.
+template <DynamicsModel M>
+class Planner {
+ public:
+  using Scalar = typename M::Scalar;
+  using State = typename M::State;
+  using Input = typename M::Input;
+
+  Planner(M model, Task<M> task, const PlannerOptions& options = {})
+      : ilqr_(std::move(model), std::move(task)),
+        options_(options),
+        outcome_(ilqr_.check()),
+        random_(options.seed, planning_stream),
+        plan_(ilqr_.blank()),
+        rival_(plan_),
+        input_(ilqr_.limits().safe()),
+        previous_(input_),
+        direction_(input_) {
+    if (options.starts < 1 || options.first_iterations < 1 || options.iterations < 1 ||
+        options.rival_iterations < 0 || options.rival_steps < 1) {
+      outcome_ = {Status::invalid_option, "the planner's counts must be positive; rival_iterations may be 0"};
+    }
+  }
+
+  const Outcome& check() const { return outcome_; }
+  const Trajectory<M>& plan() const { return plan_; }
+
+  /// Sets u, which keeps the input limits whatever the status. On a failure it heads for the safe input. The
+  /// first call, and the first after a failure or restart(), takes starts x first_iterations iterations.
+  Status propose(const State& x, Input& u) {
+    previous_ = input_;
+    const Status status = !outcome_ ? outcome_.status : planned_ ? replan(x) : plan_afresh(x);
+    planned_ = status == Status::ok;
+    input_ = planned_ ? plan_.u.front() : ilqr_.limits().safe();
+    ilqr_.limits().project(previous_, input_);
+    u = input_;
+    return status;
+  }
+
+  /// Forgets the plan, after a reset of the plant.
+  void restart() { planned_ = false; }
+
+ private:
+  static constexpr std::uint64_t planning_stream = 4;
+
+  /// Improves a trajectory; an unfinished optimisation still gives a usable plan.
+  Status improve(const State& x, Trajectory<M>& trajectory, int iterations) {
+    const Status status = ilqr_.improve(x, previous_, trajectory, iterations);
+    return status == Status::not_converged ? Status::ok : status;
+  }
+
+  /// Random inputs, each held for about a quarter of the horizon.
+  void draw_rival() {
+    for (std::size_t t = 0; t < rival_.u.size(); ++t) {
+      if (t == 0 || random_.uniform() * static_cast<double>(rival_.u.size()) < 4) {
+        random_.fill_direction(direction_);
+        direction_ *= static_cast<Scalar>(random_.uniform(0.2, 1));
+      }
+      rival_.u[t] = ilqr_.limits().centre() + ilqr_.limits().reach().cwiseProduct(direction_);
+      rival_.K[t].setZero();
+    }
+    rival_.damping = 0;
+    rival_age_ = 0;
+  }
+
+  Status plan_afresh(const State& x) {
+    plan_.cost = std::numeric_limits<Scalar>::infinity();
+    Status status = Status::ok;
+    for (int start = 0; start < options_.starts; ++start) {
+      draw_rival();
+      status = improve(x, rival_, options_.first_iterations);
+      if (status == Status::ok && rival_.cost < plan_.cost) std::swap(plan_, rival_);
+    }
+    draw_rival();
+    return std::isfinite(plan_.cost) ? Status::ok : status;
+  }
+
+  Status replan(const State& x) {
+    plan_.shift();
+    plan_.damping = std::min<Scalar>(plan_.damping, 1);
+    if (const Status status = improve(x, plan_, options_.iterations); status != Status::ok) return status;
+    if (options_.rival_iterations == 0) return Status::ok;
+    rival_.shift();
+    const bool usable = improve(x, rival_, options_.rival_iterations) == Status::ok;
+    if (usable && rival_.cost < plan_.cost) std::swap(plan_, rival_);
+    if (!usable || ++rival_age_ >= options_.rival_steps) draw_rival();
+    return Status::ok;
+  }
+
+  Ilqr<M> ilqr_;
+  PlannerOptions options_;
+  Outcome outcome_;
+  Random random_;
+  Trajectory<M> plan_, rival_;
+  Input input_, previous_, direction_;
+  int rival_age_ = 0;
+  bool planned_ = false;
+};
+
+}  // namespace probedyn
