@@ -35,7 +35,8 @@ inline constexpr double longest_experiment = 1e12;
 /// or 1.
 inline NextExperiment plain_experiment(const LaggedFit& fit) {
   const LagLayout& layout = fit.model.layout;
-  NextExperiment next{.mean_input = fit.mean.tail(layout.inputs)};
+  NextExperiment next;
+  next.mean_input = fit.mean.tail(layout.inputs);
   Eigen::VectorXd size = fit.spread.tail(layout.inputs);
   for (Index i = 0; i < size.size(); ++i) {
     if (size(i) == 0) size(i) = next.mean_input(i) == 0 ? 1 : 0.1 * std::abs(next.mean_input(i));

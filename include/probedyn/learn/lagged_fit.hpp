@@ -213,7 +213,8 @@ Result<LaggedFit> fit_lagged(const Source& source, Index lags) {
             "(states + inputs) x lags is past the limit of " + std::to_string(max_lagged_regressors)};
   }
   const Index p = layout.regressors();
-  LaggedFit fit{.model = {layout}};
+  LaggedFit fit;
+  fit.model.layout = layout;
   LeastSquares squares(1 + p, layout.states);
   // Measuring from the first sample keeps a large offset out of the sums, and a constant column exactly zero.
   Eigen::VectorXd origin = Eigen::VectorXd::Zero(p + layout.states);

@@ -33,8 +33,7 @@ class LaggedNetwork {
         gain_(fit.spread.cwiseInverse()),
         scale_(fit.noise_covariance().diagonal().cwiseSqrt().cwiseMax(detail::rounding_noise *
                                                                       fit.spread.head(layout.states))),
-        network_(neural_model<double>(
-            {.states = layout.states, .inputs = layout.regressors() - layout.states}, options)) {}
+        network_(network_for(layout, options)) {}
 
   void predict(const Eigen::VectorXd& z, Eigen::VectorXd& next) {
     encode(z);
@@ -57,6 +56,13 @@ class LaggedNetwork {
 
  private:
   /// The library's models take their features in two parts.
+  static Network network_for(const LagLayout& lagged, const MlpOptions& options) {
+    Layout<double> parts;
+    parts.states = lagged.states;
+    parts.inputs = lagged.regressors() - lagged.states;
+    return neural_model(parts, options);
+  }
+
   void encode(const Eigen::VectorXd& z) {
     head_ = (z - mean_).cwiseProduct(gain_).head(layout.states);
     tail_ = (z - mean_).cwiseProduct(gain_).tail(z.size() - layout.states);
