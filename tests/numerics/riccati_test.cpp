@@ -121,4 +121,14 @@ TEST_CASE("the Lyapunov equation is solved for a stable matrix only") {
   CHECK(solve_lyapunov(A, scalar(1)).status() == Status::wrong_size);
 }
 
+TEST_CASE("a stable matrix with a large transient is not taken for an unstable one") {
+  Random random(2);
+  MatrixXd T = 0.99 * MatrixXd::Identity(4, 4);
+  T.diagonal(1).setConstant(4);
+  const MatrixXd U = symmetric_eigen(symmetric_part(random.normal(4, 4))).vectors;
+  const auto W = solve_lyapunov(MatrixXd(U * T) * U.transpose(), MatrixXd::Identity(4, 4));
+  REQUIRE(W);
+  CHECK(W->trace() == Approx(solve_lyapunov(T, MatrixXd::Identity(4, 4))->trace()).epsilon(1e-3));
+}
+
 }  // namespace riccati_test

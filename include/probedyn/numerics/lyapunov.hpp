@@ -5,6 +5,8 @@
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "probedyn/core/result.hpp"
@@ -12,17 +14,6 @@
 #include "probedyn/numerics/matrix_checks.hpp"
 
 namespace probedyn {
-
-/// The W with W = A W Aᵀ + N: the stationary covariance of x⁺ = A x + w when w has the covariance N.
-/// Fails with `unstable` unless the powers of A die out.
-inline Result<Eigen::MatrixXd> solve_lyapunov(const Eigen::MatrixXd& A, const Eigen::MatrixXd& N) {
-  const Index n = A.rows();
-  if (auto valid = first_failure({check_matrix("A", A, n, n), check_matrix("N", N, n, n)}); !valid)
-    return valid;
-  const detail::padded::Matrix W(N);
-  if (!detail::Doubling(n).lyapunov(detail::padded::Matrix(A), W)) return Status::unstable;
-  return Eigen::MatrixXd(W.map());
-}
 
 namespace detail {
 
@@ -49,29 +40,67 @@ inline Eigen::VectorXd balancing_scales(Eigen::MatrixXd A, Eigen::VectorXd inflo
   return scales;
 }
 
+/// A = D U T Uᵀ D⁻¹, with D = diag(scales), U orthogonal and T triangular but for 2 x 2 blocks.
+struct SchurForm {
+  Eigen::VectorXd scales;
+  Eigen::MatrixXd U;
+  Eigen::MatrixXd T;
+};
+
+inline std::optional<SchurForm> schur_form(const Eigen::MatrixXd& A) {
+  const Index n = A.rows();
+  const Eigen::VectorXd d = balancing_scales(A, Eigen::VectorXd::Zero(n), Eigen::VectorXd::Zero(n));
+  Eigen::MatrixXd reduced = d.cwiseInverse().asDiagonal() * A * d.asDiagonal();
+  Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(n, n);
+  const double scale = reduce_to_hessenberg(reduced, basis);
+  Eigen::RealSchur<Eigen::MatrixXd> schur(n);
+  if (schur.computeFromHessenberg(reduced, basis, true).info() != Eigen::Success) return std::nullopt;
+  return SchurForm{d, schur.matrixU(), scale * schur.matrixT()};
+}
+
+inline std::optional<Eigen::MatrixXd> lyapunov_by_doubling(const Eigen::MatrixXd& A,
+                                                           const Eigen::MatrixXd& N) {
+  const padded::Matrix W(N);
+  if (!Doubling(A.rows()).lyapunov(padded::Matrix(A), W)) return std::nullopt;
+  return Eigen::MatrixXd(W.map());
+}
+
 }  // namespace detail
+
+/// The W with W = A W Aᵀ + N: the stationary covariance of x⁺ = A x + w when w has the covariance N.
+/// Fails with `unstable` unless the powers of A die out.
+inline Result<Eigen::MatrixXd> solve_lyapunov(const Eigen::MatrixXd& A, const Eigen::MatrixXd& N) {
+  const Index n = A.rows();
+  if (auto valid = first_failure({check_matrix("A", A, n, n), check_matrix("N", N, n, n)}); !valid)
+    return valid;
+  if (auto W = detail::lyapunov_by_doubling(A, N)) return std::move(*W);
+
+  // Rounding can move the eigenvalues of the powers of a far from normal A, but not those of a triangular
+  // one.
+  const auto form = detail::schur_form(A);
+  if (!form) return Status::unstable;
+  const Eigen::MatrixXd into = (form->scales.cwiseInverse().asDiagonal() * form->U).transpose();
+  const auto W = detail::lyapunov_by_doubling(form->T, congruence(into, N));
+  if (!W) return Status::unstable;
+  return congruence(form->scales.asDiagonal() * form->U, *W);
+}
 
 /// The eigenvalues, after balancing; none unless A is square and finite and the iteration converges.
 inline std::vector<std::complex<double>> eigenvalues(const Eigen::MatrixXd& A) {
   const Index n = A.rows();
   if (n == 0 || !check_matrix("A", A, n, n)) return {};
-  const Eigen::VectorXd none = Eigen::VectorXd::Zero(n);
-  const Eigen::VectorXd d = detail::balancing_scales(A, none, none);
-  Eigen::MatrixXd reduced = d.cwiseInverse().asDiagonal() * A * d.asDiagonal();
-  Eigen::MatrixXd no_basis;
-  const double scale = detail::reduce_to_hessenberg(reduced, no_basis);
-  Eigen::RealSchur<Eigen::MatrixXd> schur(n);
-  if (schur.computeFromHessenberg(reduced, no_basis, false).info() != Eigen::Success) return {};
-  const Eigen::MatrixXd& T = schur.matrixT();
+  const auto form = detail::schur_form(A);
+  if (!form) return {};
+  const Eigen::MatrixXd& T = form->T;
   std::vector<std::complex<double>> values;
   for (Index i = 0; i < n; ++i) {
     if (i + 1 == n || T(i + 1, i) == 0) {
-      values.emplace_back(scale * T(i, i));
+      values.emplace_back(T(i, i));
       continue;
     }
     const double half_gap = (T(i, i) - T(i + 1, i + 1)) / 2;  // a 2 x 2 block holds a conjugate pair
     const double imaginary = std::sqrt(std::abs(half_gap * half_gap + T(i + 1, i) * T(i, i + 1)));
-    values.emplace_back(scale * (T(i, i) - half_gap), scale * imaginary);
+    values.emplace_back(T(i, i) - half_gap, imaginary);
     values.push_back(std::conj(values.back()));
     ++i;
   }

@@ -113,7 +113,7 @@ class Solver {
         last = mark;
         idle = 0;
       }
-      if (!iterate_.step(now)) return;
+      if (!iterate_.step(now, options.tolerance)) return;
     }
   }
 

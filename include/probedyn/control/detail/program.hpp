@@ -133,22 +133,29 @@ inline sdp::Variable add_covariance(sdp::Problem& problem, Index size) {
 
 /// The start is a few times larger than the solution, whose dual part grows with the time constant and with
 /// μ.
-inline sdp::Options program_options(const ProgramFrame& sized, double tolerance = 1e-7) {
+inline sdp::Options program_options(const ProgramFrame& sized, double tolerance) {
   return {.tolerance = tolerance,
           .start_slack = 2,
           .start_gap = 6 * sized.time_constant * (1 + 0.3 * sized.multiplier)};
+}
+
+/// Near the edge μ is large and the cost barely depends on parts of the gain, so pinning the gain takes a
+/// tighter tolerance, as far as rounding allows one.
+inline double gain_tolerance(const ProgramFrame& sized) {
+  const double wanted = 1e-7 / (1 + sized.multiplier * sized.multiplier);
+  return std::clamp(std::max(wanted, 1e-13 * sized.multiplier * sized.time_constant), 2e-10, 1e-7);
 }
 
 /// The cheapest checked answer of attempt(options), which is tried again unless it is optimal: first from
 /// another start, and then, while nothing has passed its check, with looser tolerances. Those leave the point
 /// further inside its constraint, where rounding cannot fail the check.
 auto best_attempt(const ProgramFrame& sized, std::invocable<const sdp::Options&> auto attempt) {
-  auto best = attempt(program_options(sized));
+  auto best = attempt(program_options(sized, gain_tolerance(sized)));
   if (best && best->optimal) return best;
-  for (const double tolerance : {5e-7, 1e-4, 1e-2}) {
+  for (const double tolerance : {1e-8, 5e-7, 1e-4, 1e-2}) {
     auto other = attempt({.tolerance = tolerance, .start_slack = 1, .start_gap = 20 * sized.time_constant});
     if (other && (!best || other->optimal || other->cost < best->cost)) best = std::move(other);
-    if (best) break;
+    if (best && (best->optimal || tolerance > 1e-7)) break;
   }
   return best;
 }

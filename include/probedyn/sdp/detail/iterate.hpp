@@ -96,8 +96,8 @@ class Iterate {
   }
 
   /// False if rounding has left no step to take.
-  bool step(const Standing& now) {
-    careful_ = careful_ || stray_residual() > 1e-3 * now.gap;
+  bool step(const Standing& now, double tolerance) {
+    careful_ = careful_ || stray_residual() > std::min(1e-3, 1e3 * tolerance) * now.gap;
     for (Block& block : work_.blocks) block.form_grams();
     while (!system_.factor(work_, shift_)) {
       careful_ = true;
