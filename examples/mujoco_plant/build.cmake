@@ -1,0 +1,10 @@
+# MuJoCo's own CMake package asks for OpenGL, which a plant that draws nothing does not need.
+find_path(MUJOCO_INCLUDE_DIR mujoco/mujoco.h)
+find_library(MUJOCO_LIBRARY mujoco)
+if(MUJOCO_INCLUDE_DIR AND MUJOCO_LIBRARY)
+  probedyn_example(${name} ${sources})
+  target_include_directories(${name} SYSTEM PRIVATE ${MUJOCO_INCLUDE_DIR})
+  target_link_libraries(${name} PRIVATE ${MUJOCO_LIBRARY})
+else()
+  message(STATUS "probedyn: MuJoCo is not installed; leaving out ${name}")
+endif()

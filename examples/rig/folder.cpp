@@ -1,0 +1,80 @@
+#include "rig/folder.hpp"
+
+#include <array>
+#include <ctime>
+#include <fstream>
+
+#include "rig/loop.hpp"
+#include "support/plot.hpp"
+
+namespace examples::rig {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path new_folder() {
+  std::array<char, 32> stem{};
+  const std::time_t now = std::time(nullptr);
+  std::strftime(stem.data(), stem.size(), "rig-%Y%m%d-%H%M%S", std::localtime(&now));
+  for (int attempt = 1;; ++attempt) {
+    fs::path folder = stem.data() + (attempt == 1 ? "" : "-" + std::to_string(attempt));
+    std::error_code error;
+    if (fs::create_directory(folder, error)) return folder;
+    if (error && error != std::errc::file_exists) {
+      throw BadInput("cannot create " + folder.string() + " for the log: " + error.message() +
+                     "; give --out");
+    }
+  }
+}
+
+/// Whether the folder holds the log of a run that got no sample, and so nothing worth keeping.
+bool holds_empty_run(const fs::path& folder) {
+  std::ifstream log(folder / log_name);
+  std::string header;
+  return std::getline(log, header) && header.starts_with("t,x1,") &&
+         log.peek() == std::ifstream::traits_type::eof();
+}
+
+}  // namespace
+
+fs::path claim_folder(const Request& request) {
+  const fs::path& folder = request.common.out;
+  if (folder.empty()) return new_folder();
+  if (request.resume) {
+    for (const char* name : {checkpoint_name, log_name}) {
+      if (!fs::exists(folder / name)) throw BadInput("--resume: there is no " + (folder / name).string());
+    }
+    return folder;
+  }
+  for (const char* name : {log_name, checkpoint_name, network_name, report_name}) {
+    if (!fs::exists(folder / name) || holds_empty_run(folder)) continue;
+    throw BadInput((folder / name).string() +
+                   " exists; add --resume to go on with that run, or give another --out");
+  }
+  return folder;
+}
+
+void abandon_folder(const Request& request, const fs::path& folder) {
+  std::error_code ignored;
+  for (const char* name : {checkpoint_name, log_name}) fs::remove(folder / name, ignored);
+  if (request.common.out.empty()) fs::remove(folder, ignored);
+}
+
+void plot_signals(const fs::path& folder, const Settings& settings, const Samples& samples) {
+  constexpr Index most_points = 4000;
+  const Index channels = settings.states + settings.inputs;
+  Figure figure{.name = "signals", .columns = channels > 4 ? 2 : 1};
+  for (Index i = 0; i < channels; ++i) {
+    Series series;
+    for (Index k = 0; k < samples.size(); k += 1 + samples.size() / most_points) {
+      series.x.push_back(static_cast<double>(k) * settings.dt);
+      series.y.push_back(samples[k](i));
+    }
+    figure.panels.push_back({.x_label = "time (s)",
+                             .y_label = probedyn::ChannelNames().of(i, settings.states),
+                             .series = {series}});
+  }
+  draw(folder, {figure});
+}
+
+}  // namespace examples::rig

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "rig/connection.hpp"
+#include "rig/settings.hpp"
+#include "support/errors.hpp"
+
+namespace examples::rig {
+
+/// Why a run ended. Thrown when it ends early.
+struct Ending {
+  std::string status;
+  std::string reason;
+  Exit exit = Exit::no_answer;
+};
+
+/// Throws an Ending if a stop signal has come.
+void stop_if_requested();
+
+struct LinkOptions {
+  Endpoint endpoint;
+  double timeout = 0;      ///< of silence, in seconds
+  bool lock_step = false;  ///< the plant is known to wait for every reply
+};
+
+struct Reading {
+  VectorXd x;
+  VectorXd applied;  ///< the input since the reading before; NaN if it cannot be known
+};
+
+struct Timing {
+  std::int64_t late = 0;      ///< replies that took over dt, or came after the plant's next line
+  std::int64_t overruns = 0;  ///< the latter alone
+  double longest_reply = 0;   ///< s
+};
+
+/// The protocol: a line of states in, a line of inputs out. However it ends, the safe input goes out last.
+class Link {
+ public:
+  Link(const LinkOptions& options, const Settings& settings);
+  ~Link() { release(); }
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+
+  /// Both throw an Ending if the plant fails or a stop is requested.
+  Reading receive();
+  void send(const VectorXd& u);
+
+  /// Writes the safe input and disconnects, once. Returns what Connection::close() does.
+  std::string release();
+
+  /// Whether the plant waits for replies and runs faster than real time, so that it loses nothing by a pause.
+  bool can_wait() const;
+
+  /// Leaves such a pause out of the timing.
+  void excuse_pause() { arrival_ = Clock::now(); }
+
+  bool left_safe() const { return left_safe_; }  ///< whether release() could write the safe input
+  const Timing& timing() const { return timing_; }
+
+ private:
+  std::optional<std::string> take_line();
+  bool line_waiting();
+  std::string await_line(double timeout);
+  std::string first_line();
+  std::string fault_in(const std::string& line) const;
+  Clock::time_point deadline(double timeout) const;
+
+  LinkOptions options_;
+  const Settings* settings_;
+  Connection connection_;
+  std::string received_;
+  VectorXd in_force_;  // the last input sent; NaN if it came too late
+  Clock::time_point arrival_;
+  std::int64_t lines_ = 0, quick_lines_ = 0;
+  bool released_ = false, left_safe_ = false;
+  Timing timing_;
+};
+
+}  // namespace examples::rig

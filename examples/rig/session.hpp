@@ -1,0 +1,173 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <future>
+#include <optional>
+
+#include "probedyn/io/checkpoint.hpp"
+#include "rig/link.hpp"
+#include "rig/run.hpp"
+
+namespace examples::rig {
+
+/// One sitting of a run: it exchanges lines with the plant, and keeps the log and the checkpoint in `folder`.
+///
+/// The log is never behind the checkpoint. Resuming loads the checkpoint and then plays the later rows
+/// through the loop, so a kill loses no sample that was logged.
+template <Loop L>
+class Session {
+ public:
+  /// `save_interval` is in seconds.
+  Session(const Settings& settings, const std::filesystem::path& folder, double save_interval)
+      : settings_(&settings),
+        checkpoint_(folder / checkpoint_name),
+        save_interval_(save_interval),
+        log_(folder / log_name, settings),
+        samples_(settings.states, settings.inputs),
+        run_{&settings} {}
+
+  const Run<L>& run() const { return run_; }
+
+  /// All that the log holds, once drive() has returned.
+  Samples samples() const {
+    Samples all = samples_;
+    if (run_.now.x.size() > 0) all.add(run_.now.x, to_vector(settings_->safe_input));
+    return all;
+  }
+
+  void start() {
+    log_.start();
+    save(run_);
+  }
+
+  /// Throws BadInput, and changes no file, unless the checkpoint and the log are this run's.
+  void resume() {
+    if (const auto loaded = probedyn::load(checkpoint_, run_); !loaded)
+      throw BadInput("--resume: " + loaded.message);
+    const std::int64_t saved_rows = run_.rows;
+    std::int64_t rows = 0;
+    const auto take = [&](const Row& row) {
+      const bool follows = rows == 0 || row.tick == logged_.tick + 1;
+      if (rows > saved_rows) {
+        replay(row, follows);
+      } else if (rows > 0) {
+        samples_.add(logged_.x, logged_.u);
+        if (!follows) samples_.add_seam();
+      }
+      if (rows++ == 0 && run_.now.x.size() == 0) run_.now.x = row.x;
+      logged_ = row;
+    };
+    log_.read(take);
+    // A kill can fall between removing the last row and writing it anew. The checkpoint holds that row too.
+    if (rows == saved_rows && run_.now.x.size() > 0) {
+      const Row last{run_.now.tick, run_.now.x, to_vector(settings_->safe_input)};
+      take(last);
+      log_.append(last);
+    }
+    if (rows <= saved_rows && saved_rows > 0)
+      throw BadInput("--resume: the log has fewer rows than the checkpoint");
+    if (rows > 0 && (logged_.x != run_.now.x || logged_.tick != run_.now.tick)) {
+      throw BadInput("--resume: the log and the checkpoint are of different runs");
+    }
+  }
+
+  /// Runs until the steps are done or something stops it. Then it releases the plant and saves.
+  Ending drive(Link& link) {
+    Ending ending{"completed", "all steps are done", Exit::done};
+    try {
+      exchange(link);
+    } catch (const Ending& early) {
+      // A plant that counts its own steps may leave once it has had the last input.
+      const bool all_sent = run_.steps + 1 == settings_->steps && sent_.size() > 0;
+      if (early.status != "plant_exited" || !all_sent) ending = early;
+    }
+    const std::string exit = link.release();
+    if (ending.status == "plant_exited" && !exit.empty()) ending.reason = "the plant " + exit;
+    if (connected_)
+      log_.append({run_.now.tick, run_.now.x, sent_.size() > 0 ? sent_ : to_vector(settings_->safe_input)});
+    if (saving_.valid()) saving_.get();
+    save(run_);
+    return ending;
+  }
+
+ private:
+  static constexpr double runaway = 10;  // times a state limit, or times the first state if that was outside
+
+  void replay(const Row& row, bool follows) {
+    if (!follows) return run_.restart(samples_, logged_.u, row.x);
+    run_.decide(samples_, [] { return true; });
+    run_.advance(samples_, logged_.u, row.x);
+  }
+
+  /// A plant that starts exactly where the log ends has only been paused, and the run goes on with no seam.
+  void connect(const VectorXd& x) {
+    if (run_.now.x.size() > 0 && x == run_.now.x) {
+      log_.reopen_last_row();
+    } else {
+      run_.restart(samples_, logged_.u, x);
+    }
+    connected_ = true;
+  }
+
+  void exchange(Link& link) {
+    const Patience patience = [&] {
+      stop_if_requested();
+      if (link.can_wait()) link.excuse_pause();
+      return link.can_wait();
+    };
+    connect(link.receive().x);
+    const double worst_usage = runaway * std::max(1.0, settings_->usage(run_.now.x));
+    while (run_.steps < settings_->steps) {
+      link.send(run_.decide(samples_, patience));
+      sent_ = run_.now.u;
+      std::optional<Run<L>> snapshot = save_due() ? std::optional(run_) : std::nullopt;
+      const Reading reading = link.receive();
+      log_.append({run_.now.tick, run_.now.x, reading.applied});
+      if (snapshot) save_in_background(*std::move(snapshot));
+      sent_.resize(0);
+      run_.advance(samples_, reading.applied, reading.x);
+      if (settings_->usage(reading.x) > worst_usage) {
+        throw Ending{"runaway", "the state ran away, to more than 10 times a state limit"};
+      }
+    }
+  }
+
+  bool save_due() {
+    if (Seconds(Clock::now() - last_save_).count() < save_interval_) return false;
+    if (saving_.valid() && saving_.wait_for(Seconds(0)) != std::future_status::ready) return false;
+    if (saving_.valid()) saving_.get();
+    return true;
+  }
+
+  /// Progress is shown from the saving thread, since a terminal can block.
+  void save_in_background(Run<L> snapshot) {
+    last_save_ = Clock::now();
+    saving_ = std::async(std::launch::async, [this, run = std::move(snapshot)] {
+      save(run);
+      if (::isatty(STDERR_FILENO) == 0) return;
+      std::fputs(
+          ("step " + std::to_string(run.steps) + " of " + std::to_string(settings_->steps) + "\r").c_str(),
+          stderr);
+    });
+  }
+
+  void save(const Run<L>& run) const {
+    log_.sync();
+    if (const auto saved = probedyn::save(checkpoint_, run); !saved) throw std::runtime_error(saved.message);
+  }
+
+  const Settings* settings_;
+  std::filesystem::path checkpoint_;
+  double save_interval_;
+  LogFile log_;
+  Samples samples_;
+  Run<L> run_;
+  Row logged_;     // the last row that resuming read
+  VectorXd sent_;  // the reply to the latest state, if it has gone out
+  bool connected_ = false;
+  Clock::time_point last_save_ = Clock::now();
+  std::future<void> saving_;  // last, so that it finishes before the rest is destroyed
+};
+
+}  // namespace examples::rig
