@@ -95,7 +95,7 @@ Json run_all() {
 
 int main(int argc, char** argv) try {
   const Json results = run_all();
-  if (argc > 1 && !(std::ofstream(argv[1]) << results.dump(1) << std::endl))
+  if (argc > 1 && !(std::ofstream(argv[1]) << results.dump(1) << '\n').flush())
     throw std::runtime_error(std::string("cannot write ") + argv[1]);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench_sdp: %s\n", error.what());

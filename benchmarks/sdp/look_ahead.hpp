@@ -2,6 +2,8 @@
 
 #include <cstdio>
 #include <span>
+#include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include "cases.hpp"
@@ -16,7 +18,9 @@ using probedyn::detail::MultiplierSearch;
 using probedyn::detail::ProgramFrame;
 
 inline ProgramFrame frame_of(const Case& problem) {
-  return ProgramFrame::find({problem.set, problem.weights}).value();
+  auto sized = ProgramFrame::find({problem.set, problem.weights});
+  if (!sized) throw std::runtime_error("the case " + problem.name + " is infeasible");
+  return std::move(*sized);
 }
 
 inline probedyn::sdp::Options options_for(const ProgramFrame& sized) { return program_options(sized, 1e-6); }

@@ -42,7 +42,7 @@ inline Eigen::MatrixXd unreachable_subspace(const Eigen::MatrixXd& A, const Eige
 
 inline std::string complex_text(std::complex<double> value) {
   const double noise = 1e-9 * std::max(1.0, std::abs(value));
-  const std::string real = short_number(std::abs(value.real()) > noise ? value.real() : 0);
+  std::string real = short_number(std::abs(value.real()) > noise ? value.real() : 0);
   if (std::abs(value.imag()) <= noise) return real;
   return real + (value.imag() > 0 ? "+" : "") + short_number(value.imag()) + "i";
 }

@@ -104,7 +104,7 @@ class Game {
   View steer() const { return square_.block(square_.rows - padded::round_up(n_), 0, n_, m_); }
 
   /// out = [I; K]ᵀ M [I; K].
-  const Matrix& through_gain(const Matrix& out, const Matrix& M) {
+  const Matrix& through_gain(Matrix& out, const Matrix& M) {
     const View half = work_.middle_rows(0, n_);
     multiply(half, gain_, M);
     multiply(out, half, gain_.transposed());
