@@ -11,6 +11,7 @@
 
 #include "cases/cases.hpp"
 #include "cases/trial.hpp"
+#include "support/plot.hpp"
 #include "support/statistics.hpp"
 
 namespace {
@@ -118,6 +119,23 @@ class Table : public benchmark::BenchmarkReporter {
   std::map<std::string, std::pair<std::string, nlohmann::ordered_json>> rows_;
 };
 
+examples::Figure scaling_figure(const nlohmann::ordered_json& rows) {
+  examples::Panel panel{.title = "the default step on the chain",
+                        .x_label = "parameters",
+                        .y_label = "mean step (microseconds)",
+                        .log_x = true,
+                        .log_y = true,
+                        .key = "top left",
+                        .series = {{.name = "full information", .style = examples::Style::line_and_points},
+                                   {.name = "blocks", .style = examples::Style::line_and_points}}};
+  for (const auto& row : rows) {
+    examples::Series& series = panel.series[row.contains("floor_us") ? 0 : 1];
+    series.x.push_back(row["parameters"]);
+    series.y.push_back(row["mean_us"]);
+  }
+  return {.name = "scaling", .panels = {panel}};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -138,6 +156,9 @@ int main(int argc, char** argv) {
   }
   benchmark::RunSpecifiedBenchmarks(&table);
   if (argc < 2) return 0;
+  const std::filesystem::path folder = std::filesystem::absolute(argv[1]).parent_path();
+  if (examples::draw(folder, {scaling_figure(table.json["scaling"])}))
+    std::printf("Plot: %s\n", (folder / "scaling.svg").c_str());
   std::ofstream file(argv[1]);
   return file << table.json.dump(1) << '\n' << std::flush ? 0 : 1;
 }

@@ -37,3 +37,5 @@ foreach(main IN LISTS mains)
     set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
 endforeach()
+
+add_custom_target(demo_programs DEPENDS explore receding_horizon)

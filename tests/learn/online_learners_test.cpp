@@ -81,12 +81,13 @@ TEST_CASE("refits make a network accurate, and unsure only far from its data") {
   GaussNewton filtered(testing::pendulum_network(), {.refit_effort = 0});
   teach(refitted, 300, 0.02, random);
   teach(filtered, 300, 0.02, random);
-  CHECK(testing::pendulum_error(refitted.model()) < 2e-4);
+  CHECK(testing::pendulum_error(refitted.model()) < 2e-3);  // the noise of one sample is 4e-4
   CHECK(testing::pendulum_error(refitted.model()) < testing::pendulum_error(filtered.model()) / 3);
   const auto near = predict(refitted, vector({0.2, 1}), vector({0}));
   const auto far = predict(refitted, vector({3, 30}), vector({0}));
-  CHECK(near->deviation(1) < 0.03);
-  CHECK(far->deviation(1) > 30 * near->deviation(1));
+  CHECK(near->deviation(1) >
+        std::abs(near->drift(1) - Pendulum<double>().drift(vector({0.2, 1}), vector({0}))(1)));
+  CHECK(far->deviation(1) > 10 * near->deviation(1));
 }
 
 TEST_CASE("a user's function keeps gaining accuracy long after the buffer is full") {

@@ -20,8 +20,8 @@ struct Equilibrium {
 };
 
 struct EquilibriumOptions {
-  std::vector<Index> fixed_states;  ///< kept at the guess
-  bool fixed_inputs = false;        ///< keeps the inputs at the guess
+  std::vector<Index> fixed_states{};  ///< kept at the guess
+  bool fixed_inputs = false;          ///< keeps the inputs at the guess
 };
 
 /// The equilibrium next to a guess, by Newton steps of least length, linearised for the sample time dt.

@@ -20,12 +20,12 @@ struct Task {
   using Scalar = typename M::Scalar;
 
   double dt = 0;
-  Index horizon = 0;   ///< steps
-  InputLimits inputs;  ///< `hold` must be 1
+  Index horizon = 0;     ///< steps
+  InputLimits inputs{};  ///< `hold` must be 1
   std::function<Scalar(const typename M::State& x, const typename M::Input& u)>
-      cost;                                                      ///< smooth; it is differenced
-  std::function<Scalar(const typename M::State& x)> final_cost;  ///< optional
-  Box saturation;  ///< where the plant clamps its own state, if it does
+      cost{};                                                      ///< smooth; it is differenced
+  std::function<Scalar(const typename M::State& x)> final_cost{};  ///< optional
+  Box saturation{};  ///< where the plant clamps its own state, if it does
 
   Outcome check(const M& model) const {
     if (!model.check()) return model.check();
@@ -103,6 +103,17 @@ class Ilqr {
 
   /// A trajectory of the right sizes with zero inputs, to fill and improve.
   Trajectory<M> blank() const { return {model_, task_.horizon}; }
+
+  /// Sets `plan`, from blank(), to the feedback that tries to stay at x. On an unstable plant that is a far
+  /// better start than any inputs without feedback, which run away.
+  void stay(const State& x, Trajectory<M>& plan) {
+    if (!outcome_ || x.size() != n_ || !x.allFinite() || !fits(plan)) return;
+    std::fill(plan.x.begin(), plan.x.end(), x);
+    std::fill(plan.u.begin(), plan.u.end(), previous_ = limits_.safe());
+    plan.damping = 0;
+    backward_pass(plan);
+    for (Index t = 0; t < task_.horizon; ++t) plan.u[t] += k_[t];
+  }
 
   /// Rolls `plan` out from x under its own feedback, and improves it at most `iterations` times. `previous`
   /// is the input before the first, for rate limits. Returns ok once converged and not_converged before;

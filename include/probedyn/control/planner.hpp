@@ -10,7 +10,7 @@
 namespace probedyn {
 
 struct PlannerOptions {
-  int starts = 8;             ///< random starts of the first plan
+  int starts = 8;             ///< random starts of the first plan, besides one that stays put
   int first_iterations = 30;  ///< for each of them
   int iterations = 3;         ///< at each later step, for the plan
   int rival_iterations = 2;   ///< at each later step, for a rival from a random start; 0 for none
@@ -48,7 +48,7 @@ class Planner {
   const Trajectory<M>& plan() const { return plan_; }
 
   /// Sets u, which keeps the input limits whatever the status. On a failure it heads for the safe input. The
-  /// first call, and the first after a failure or restart(), takes starts x first_iterations iterations.
+  /// first call, and the first after a failure or restart(), tries every start, and takes longer.
   Status propose(const State& x, Input& u) {
     previous_ = input_;
     const Status status = !outcome_ ? outcome_.status : planned_ ? replan(x) : plan_afresh(x);
@@ -88,8 +88,8 @@ class Planner {
   Status plan_afresh(const State& x) {
     plan_.cost = std::numeric_limits<Scalar>::infinity();
     Status status = Status::ok;
-    for (int start = 0; start < options_.starts; ++start) {
-      draw_rival();
+    for (int start = 0; start <= options_.starts; ++start) {
+      start == 0 ? ilqr_.stay(x, rival_) : draw_rival();
       status = improve(x, rival_, options_.first_iterations);
       if (status == Status::ok && rival_.cost < plan_.cost) std::swap(plan_, rival_);
     }

@@ -16,8 +16,8 @@ inline constexpr double unlimited = std::numeric_limits<double>::infinity();
 
 /// lower <= value <= upper, entry by entry. An empty list, or an infinite entry, sets no bound.
 struct Box {
-  std::vector<double> lower;
-  std::vector<double> upper;
+  std::vector<double> lower{};
+  std::vector<double> upper{};
 
   /// |value| <= magnitude, entry by entry.
   static Box symmetric(const std::vector<double>& magnitudes) {

@@ -11,11 +11,11 @@ namespace probedyn {
 
 /// What the actuators allow. Give `max_norm`, or a box that is closed on every channel, or both.
 struct InputLimits {
-  double max_norm = unlimited;     ///< gamma in |u| <= gamma
-  Box box;                         ///< bounds on each channel
-  std::vector<double> max_change;  ///< largest change of each channel from one sample to the next
-  int hold = 1;                    ///< samples for which each input is kept
-  std::vector<double> safe;        ///< the input at the start and in trouble; zero if empty
+  double max_norm = unlimited;       ///< gamma in |u| <= gamma
+  Box box{};                         ///< bounds on each channel
+  std::vector<double> max_change{};  ///< largest change of each channel from one sample to the next
+  int hold = 1;                      ///< samples for which each input is kept
+  std::vector<double> safe{};        ///< the input at the start and in trouble; zero if empty
 
   Outcome check(Index inputs) const {
     if (!(max_norm > 0)) return {Status::invalid_input_bound, "max_norm must be positive"};

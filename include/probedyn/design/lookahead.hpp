@@ -10,7 +10,7 @@
 namespace probedyn {
 
 struct LookaheadOptions {
-  /// Steps in a plan, from 5 to 1000. Each lasts a little under half the plant's fastest time constant.
+  /// Steps in a plan, from 5 to 1000. Each lasts about 0.4 of the plant's fastest time constant.
   Index horizon = 14;
   /// Plans scored at each replanning, from 2 to 10000.
   Index candidates = 6;
@@ -67,16 +67,16 @@ class Lookahead {
   /// Samples scored along a path.
   static constexpr Index probes = 5;
   /// In time constants. Between state limits there is less room, and steps are shorter.
-  static constexpr Scalar step_length = Scalar(0.44);
+  static constexpr Scalar step_length = Scalar(0.4);
   static constexpr Scalar confined_step_length = Scalar(0.26);
   /// The weight of a predicted sample now, and the factor on it at the end of the horizon.
-  static constexpr Scalar confidence = Scalar(0.3);
+  static constexpr Scalar confidence = Scalar(0.4);
   static constexpr Scalar end_discount = Scalar(0.45);
   /// The distance outside the region, in radii, that divides a sample's weight by e.
-  static constexpr Scalar region_softness = Scalar(0.3);
+  static constexpr Scalar region_softness = Scalar(0.15);
   /// Likewise, for the rest of a path that crosses a state limit.
   static constexpr Scalar limit_softness = Scalar(0.05);
-  static constexpr Scalar weakened_share = Scalar(0.18);
+  static constexpr Scalar weakened_share = Scalar(0.12);
 
   Index horizon() const { return plan_.cols(); }
 

@@ -23,11 +23,11 @@ struct Setting {
   Scalar dt;
   int hold;  ///< samples from one choice to the next
   InputSet<Scalar, M::fixed_inputs> inputs;
-  StateBounds region;      ///< where the model should be good
-  StateBounds saturation;  ///< where the plant clamps its own state
-  StateBounds limits;      ///< where the state must stay
-  Scalar amplitude = 1;    ///< the share of the inputs' reach that an excitation of length 1 stands for
-  Controller stabiliser;   ///< if set, the excitation is added to its input
+  StateBounds region;       ///< where the model should be good
+  StateBounds saturation;   ///< where the plant clamps its own state
+  StateBounds limits;       ///< where the state must stay
+  Scalar amplitude = 1;     ///< the share of the inputs' reach that an excitation of length 1 stands for
+  Controller stabiliser{};  ///< if set, the excitation is added to its input
 
   /// `u` must not be `previous`. A rollout that skips ahead passes the number of `choices` that it skips.
   void input_for(const State& x, const Input& excitation, const Input& previous, Input& u,

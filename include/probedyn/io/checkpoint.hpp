@@ -28,8 +28,8 @@ inline constexpr std::string_view checkpoint_magic = "probedyn";
 
 /// The file is: magic, version, checksum of the rest, the model's bytes (or none), the whole object's bytes.
 struct CheckpointSections {
-  std::string model;
-  std::string object;
+  std::string model{};
+  std::string object{};
 };
 
 /// 64-bit FNV-1a.

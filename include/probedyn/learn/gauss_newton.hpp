@@ -13,8 +13,8 @@ namespace probedyn {
 
 struct GaussNewtonOptions {
   /// Each step's share of refitting, in stored samples linearised: 0 for the filter alone, or from 8 to
-  /// 10000. The default is a sixth of the number of parameters, but from 16 to 24.
-  std::optional<double> refit_effort;
+  /// 10000. The default is a fifth of the number of parameters, but from 16 to 28.
+  std::optional<double> refit_effort{};
   /// Samples kept for refits, up to 100000; past that, neighbours are merged. 0 picks a size to suit the
   /// model.
   Index buffer = 0;
@@ -69,7 +69,7 @@ class GaussNewton {
         outcome_(std::move(outcome)),
         options_(outcome_ ? options : GaussNewtonOptions{.refit_effort = 0}),
         effort_(options_.refit_effort.value_or(
-            std::clamp(static_cast<double>(prior.start.size()) / 6, 16.0, 24.0))),
+            std::clamp(static_cast<double>(prior.start.size()) / 5, 16.0, 28.0))),
         exact_(M::Learned::linear && options_.forgetting == 1 &&
                prior.start.size() <= options_.max_full_parameters),
         information_(prior.deviation, model_.outputs(), exact_ ? 1 : Scalar(0.01),
@@ -105,7 +105,9 @@ class GaussNewton {
 
   detail::SampleBuffer<Scalar> make_buffer() const {
     const Index size = std::min(model_.parameters().size(), options_.max_full_parameters);
-    const Index capacity = options_.buffer > 0 ? options_.buffer : std::max<Index>(112, size);
+    const Index capacity = options_.buffer > 0
+                               ? options_.buffer
+                               : std::clamp<Index>(5 * size / 2, 96, std::max<Index>(144, size));
     if (exact_ || effort_ == 0) return {model_.features(), model_.outputs(), 0, 0};
     return {model_.features(), model_.outputs(), capacity, std::max(capacity, size) + 64};
   }

@@ -12,7 +12,7 @@ namespace probedyn {
 
 struct SgdOptions {
   /// eta. The loss is in physical units, so the default is 0.01 over the largest output scale squared.
-  std::optional<double> rate;
+  std::optional<double> rate{};
 };
 
 /// Blanke and Lelarge's online regression, as printed: theta <- theta - eta grad |f(x, u) - drift|^2.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
-#include <optional>
+
 #include <utility>
 #include <vector>
 
@@ -16,14 +16,14 @@
 namespace probedyn {
 
 struct BridgeOptions {
-  CostWeights weights;
-  InputLimits inputs;  ///< `hold` must be 1
+  CostWeights weights{};
+  InputLimits inputs{};  ///< `hold` must be 1
   std::vector<double>
-      radius;           ///< how far from the equilibrium each state may be for a sample to count as local
+      radius{};         ///< how far from the equilibrium each state may be for a sample to count as local
   double dither = 0.1;  ///< the deviation of the dither while collecting, as a share of the inputs' reach
   Index collect = 200;  ///< local samples before each attempt at a first certificate
   std::vector<Index> epoch_lengths = {100, 100, 100, 100};
-  Confidence confidence;
+  Confidence confidence{};
   std::uint64_t seed = 0;
 };
 
@@ -60,6 +60,9 @@ class Bridge {
   bool finished() const { return loop_.finished(); }
   bool plan_due() const { return certified() ? loop_.plan_due() : collected_ >= options_.collect; }
   const CertifiedPolicy& policy() const { return loop_.policy(); }
+
+  /// The state and the input about which the gain acts: u = u0 + K (x - x0).
+  OperatingPoint centre() const { return {equilibrium_.x + point_.x, point_.u}; }
 
   /// The range of the states behind the certificate, which says nothing of the plant outside it.
   const Box& covered() const { return covered_; }

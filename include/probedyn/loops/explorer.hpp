@@ -13,11 +13,11 @@ namespace probedyn {
 
 struct ExplorerOptions {
   double dt = 0;  ///< the sample time, s
-  InputLimits inputs;
-  Box region;        ///< the states where the model should be good; everywhere if empty
-  Box saturation;    ///< where the plant clamps its own state, if it does
-  Box state_limits;  ///< where the state must stay; best effort
-  GuardOptions guard;
+  InputLimits inputs{};
+  Box region{};        ///< the states where the model should be good; everywhere if empty
+  Box saturation{};    ///< where the plant clamps its own state, if it does
+  Box state_limits{};  ///< where the state must stay; best effort
+  GuardOptions guard{};
   double amplitude = 1;  ///< the share of the inputs' reach that exploration may use, in (0, 1]
   bool reject_outliers = true;
   std::uint64_t seed = 0;

@@ -15,10 +15,10 @@ template <int States = Dynamic, int Inputs = Dynamic>
 struct FunctionOptions {
   Index states = States;  ///< needed with dynamic sizes only
   Index inputs = Inputs;
-  std::vector<Index> angles;         ///< states whose differences are wrapped to [-pi, pi]
-  std::vector<double> start;         ///< the first guess of theta, which also sets its size
-  std::vector<double> deviation;     ///< how wrong each guess may be; 10 max(1, |guess|) if empty
-  std::vector<double> output_scale;  ///< the typical size of each row of f; ones if empty
+  std::vector<Index> angles{};         ///< states whose differences are wrapped to [-pi, pi]
+  std::vector<double> start{};         ///< the first guess of theta, which also sets its size
+  std::vector<double> deviation{};     ///< how wrong each guess may be; 10 max(1, |guess|) if empty
+  std::vector<double> output_scale{};  ///< the typical size of each row of f; ones if empty
 };
 
 /// A user's `function(x, u, theta, f)`, which fills f and is written for any scalar type: a generic lambda

@@ -29,20 +29,20 @@ struct Layout {
   Index states = States;  ///< needed with dynamic sizes only
   Index inputs = Inputs;
 
-  std::vector<Index> angles;          ///< states in radians, whose differences are wrapped to [-pi, pi]
-  std::vector<Index> ignored_states;  ///< states that are not features
-  bool ignore_inputs = false;         ///< set when `known` holds the whole effect of the inputs
+  std::vector<Index> angles{};          ///< states in radians, whose differences are wrapped to [-pi, pi]
+  std::vector<Index> ignored_states{};  ///< states that are not features
+  bool ignore_inputs = false;           ///< set when `known` holds the whole effect of the inputs
 
   /// Fills `feature_count` features of the user's own.
-  std::function<void(const State& x, const Input& u, Vector<Scalar>& z)> features;
+  std::function<void(const State& x, const Input& u, Vector<Scalar>& z)> features{};
   Index feature_count = 0;
 
   /// Fills the known part of f, which is zero on entry.
-  std::function<void(const State& x, const Input& u, State& f)> known;
-  std::vector<Index> learned_rows;  ///< the rows of f that have a learned part; all if empty
+  std::function<void(const State& x, const Input& u, State& f)> known{};
+  std::vector<Index> learned_rows{};  ///< the rows of f that have a learned part; all if empty
 
-  std::vector<double> feature_scale;  ///< the typical size of each feature; ones if empty
-  std::vector<double> output_scale;   ///< the typical size of each learned part; ones if empty
+  std::vector<double> feature_scale{};  ///< the typical size of each feature; ones if empty
+  std::vector<double> output_scale{};   ///< the typical size of each learned part; ones if empty
 
   bool is_angle(Index state) const { return listed(angles, state); }
   bool is_ignored(Index state) const { return listed(ignored_states, state); }

@@ -53,7 +53,7 @@ class Mlp {
   /// so that refits can tell a feature that acts sharply from one that hardly matters.
   Prior<Scalar> prior() const {
     const Index size = output_row(outputs_);
-    Prior<Scalar> prior{Vector<Scalar>(size), Vector<Scalar>(size), Scalar(0.75)};
+    Prior<Scalar> prior{Vector<Scalar>(size), Vector<Scalar>(size)};
     Random random(seed_, weight_stream);
     const auto add_group = [&](Index count, Index fan_in, Spread spread) {
       const int group = prior.group.empty() ? 0 : prior.group.back() + 1;
@@ -130,10 +130,10 @@ class Mlp {
     double deviation;  // of the prior, up to a fan-in of 8
   };
 
-  static constexpr Spread input_spread{0.6, 0.9};
+  static constexpr Spread input_spread{0.45, 1.2};
   static constexpr Spread hidden_spread{1.5, 0.6};
-  static constexpr Spread bias_spread{1.4, 0.9};
-  static constexpr Spread output_spread{1.3, 1.1};
+  static constexpr Spread bias_spread{1.1, 1.1};
+  static constexpr Spread output_spread{1.8, 1.4};
   static constexpr std::uint64_t weight_stream = 1;
 
   Index output_row(Index k) const { return output_start_ + k * (last_width_ + 1); }

@@ -12,15 +12,15 @@ namespace probedyn {
 
 inline constexpr Index max_parameters = 2'000'000;
 
-/// The belief about the parameters before any data: independent, with mean `centring * start`.
+/// The belief about the parameters before any data: independent, and centred where learning starts.
 template <Real Scalar>
 struct Prior {
-  Vector<Scalar> start;
-  Vector<Scalar> deviation;
-  Scalar centring = 1;
+  Vector<Scalar> start{};
+  Vector<Scalar> deviation{};
+
   /// Optional, one label from 0 for each parameter. Without labels the prior is Gaussian. With them it has
   /// heavy tails, and refits rescale each group's deviations to suit the data.
-  std::vector<int> group;
+  std::vector<int> group{};
 };
 
 /// A function y = g(z; theta) with its derivatives: the learned part of a Model. It holds no parameters.

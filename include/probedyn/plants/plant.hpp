@@ -13,11 +13,11 @@ namespace probedyn {
 
 /// How a plant is sampled and driven.
 struct PlantSettings {
-  double dt = 0;              ///< s
-  double sigma = 0;           ///< deviation of the noise added to each state at each step
-  double gamma = 0;           ///< |u| <= gamma
-  std::vector<double> start;  ///< the first state
-  Box saturation;             ///< the state is clamped to this box after it is reported
+  double dt = 0;                ///< s
+  double sigma = 0;             ///< deviation of the noise added to each state at each step
+  double gamma = 0;             ///< |u| <= gamma
+  std::vector<double> start{};  ///< the first state
+  Box saturation{};             ///< the state is clamped to this box after it is reported
 };
 
 /// A simulated system: a continuous-time drift f(x, u), and its usual settings.

@@ -54,7 +54,7 @@ class LocalView {
 
  private:
   static constexpr Scalar crossing_weight = Scalar(1.5);  // of the rate at which the inputs cross the region
-  static constexpr Scalar smoothing = Scalar(0.2);
+  static constexpr Scalar smoothing = Scalar(0.05);
 
   void place(const Situation<M>& now, Index i) {
     const auto& bounds = now.setting.limits.closed(i) ? now.setting.limits : now.setting.region;

@@ -49,8 +49,8 @@ class Rivals {
 
  private:
   // The share of each kind. The rest are mutations.
-  static constexpr Scalar pumping = Scalar(0.11);
-  static constexpr Scalar feedback = Scalar(0.27);
+  static constexpr Scalar pumping = Scalar(0.26);
+  static constexpr Scalar feedback = Scalar(0.14);
   static constexpr Scalar constant = Scalar(0.22);
   static constexpr Scalar wave = Scalar(0.13);
 

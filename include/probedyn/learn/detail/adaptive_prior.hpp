@@ -15,7 +15,7 @@ template <Real Scalar>
 class AdaptivePrior {
  public:
   explicit AdaptivePrior(const Prior<Scalar>& prior)
-      : mean_(prior.centring * prior.start),
+      : mean_(prior.start),
         nominal_(prior.deviation.cwiseAbs2()),
         precision_(nominal_.cwiseInverse()),
         group_(prior.group) {
@@ -49,9 +49,9 @@ class AdaptivePrior {
 
  private:
   /// Of the Student-t law.
-  static constexpr Scalar freedom = Scalar(0.35);
+  static constexpr Scalar freedom = Scalar(0.5);
   /// Parameters' worth of belief in the nominal scale.
-  static constexpr Scalar pseudo_count = 8;
+  static constexpr Scalar pseudo_count = 6;
 
   Scalar squared_shift(const Vector<Scalar>& theta, Index i) const {
     return (theta(i) - mean_(i)) * (theta(i) - mean_(i));

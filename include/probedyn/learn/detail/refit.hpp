@@ -75,7 +75,7 @@ class Refit {
   }
 
   /// See kalman_step.
-  static constexpr Scalar distrust = R::linear ? 0 : 8;
+  static constexpr Scalar distrust = R::linear ? 0 : 10;
 
  private:
   enum class Phase { merge, linearise, solve, assess, conclude, replay };
@@ -86,11 +86,14 @@ class Refit {
   /// A residual of this many variances gets half weight (Cauchy).
   static constexpr Scalar outlier_variances = 40;
   /// Neighbouring samples share their misfit, so each tells less than its residual suggests.
-  static constexpr Scalar noise_inflation = Scalar(2.8);
+  static constexpr Scalar noise_inflation = 4;
+  /// Added to that factor for residuals above about a tenth of the output scale, which the model cannot
+  /// express.
+  static constexpr Scalar misfit_inflation = 6;
   /// A sum of squares assumed before any data, so that a model that interpolates is not believed.
   static constexpr Scalar first_noise = Scalar(0.0012);
   /// How far each output's noise is drawn towards the mean of all.
-  static constexpr Scalar pooling = Scalar(0.6);
+  static constexpr Scalar pooling = Scalar(0.7);
   static constexpr Scalar least_weight = Scalar(1e-4);
 
   void enter(Phase phase) {
@@ -191,7 +194,9 @@ class Refit {
     for (Index i = 0; i < samples_; ++i) count += std::min<Scalar>(filter.buffer.weight(i), 1);
     squares_.array() *= filter.information.noise().array();
     squares_.array() += pooling * (squares_.mean() - squares_.array());
-    posterior_.noise() = (noise_inflation * squares_.array() + first_noise) / count;
+    const Scalar mean_square = squares_.mean() / count;
+    const Scalar inflation = noise_inflation + misfit_inflation * mean_square / (mean_square + Scalar(0.01));
+    posterior_.noise() = (inflation * squares_.array() + first_noise) / count;
     phase_ = Phase::replay;
     cursor_ = samples_;
   }

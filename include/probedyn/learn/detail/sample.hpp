@@ -44,15 +44,12 @@ struct Sample {
   }
 };
 
-/// The model's prior, centred on its parameters if they were set or learned; empty if the model is unusable.
+/// The model's prior, centred on its present parameters; empty if the model is unusable.
 template <DynamicsModel M>
 Prior<typename M::Scalar> prior_of(const M& model) {
   if (!model.check()) return {};
   Prior<typename M::Scalar> prior = model.regressor().prior();
-  if (prior.start != model.parameters()) {
-    prior.start = model.parameters();
-    prior.centring = 1;
-  }
+  prior.start = model.parameters();
   return prior;
 }
 

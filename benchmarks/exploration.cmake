@@ -1,0 +1,2 @@
+target_sources(bench_exploration PRIVATE
+  ${PROJECT_SOURCE_DIR}/examples/support/plot.cpp ${PROJECT_SOURCE_DIR}/examples/support/table.cpp)

@@ -1,0 +1,20 @@
+# A user's project. HOW is find_package, subdirectory or fetch; SOURCE is probedyn's folder or its git URL.
+cmake_minimum_required(VERSION 3.24)
+project(consumer LANGUAGES CXX)
+
+if(HOW STREQUAL "find_package")
+  find_package(probedyn 0.1 REQUIRED)
+elseif(HOW STREQUAL "subdirectory")
+  add_subdirectory(${SOURCE} probedyn)
+else()
+  include(FetchContent)
+  FetchContent_Declare(probedyn GIT_REPOSITORY ${SOURCE} GIT_TAG ${TAG})
+  FetchContent_MakeAvailable(probedyn)
+endif()
+
+if(TARGET examples OR TARGET test_support)
+  message(FATAL_ERROR "probedyn built its examples or tests for a consumer")
+endif()
+
+add_executable(own_loop own_loop.cpp)
+target_link_libraries(own_loop PRIVATE probedyn::probedyn)
