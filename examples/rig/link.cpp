@@ -20,6 +20,12 @@ constexpr double start_up_time = 10;     // s, for an interpreter to load or a b
 
 std::string seconds(double time) { return probedyn::detail::brief(time) + " s"; }
 
+/// A wrong baud rate gives bytes that are no text in any encoding.
+std::string in_ascii(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char byte) { return byte > '~'; }, '?');
+  return probedyn::detail::shown(text);
+}
+
 /// An empty line, or a comment.
 bool says_nothing(std::string_view line) {
   line = probedyn::detail::trimmed(line, blanks);
@@ -71,7 +77,7 @@ std::string Link::await_line(double timeout) {
     const Event event = connection_.read(received_, end);
     if (event == Event::closed) throw Ending{"plant_exited", "the plant closed the connection"};
     if (Clock::now() < end || line_waiting()) continue;
-    const std::string hint = !received_.empty() ? "; it left unfinished " + probedyn::detail::shown(received_)
+    const std::string hint = !received_.empty() ? "; it left unfinished " + in_ascii(received_)
                              : lines_ == 0      ? "; it must speak first, and flush each line"
                                                 : "";
     throw Ending{"plant_silent", "the plant was silent for " + seconds(timeout) + hint};
@@ -112,8 +118,8 @@ Reading Link::receive() {
   if (lines_++ > 0 && Seconds(now - arrival_).count() < settings_->dt / 2) ++quick_lines_;
   arrival_ = now;
   if (const std::string fault = fault_in(line); !fault.empty()) {
-    throw Ending{"plant_nonsense", "the plant's line " + std::to_string(lines_) + ", " +
-                                       probedyn::detail::shown(line) + ", " + fault};
+    throw Ending{"plant_nonsense",
+                 "the plant's line " + std::to_string(lines_) + ", " + in_ascii(line) + ", " + fault};
   }
   const VectorXd values = read_numbers(line, blanks).value_or(VectorXd());
   const bool reports_input = values.size() > settings_->states;

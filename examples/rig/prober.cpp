@@ -85,12 +85,15 @@ VectorXd Prober::keep_within(double share, const VectorXd& x, const VectorXd& u)
   // Only a plant that will not come back by itself is worth a stronger input than was asked for, and
   // the fit says little about inputs far beyond those that it has seen.
   const double strong = settles() ? 0 : std::min(settings_->max_input, 2 * strongest_) / push.norm();
+  // The far end of a path is a guess, and must not be bought with a first step that nears a limit.
+  const double first_allowed = std::max(probing_room, strain(room, x, safe).first_usage + 0.05);
   VectorXd best = u;
   double least = asked.total;
   for (const double factor : {-1.0, 0.3, -0.3, 0.0, strong / 2, -strong / 2, strong, -strong}) {
     VectorXd rival = safe + factor * push;
     allowed_.project(rival);
     const Strain found = strain(room, x, rival);
+    if (std::abs(factor) > 1 && found.first_usage > first_allowed) continue;
     if (found.inside) return rival;
     if (found.total < least) best = rival;
     least = std::min(least, found.total);
@@ -110,6 +113,7 @@ Prober::Strain Prober::strain(const VectorXd& room, const VectorXd& x, const Vec
   for (int t = 0; t < horizon(); ++t) {
     next.noalias() = fit_ * z;
     z << 1, next, allowed_.safe();
+    if (t == 0) strain.first_usage = settings_->usage(next);
     strain.inside = strain.inside && (next.array().abs() <= room.array()).all();
     strain.total += next.cwiseQuotient(room).squaredNorm();
   }

@@ -33,8 +33,9 @@ class Prober {
 
  private:
   struct Strain {
-    bool inside = true;  // whether a path stays in its room
-    double total = 0;    // Σ (x / room)² along it
+    bool inside = true;      // whether a path stays in its room
+    double total = 0;        // Σ (x / room)² along it
+    double first_usage = 0;  // of the state limits, after one step
   };
 
   bool settles() const { return growth_rate_ < -0.005; }

@@ -45,7 +45,7 @@ TEST_CASE("rig stops safely when the plant fails or the user interrupts") {
     int signal = 0;
   };
   const Trouble trouble = GENERATE(
-      Trouble{"plant_nonsense", "not numbers", "error 7\n"},
+      Trouble{"plant_nonsense", "\"error ?\", is not numbers", "error \xff\n"},
       Trouble{"plant_nonsense", "not numbers", "1,5 2\n"},
       Trouble{"plant_nonsense", "has 4 numbers", "1 2 3 4\n"}, Trouble{"plant_nonsense", "NaN", "nan 0\n"},
       Trouble{"plant_nonsense", "no line end", std::string(66'000, '1')},

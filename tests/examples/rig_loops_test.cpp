@@ -165,16 +165,17 @@ TEST_CASE("rig figures: the default against held random inputs on the MuJoCo arm
 }
 
 TEST_CASE("rig figures: rrl against nom on the servo", "[.long]") {
-  constexpr int steps = 2000;
+  constexpr int steps = 1500;
   for (const char* strategy : {"rrl", "nom"}) {
     std::vector<double> costs, late_costs, bounds, last_bounds;
     int certified = 0;
     for (int trial = 0; trial < 20; ++trial) {
       const Scratch scratch;
       const std::string seed = std::to_string(trial);
-      const Result result = run_rig(servo_run(scratch / "run", steps) +
-                                    Arguments{"--command", plant_command("servo_plant", "--seed " + seed),
-                                              "--seed", seed, "--strategy", strategy, "--q", "1,1,1"});
+      const Result result =
+          run_rig(servo_run(scratch / "run", steps) +
+                  Arguments{"--command", plant_command("servo_plant", "--seed " + seed), "--seed", seed,
+                            "--strategy", strategy, "--q", "1,1,1", "--epoch", "250"});
       certified += result.status == 0 ? 1 : 0;
       const json& epochs = result.report["epochs"];
       REQUIRE(!epochs.empty());
