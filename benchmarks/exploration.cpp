@@ -75,7 +75,8 @@ void time_steps(benchmark::State& state, const Case& task, const Explorer& fresh
   state.counters["parameters"] = static_cast<double>(q);
   state.counters["mean_us"] = examples::mean(fastest);
   state.counters["longest_us"] = *std::max_element(fastest.begin(), fastest.end());
-  if (fresh.learner().information().full()) state.counters["floor_us"] = floor_us(q, fresh.model().outputs());
+  if (q <= probedyn::default_max_full_parameters)
+    state.counters["floor_us"] = floor_us(q, fresh.model().outputs());
 }
 
 /// Prints one line a benchmark, and gathers the same figures as JSON.

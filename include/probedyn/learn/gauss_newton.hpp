@@ -71,9 +71,9 @@ class GaussNewton {
         effort_(options_.refit_effort.value_or(
             std::clamp(static_cast<double>(prior.start.size()) / 5, 16.0, 28.0))),
         exact_(M::Learned::linear && options_.forgetting == 1 &&
-               prior.start.size() <= options_.max_full_parameters),
+               prior.start.size() / model_.outputs() <= options_.max_full_parameters),
         information_(prior.deviation, model_.outputs(), exact_ ? 1 : Scalar(0.01),
-                     options_.max_full_parameters),
+                     block_size(prior.start.size())),
         residual_(model_.outputs()),
         sample_(model_),
         buffer_(make_buffer()) {
@@ -101,6 +101,12 @@ class GaussNewton {
       return invalid("forgetting needs refits, and no more parameters than max_full_parameters");
     }
     return {};
+  }
+
+  /// The outputs of a linear model share no parameter, so a block for each loses nothing.
+  Index block_size(Index parameters) const {
+    return exact_ ? parameters / model_.outputs()
+                  : Information<Scalar>::block_for(parameters, options_.max_full_parameters);
   }
 
   detail::SampleBuffer<Scalar> make_buffer() const {

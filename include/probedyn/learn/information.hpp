@@ -13,24 +13,27 @@ inline constexpr Index default_max_full_parameters = 1024;
 
 /// What the data have taught about the parameters: M = prior + sum of j j' / r over samples and outputs,
 /// where j is a column of Model::jacobian and r is that output's noise variance. It is kept as a square root
-/// of P = M^-1. Past `max_full` parameters only blocks of 32 on the diagonal are kept, so that cost is linear
+/// of P = M^-1. For many parameters only small blocks on the diagonal are kept, so that cost is linear
 /// in their number.
 template <Real Scalar>
 class Information {
  public:
-  static constexpr Index block_size = 32;
+  /// The size of the blocks for that many parameters.
+  static Index block_for(Index parameters, Index max_full = default_max_full_parameters) {
+    return parameters <= max_full ? parameters : 32;
+  }
 
-  /// P = diag(deviation)^2, and r = noise for every output.
-  Information(const Vector<Scalar>& deviation, Index outputs, Scalar noise = 1,
-              Index max_full = default_max_full_parameters)
+  /// P = diag(deviation)^2, and r = noise for every output. A `block` of 0 stands for block_for(parameters).
+  Information(const Vector<Scalar>& deviation, Index outputs, Scalar noise = 1, Index block = 0)
       : noise_(Vector<Scalar>::Constant(outputs, noise)),
         calibration_(Vector<Scalar>::Ones(outputs)),
         whitened_(deviation.size()),
         gain_(deviation.size()) {
     const Index size = deviation.size();
-    const Index step = size <= max_full ? size : block_size;
-    for (Index start = 0; start < size; start += step)
+    const Index step = block > 0 ? block : block_for(size);
+    for (Index start = 0; start < size; start += step) {
       blocks_.emplace_back(deviation.segment(start, std::min(step, size - start)));
+    }
   }
 
   bool full() const { return blocks_.size() == 1; }

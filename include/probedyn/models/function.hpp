@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <concepts>
 #include <functional>
-#include <unsupported/Eigen/AutoDiff>
 #include <utility>
 #include <vector>
 
 #include "probedyn/models/model.hpp"
+
+// Eigen 3.4 needs its core before this module.
+#include <unsupported/Eigen/AutoDiff>
 
 namespace probedyn {
 

@@ -35,7 +35,8 @@ class Mlp {
     for (const Index width : options.hidden) {
       if (width < 1) outcome_ = {Status::invalid_option, "every hidden layer needs at least one unit"};
       size += (static_cast<double>(last_width_) + 1) * static_cast<double>(width);
-      if (size > max_parameters) outcome_ = {Status::too_large, "a model has at most 2,000,000 parameters"};
+      if (size > max_jacobian_size)
+        outcome_ = {Status::too_large, "parameters times learned rows may not exceed 2,000,000"};
       if (!outcome_) return;
       layers_.push_back({last_width_, width, output_start_, units});
       output_start_ += (last_width_ + 1) * width;
@@ -132,7 +133,7 @@ class Mlp {
 
   static constexpr Spread input_spread{0.45, 1.2};
   static constexpr Spread hidden_spread{1.5, 0.6};
-  static constexpr Spread bias_spread{1.1, 1.1};
+  static constexpr Spread bias_spread{1.1, 1};
   static constexpr Spread output_spread{1.8, 1.4};
   static constexpr std::uint64_t weight_stream = 1;
 

@@ -156,7 +156,8 @@ class Model {
     }
     const Prior<Scalar> prior = regressor_.prior();
     const Index size = prior.start.size();
-    if (size > max_parameters) return {Status::too_large, "a model has at most 2,000,000 parameters"};
+    if (size > max_jacobian_size / regressor_.outputs())
+      return {Status::too_large, "parameters times learned rows may not exceed 2,000,000"};
     if (size < 1 || prior.deviation.size() != size ||
         (!prior.group.empty() && std::ssize(prior.group) != size)) {
       return {Status::wrong_size, "the prior needs a start and a deviation for each parameter"};

@@ -10,7 +10,8 @@
 
 namespace probedyn {
 
-inline constexpr Index max_parameters = 2'000'000;
+/// The limit on the size of a Jacobian: parameters times outputs.
+inline constexpr Index max_jacobian_size = 2'000'000;
 
 /// The belief about the parameters before any data: independent, and centred where learning starts.
 template <Real Scalar>
@@ -32,8 +33,8 @@ struct Prior {
 ///     evaluate(theta, z, y)
 ///     differentiate(theta, z, y, J, stride)     also J[k * stride + i] = dy_k / dtheta_i
 ///     slope(theta, z, D)                        D[k * inputs() + i] = dy_k / dz_i
-///     linear                                    whether y is linear in theta, with no parameter shared by
-///     outputs
+///     linear                                    whether y is linear in theta, which holds an equal run
+///                                               of parameters for each output in turn
 template <class R>
 concept Regressor = std::copyable<R> && Real<typename R::Scalar> &&
                     requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {

@@ -35,7 +35,7 @@ class Refit {
         double effort, Scalar forgetting)
       : prior_(prior),
         equations_(prior.start.size()),
-        posterior_(prior.deviation, outputs, 1, max_parameters),
+        posterior_(prior.deviation, outputs, 1, prior.start.size()),
         theta_(prior.start),
         trial_(theta_),
         step_(theta_),
@@ -89,7 +89,7 @@ class Refit {
   static constexpr Scalar noise_inflation = 4;
   /// Added to that factor for residuals above about a tenth of the output scale, which the model cannot
   /// express.
-  static constexpr Scalar misfit_inflation = 6;
+  static constexpr Scalar misfit_inflation = 8;
   /// A sum of squares assumed before any data, so that a model that interpolates is not believed.
   static constexpr Scalar first_noise = Scalar(0.0012);
   /// How far each output's noise is drawn towards the mean of all.
