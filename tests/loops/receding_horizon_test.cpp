@@ -10,7 +10,7 @@
 namespace receding_horizon_test {
 using namespace examples::horizon;
 
-const Plant plant;
+const examples::horizon::Plant plant;
 
 RecedingHorizonOptions options() {
   return {plant.weights, plant.noise_covariance, {40, 60, 2000}, EpochStrategy::rrl, {.delta = 1e-6}};

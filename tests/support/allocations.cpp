@@ -12,7 +12,6 @@ std::size_t allocations() { return count; }
 
 #ifdef PROBEDYN_COUNTS_ALLOCATIONS
 // The linker's --wrap sends this program's calls here, and fixes these names.
-// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 void* __real_malloc(std::size_t size);
 void* __real_calloc(std::size_t number, std::size_t size);
@@ -21,7 +20,6 @@ void* __wrap_malloc(std::size_t size) { return ++count, __real_malloc(size); }
 void* __wrap_calloc(std::size_t number, std::size_t size) { return ++count, __real_calloc(number, size); }
 void* __wrap_realloc(void* memory, std::size_t size) { return ++count, __real_realloc(memory, size); }
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 // The standard library's own operator new calls malloc from a shared object, which --wrap does not reach.
 void* operator new(std::size_t size, const std::nothrow_t&) noexcept {

@@ -155,6 +155,7 @@ inline Result<std::string> c_header(const LagLayout& layout, const Eigen::Matrix
     return detail::c_comment_text(detail::joined(names, ", "));
   };
   std::vector<std::string> rows;
+  rows.reserve(static_cast<std::size_t>(K.rows()));
   for (Index i = 0; i < K.rows(); ++i) rows.push_back(detail::c_initialiser(K.row(i).transpose()));
   const std::string period = ", every " + detail::brief(options.sample_time, 6) + " units of the log's time";
   return detail::fill_template(

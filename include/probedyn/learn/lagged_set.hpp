@@ -15,7 +15,7 @@ namespace probedyn {
 /// degrees of freedom offsets the approximation's error in small samples.
 inline Result<double> estimated_noise_constant(Index noise_rank, Index regressors, Index freedom,
                                                const Confidence& level = {}) {
-  const Result<double> known = confidence_constant(noise_rank, regressors, level);
+  Result<double> known = confidence_constant(noise_rank, regressors, level);
   if (!known) return known;
   if (freedom < noise_rank + 4) return {Status::too_few_samples, "too few samples to estimate the noise"};
   const double small = static_cast<double>(std::min(noise_rank, regressors)) - 0.5;

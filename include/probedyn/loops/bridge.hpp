@@ -123,9 +123,9 @@ class Bridge {
                                                                : Status::insufficient_data,
                                                            found->reason);
     const EpochPlan plan =
-        verdict ? plan_epoch(loop_.snapshot(), found->set.value()) : EpochPlan(loop_.epoch(), verdict);
+        verdict ? plan_epoch(loop_.snapshot(), *found->set) : EpochPlan(loop_.epoch(), verdict);
     if (loop_.adopt(plan) != Status::ok) return plan.outcome();
-    point_ = found->operating_point.value();
+    point_ = *found->operating_point;
     covered_ = seen_;
     return {};
   }
