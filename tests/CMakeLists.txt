@@ -37,4 +37,5 @@ endforeach()
 
 if(TARGET test_examples)
   add_dependencies(test_examples examples)
+  target_link_libraries(test_examples PRIVATE example_support)
 endif()

@@ -89,7 +89,7 @@ TEST_CASE("explore and swing_up name a bad flag and exit with 2") {
 
 TEST_CASE("swing_up takes the pendulum through all three phases") {
   const testing::Scratch scratch;
-  const json result = report("swing_up", {"--trials", "4", "--out", scratch / "out"});
+  const json result = report("swing_up", {"--trials", "9", "--out", scratch / "out"});
   CHECK(result["samples"] == 100);
   CHECK(result["true_model_success_rate"] == 1);
   CHECK(result["success_rate"] == 1);

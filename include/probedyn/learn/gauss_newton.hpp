@@ -13,7 +13,7 @@ namespace probedyn {
 
 struct GaussNewtonOptions {
   /// Each step's share of refitting, in stored samples linearised: 0 for the filter alone, or from 8 to
-  /// 10000. The default is a fifth of the number of parameters, but from 16 to 28.
+  /// 10000. The default, from 16 to 28, follows the size of the model.
   std::optional<double> refit_effort{};
   /// Samples kept for refits, up to 100000; past that, neighbours are merged. 0 picks a size to suit the
   /// model.
@@ -44,11 +44,12 @@ class GaussNewton {
   Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift) {
     if (!outcome_) return outcome_.status;
     if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
+    if (options_.forgetting < 1 && plant_changed()) refit_->restart(refit_view());
     filter();
     if (buffer_.room() == 0) return Status::ok;
     buffer_.add(sample_.z, sample_.y);
     if (refit_) {
-      refit_->advance({model_.regressor(), buffer_, sample_, model_.parameters(), information_});
+      refit_->advance(refit_view());
     } else {
       replay();
     }
@@ -57,7 +58,7 @@ class GaussNewton {
 
   void serialise(Archive auto& archive) {
     archive.expect(std::string("gauss-newton"), effort_, options_.forgetting);
-    archive(model_, information_, residual_, buffer_, random_);
+    archive(model_, information_, residual_, buffer_, random_, usual_, surprises_);
     if (refit_) archive(*refit_);
   }
 
@@ -68,8 +69,7 @@ class GaussNewton {
       : model_(std::move(model)),
         outcome_(std::move(outcome)),
         options_(outcome_ ? options : GaussNewtonOptions{.refit_effort = 0}),
-        effort_(options_.refit_effort.value_or(
-            std::clamp(static_cast<double>(prior.start.size()) / 5, 16.0, 28.0))),
+        effort_(options_.refit_effort.value_or(default_effort(prior.start.size(), model_.outputs()))),
         exact_(M::Learned::linear && options_.forgetting == 1 &&
                prior.start.size() / model_.outputs() <= options_.max_full_parameters),
         information_(prior.deviation, model_.outputs(), exact_ ? 1 : Scalar(0.01),
@@ -81,6 +81,12 @@ class GaussNewton {
       refit_.emplace(prior, buffer_, model_.features(), model_.outputs(), effort_,
                      static_cast<Scalar>(options_.forgetting));
     }
+  }
+
+  /// Large models need more iterations, and for very small ones they cost next to nothing.
+  static double default_effort(Index parameters, Index outputs) {
+    const auto q = static_cast<double>(parameters);
+    return std::clamp(std::max(q / 5, 1e5 / (q * q * static_cast<double>(outputs))), 16.0, 28.0);
   }
 
   static Outcome validate(const M& model, const GaussNewtonOptions& options) {
@@ -116,6 +122,25 @@ class GaussNewton {
                                : std::clamp<Index>(5 * size / 2, 96, std::max<Index>(144, size));
     if (exact_ || effort_ == 0) return {model_.features(), model_.outputs(), 0, 0};
     return {model_.features(), model_.outputs(), capacity, std::max(capacity, size) + 64};
+  }
+
+  typename Refit::Filter refit_view() {
+    return {model_.regressor(), buffer_, sample_, model_.parameters(), information_};
+  }
+
+  /// Whether this is the second error in a row that is far beyond both the recent errors and the model's
+  /// uncertainty.
+  bool plant_changed() {
+    bool surprising = false;
+    for (Index k = 0; k < model_.outputs() && buffer_.size() >= 30; ++k) {
+      const Scalar squared = sample_.error(k) * sample_.error(k);
+      if (squared < 16 * usual_(k)) continue;
+      information_.gain(&sample_.J(0, k), 1);
+      surprising = surprising || squared > information_.last_variance();
+    }
+    surprises_ = surprising ? surprises_ + 1 : 0;
+    if (!surprising) usual_ += Scalar(0.03) * (sample_.error.cwiseAbs2() - usual_);
+    return surprises_ == 2;
   }
 
   void filter() {
@@ -155,6 +180,9 @@ class GaussNewton {
   detail::SampleBuffer<Scalar> buffer_;
   std::optional<Refit> refit_;
   Random random_;
+  Vector<Scalar> usual_ =
+      Vector<Scalar>::Zero(model_.outputs());  // the mean squared error, while nothing changes
+  int surprises_ = 0;
 };
 
 }  // namespace probedyn

@@ -9,8 +9,8 @@ namespace probedyn {
 
 /// Tells a sensor glitch from news about the plant. A sample is wild if its error is at least 10 times the
 /// recent errors, larger than the drift itself, and more than 5 deviations of the model. In the first few
-/// samples, when the model knows nothing, the first condition is enough. A glitch spoils two samples; a third
-/// wild sample in a row is believed.
+/// samples the model knows nothing, so the drift must be 10 times the earlier ones instead. A glitch spoils
+/// two samples; a third wild sample in a row is believed.
 template <DynamicsModel M>
 class OutlierGate {
  public:
@@ -43,7 +43,11 @@ class OutlierGate {
       // A sample that starts from the glitch is at a place where the model is unsure, and that is no excuse.
       found = found || refused_ > 0 || std::abs(error) > 5 * prediction_.deviation(row);
     }
-    if (count_ > 0 && count_ < warm_up) found = error_.sum() > 100 * mean_error_.sum();
+    if (count_ > 0 && count_ < warm_up) {
+      const Scalar factor =
+          100 * std::max<Scalar>(16 / (count_ * count_), 1);  // a mean of few samples is unsure
+      found = error_.sum() > factor * mean_error_.sum() && size_.sum() > factor * mean_size_.sum();
+    }
     if (!found || refused_ >= 2) return false;
     ++refused_;
     return true;

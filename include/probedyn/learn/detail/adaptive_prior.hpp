@@ -32,7 +32,7 @@ class AdaptivePrior {
   /// variances.
   void adapt(const Vector<Scalar>& theta, const Vector<Scalar>& variance) {
     if (group_.empty()) return;
-    moved_.setConstant(pseudo_count);
+    moved_.setConstant(pseudo_count * usual_scale_);
     determined_.setConstant(pseudo_count);
     for (Index i = 0; i < theta.size(); ++i) {
       moved_(group_[i]) += squared_shift(theta, i) * precision_(i) * scale_(group_[i]);
@@ -45,7 +45,15 @@ class AdaptivePrior {
     }
   }
 
-  void serialise(Archive auto& archive) { archive(mean_, precision_, scale_); }
+  /// Starts again from theta, with every deviation a `share` of its nominal one.
+  void recentre(const Vector<Scalar>& theta, Scalar share) {
+    mean_ = theta;
+    if (group_.empty()) return;
+    scale_.setConstant(usual_scale_ = share * share);
+    precision_ = (usual_scale_ * nominal_).cwiseInverse();
+  }
+
+  void serialise(Archive auto& archive) { archive(mean_, precision_, scale_, usual_scale_); }
 
  private:
   /// Of the Student-t law.
@@ -60,6 +68,7 @@ class AdaptivePrior {
   Vector<Scalar> mean_, nominal_, precision_;
   std::vector<int> group_;
   Vector<Scalar> scale_, moved_, determined_;
+  Scalar usual_scale_ = 1;
 };
 
 }  // namespace probedyn::detail

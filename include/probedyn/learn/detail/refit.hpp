@@ -68,6 +68,16 @@ class Refit {
     }
   }
 
+  /// The plant has changed, so the stored samples are stale. What they taught is kept as the centre of the
+  /// prior, whose heavy tails then favour a change in a few parameters.
+  void restart(Filter filter) {
+    prior_.recentre(filter.theta, change_share);
+    filter.buffer.clear();
+    equations_.flush();
+    damping_ = 0;
+    enter(Phase::merge);
+  }
+
   void serialise(Archive auto& archive) {
     archive.expect(budget_, forgetting_);
     archive(prior_, equations_, posterior_, theta_, trial_, step_, weight_, squares_, trial_squares_, phase_,
@@ -94,6 +104,8 @@ class Refit {
   static constexpr Scalar first_noise = Scalar(0.0012);
   /// How far each output's noise is drawn towards the mean of all.
   static constexpr Scalar pooling = Scalar(0.7);
+  /// The size of a change, as a share of the prior's deviations.
+  static constexpr Scalar change_share = Scalar(0.1);
   static constexpr Scalar least_weight = Scalar(1e-4);
 
   void enter(Phase phase) {

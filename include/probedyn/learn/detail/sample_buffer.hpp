@@ -28,6 +28,8 @@ class SampleBuffer {
   const Scalar* y(Index i) const { return &y_(0, i); }
   Scalar weight(Index i) const { return weight_(i); }
 
+  void clear() { size_ = 0; }
+
   void add(const Vector<Scalar>& z, const Vector<Scalar>& y) {
     if (size_ == room()) return;
     z_.col(size_) = z;
