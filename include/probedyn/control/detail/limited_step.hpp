@@ -28,7 +28,7 @@ class LimitedStep {
   void solve(const InputSet<Scalar, Inputs>& limits, const Input& previous, const Input& u,
              const Matrix<Scalar>& H, const Gradient& g, const Cross& G, Input& k, Matrix<Scalar>& K) {
     lu_.compute(H);
-    k = lu_.solve(g);
+    divide(g, k);
     point_ = aim_ = u - k;
     limits.project(previous, point_);
     pull_ = -G;
@@ -48,10 +48,18 @@ class LimitedStep {
       lu_.compute(system_);
     }
     k = point_ - u;
-    for (Index j = 0; j < K.cols(); ++j) K.col(j) = lu_.solve(pull_.col(j));
+    for (Index j = 0; j < K.cols(); ++j) divide(pull_.col(j), K.col(j));
   }
 
  private:
+  /// out = (the factorised matrix)^-1 in. Eigen 5's own solve() allocates.
+  template <Dense In, class Out>
+  void divide(const In& in, Out&& out) const {
+    for (Index i = 0; i < in.size(); ++i) out(lu_.permutationP().indices()(i)) = in(i);
+    lu_.matrixLU().template triangularView<Eigen::UnitLower>().solveInPlace(out);
+    lu_.matrixLU().template triangularView<Eigen::Upper>().solveInPlace(out);
+  }
+
   void differentiate_projection(const InputSet<Scalar, Inputs>& limits, const Input& previous) {
     for (Index i = 0; i < aim_.size(); ++i) {
       const Scalar step = std::copysign(Scalar(1e-3) * limits.reach()(i), aim_(i) - point_(i));
