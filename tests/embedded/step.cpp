@@ -1,4 +1,4 @@
-// The float exploration step on a bare Cortex-M7. It learns the pendulum and prints the memory that it
+// The float exploration step on bare metal. It learns the pendulum and prints the memory that it
 // needed.
 #include <unistd.h>
 
