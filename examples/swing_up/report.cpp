@@ -41,8 +41,7 @@ examples::Json batch_json(const Results& results, const Batch& batch) {
 examples::Figure cost_figure(const examples::SwingUp& problem, const Results& results) {
   examples::Panel cost{.title = problem.plant.name + ": median and middle half",
                        .x_label = "exploration samples",
-                       .y_label = "task cost over the true model's",
-                       .log_y = true};
+                       .y_label = "task cost over the true model's"};
   examples::Panel success{
       .title = "success", .x_label = "exploration samples", .y_label = "share of trials", .key = "off"};
   for (const Batch& batch : results.batches) {
