@@ -29,7 +29,7 @@ inline CsdpProblem pose_for_csdp(const Case& problem, Form form) {
   MatrixXd theta(n, p);
   theta << problem.set.A, problem.set.B;
   MatrixXd S = problem.set.noise_covariance;
-  MatrixXd cost = probedyn::block_diagonal(problem.weights.Q, problem.weights.R);
+  MatrixXd cost = problem.weights.joint();
   MatrixXd D = problem.set.gram / problem.set.c_delta;
   if (form.whitened) {
     const auto frame = probedyn::detail::Frame::whitened(problem.set, problem.weights);

@@ -5,10 +5,20 @@
 
 namespace probedyn {
 
-/// The cost of one step is xᵀQ x + uᵀR u, with Q ⪰ 0 and R ≻ 0.
+/// The cost of one step is xᵀQ x + uᵀR u + 2 xᵀN u, with R ≻ 0 and [Q N; Nᵀ R] ⪰ 0.
 struct CostWeights {
   Eigen::MatrixXd Q;
   Eigen::MatrixXd R;
+  Eigen::MatrixXd N{};  ///< states × inputs; empty for none
+
+  /// [Q N; Nᵀ R], the weight of [x; u].
+  Eigen::MatrixXd joint() const {
+    Eigen::MatrixXd weight = block_diagonal(Q, R);
+    if (N.size() == 0) return weight;
+    weight.topRightCorner(N.rows(), N.cols()) = N;
+    weight.bottomLeftCorner(N.cols(), N.rows()) = N.transpose();
+    return weight;
+  }
 };
 
 /// u = K x + e, with the dither e ~ N(0, Sigma). MATLAB's dlqr returns −K.
@@ -24,7 +34,11 @@ struct LinearPolicy {
 };
 
 inline Outcome check(const CostWeights& weights, Index states, Index inputs) {
-  return first_failure({check_semidefinite("Q", weights.Q, states), check_definite("R", weights.R, inputs)});
+  Outcome valid =
+      first_failure({check_semidefinite("Q", weights.Q, states), check_definite("R", weights.R, inputs)});
+  if (!valid || weights.N.size() == 0) return valid;
+  if (auto cross = check_matrix("N", weights.N, states, inputs); !cross) return cross;
+  return check_semidefinite("[Q N; N' R]", weights.joint(), states + inputs);
 }
 
 inline Outcome check(const LinearPolicy& policy, Index states, Index inputs) {

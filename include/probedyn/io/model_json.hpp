@@ -96,12 +96,13 @@ inline Result<ModelFile> model_from_json(const nlohmann::ordered_json& json) {
     return {Status::newer_file, "the model has version " + detail::short_number(version) +
                                     ", and this release reads up to " + std::to_string(model_file_version)};
   }
-  fields.allow_only({"version", "A", "B", "Q", "R", "D", "sigma_w", "gram", "c_delta", "noise_covariance",
-                     "K", "Sigma", "epoch_lengths", "multipliers", "identified"});
+  fields.allow_only({"version", "A", "B", "Q", "R", "N", "D", "sigma_w", "gram", "c_delta",
+                     "noise_covariance", "K", "Sigma", "epoch_lengths", "multipliers", "identified"});
   ModelFile model;
   model.set.A = fields.matrix("A");
   model.set.B = fields.matrix("B");
   model.weights = {fields.matrix("Q"), fields.matrix("R")};
+  if (fields.has("N")) model.weights.N = fields.matrix("N");
   if (!fields.outcome()) return fields.outcome();
   if (auto plant = check_plant(model.set.A, model.set.B); !plant) return plant;
   detail::read_uncertainty(fields, model);
@@ -118,6 +119,7 @@ inline nlohmann::ordered_json model_to_json(const ModelFile& model) {
                                  {"B", matrix_to_json(set.B)},
                                  {"Q", matrix_to_json(model.weights.Q)},
                                  {"R", matrix_to_json(model.weights.R)}};
+  if (model.weights.N.size() > 0) json["N"] = matrix_to_json(model.weights.N);
   if (model.uncertain()) json["c_delta"] = set.c_delta;
   if (model.uncertain() && model.sigma_w) {
     json["D"] = matrix_to_json(set.gram / (model.multiplier_unit() * set.c_delta));

@@ -14,7 +14,7 @@ struct Frame {
   Eigen::MatrixXd basis;
   Eigen::MatrixXd theta;
   Eigen::MatrixXd noise_root;  ///< F with S = F Fᵀ
-  Eigen::MatrixXd cost;        ///< blkdiag(Q, R)
+  Eigen::MatrixXd cost;        ///< [Q N; Nᵀ R]
   Eigen::MatrixXd spread;      ///< spreadᵀ spread = c_delta gram⁻¹
 
   /// The frame in which spread = I. It does not depend on the units of a valid set.
@@ -22,8 +22,7 @@ struct Frame {
     const Index p = set.gram.rows();
     const Eigen::MatrixXd identity = Eigen::MatrixXd::Identity(p, p);
     Frame given{identity, Eigen::MatrixXd(set.states(), p),
-                semidefinite_factor(symmetric_part(set.noise_covariance)),
-                block_diagonal(weights.Q, weights.R), identity};
+                semidefinite_factor(symmetric_part(set.noise_covariance)), weights.joint(), identity};
     given.theta << set.A, set.B;
     // A valid set has a root; a zero in its place would fail every check that follows.
     const Eigen::MatrixXd root = cholesky_factor(symmetric_part(set.gram)).value_or(0 * identity);
