@@ -1,10 +1,11 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.22)
 project(probedyn VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Informative inputs, online learning and checked robust control")
 
 option(PROBEDYN_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
 option(PROBEDYN_BUILD_TESTS "Build the tests" OFF)
 option(PROBEDYN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(PROBEDYN_IO "Define probedyn::io in this build, finding or downloading what it needs" OFF)
 option(PROBEDYN_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -28,7 +29,10 @@ if(PROBEDYN_INSTALL)
 endif()
 
 if(PROBEDYN_BUILD_EXAMPLES OR PROBEDYN_BUILD_TESTS OR PROBEDYN_BUILD_BENCHMARKS)
+  include(cmake/Io.cmake)
   include(cmake/Development.cmake)
+elseif(PROBEDYN_IO)
+  include(cmake/Io.cmake)
 endif()
 if(PROBEDYN_BUILD_EXAMPLES)
   add_subdirectory(examples)

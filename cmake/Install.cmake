@@ -8,5 +8,8 @@ install(EXPORT probedynTargets NAMESPACE probedyn:: DESTINATION ${package_dir})
 
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/probedynConfigVersion.cmake
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
-install(FILES cmake/probedynConfig.cmake ${PROJECT_BINARY_DIR}/probedynConfigVersion.cmake
+configure_package_config_file(cmake/probedynConfig.cmake.in ${PROJECT_BINARY_DIR}/probedynConfig.cmake
+  INSTALL_DESTINATION ${package_dir} PATH_VARS probedyn_carried_headers probedyn_carried_libraries
+  NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+install(FILES ${PROJECT_BINARY_DIR}/probedynConfig.cmake ${PROJECT_BINARY_DIR}/probedynConfigVersion.cmake
   DESTINATION ${package_dir})

@@ -4,7 +4,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(example_support STATIC ${support_sources})
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(example_support PUBLIC probedyn_development probedyn_libcsv CLI11::CLI11)
+target_link_libraries(example_support PUBLIC probedyn_development CLI11::CLI11)
 
 add_custom_target(examples)
 
@@ -14,6 +14,7 @@ function(probedyn_example name)
   add_dependencies(examples ${name})
   if(PROBEDYN_INSTALL)
     install(PROGRAMS $<TARGET_FILE:${name}> DESTINATION ${CMAKE_INSTALL_BINDIR} RENAME probedyn-${name})
+    set_target_properties(${name} PROPERTIES BUILD_RPATH "${probedyn_installed_rpath}")
   endif()
 endfunction()
 

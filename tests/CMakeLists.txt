@@ -4,7 +4,7 @@ include(Catch)
 
 add_library(test_support OBJECT support/main.cpp support/allocations.cpp support/process.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(test_support PUBLIC probedyn_development probedyn_libcsv Catch2::Catch2)
+target_link_libraries(test_support PUBLIC probedyn_development Catch2::Catch2)
 target_compile_definitions(test_support PUBLIC
   PROBEDYN_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   PROBEDYN_SHARED_DIR="${PROBEDYN_SHARED_DIR}"
