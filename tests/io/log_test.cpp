@@ -1,5 +1,7 @@
 #include "probedyn/io/log.hpp"
 
+#include <Eigen/LU>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -10,21 +12,33 @@ namespace log_test {
 
 using namespace probedyn;
 
-/// The samples as text, with a bar before each segment, or the error.
-std::string read(const std::vector<std::string>& texts, const LogColumns& columns = {{"x"}, {"u"}, "t"}) {
+Result<Log> open(const std::vector<std::string>& texts, const LogColumns& columns) {
   const testing::Scratch scratch;
   std::vector<std::filesystem::path> files;
   files.reserve(texts.size());
   for (const std::string& text : texts) {
     files.emplace_back(scratch.write("log" + std::to_string(files.size()) + ".csv", text));
   }
-  const Result<Log> log = read_log(files, columns);
+  return read_log(files, columns);
+}
+
+/// The samples as text, with a bar before each segment, or the error.
+std::string read(const std::vector<std::string>& texts, const LogColumns& columns = {{"x"}, {"u"}, "t"}) {
+  const Result<Log> log = open(texts, columns);
   if (!log) return log.message();
   std::string samples;
   REQUIRE(log->replay([&](const Eigen::VectorXd& sample, bool starts) {
-    samples += (starts ? "|" : " ") + detail::brief(sample(0), 9) + ":" + detail::brief(sample(1), 9);
+    for (Index k = 0; k < sample.size(); ++k)
+      samples += (k > 0 ? ":" : starts ? "|" : " ") + detail::brief(sample(k), 9);
   }));
   return samples;
+}
+
+const LogColumns by_name{{"x"}, {"u"}, ""};
+
+std::string notes(const std::string& text, const LogColumns& columns = by_name) {
+  const Result<Log> log = open({text}, columns);
+  return log ? detail::joined(log->notes(), "\n") : log.message();
 }
 
 bool says(const std::string& message, const std::string& part) {
@@ -88,9 +102,213 @@ TEST_CASE("a log that cannot be read safely names the place and the cause") {
   CHECK(says(read({"t,x,u\n0,1,0\n0,2,0\n0,3,0\n"}), "even steps"));
   CHECK(says(read({"t,x,u\n0,1,0\n1,2,0\n", "t,x,u\n0,1,0\n2,2,0\n"}), "earlier file"));
   CHECK(says(read({"t,x,u\n"}), "no row"));
-  CHECK(says(read({"0,1,2\n1,2,3\n"}), "no header"));
+  CHECK(says(read({"t,x,u\n0,1,\n1,2,\n"}), "column \"u\" has no number"));
+  CHECK(says(read({"0,1,5\n1,2,3\n"}), "no header"));
+  CHECK(says(read({"0.5 1\n1.5 2\n"}), "give them by number, from 1 to 2"));
   CHECK(says(read({std::string("\xFF\xFEt\0,\0", 6)}), "UTF-16"));
   CHECK(read_log({"absent.csv"}, {{"x"}, {"u"}, ""}).status() == Status::io_error);
+}
+
+TEST_CASE("columns are found by number, with a header or without") {
+  const std::string text = GENERATE(
+      as<std::string>(), "0 1.5 -2\n0.1 2.25 3\n0.2 4 0.5\n", "0,1.5,-2\n0.1,2.25,3\n0.2,4,0.5",
+      "0, 1.5, -2\n0.1, 2.25, 3\n0.2, 4, 0.5\n", "0;1,5;-2\n0,1;2,25;3\n0,2;4;0,5\n",
+      "0 1,5 -2\n0,1 2,25 3\n0,2 4 0,5\n", "  0\t 1.5\t -2\t\n  0.1\t 2.25\t 3\t\n  0.2\t 4\t 0.5\t\n",
+      "0\t1.5 -2\n0.1\t2.25 3\n0.2\t4 0.5\n",
+      "\xEF\xBB\xBF"
+      "0,1.5,-2\r\n0.1,2.25,3\r\n0.2,4,0.5\r\n",
+      "rate,10,20\n\n0,1.5,-2\n0.1,2.25,3\n0.2,4,0.5\n",
+      "% run 2 of 3\n3 3\n0 1.5 -2\n0.1 2.25 3\n0.2 4 0.5\n", "t,x,u\n0,1.5,-2\n0.1,2.25,3\n0.2,4,0.5\n",
+      "Title\nt;x;u\ns;\xB0"
+      "C;V\n0;1,5;-2\n0,1;2,25;3\n0,2;4;0,5\nEnd\n",
+      "10:00:00.0,1.5,-2,ok\n10:00:00.1,2.25,3,ok\n10:00:00.2,4,0.5,ok\n");
+  CAPTURE(text);
+  CHECK(read({text}, {{"2"}, {"3"}, ""}) == "|1.5:-2 2.25:3 4:0.5");
+  const Result<Log> timed = open({text}, {{"2"}, {"3"}, "1"});
+  REQUIRE(timed);
+  CHECK(std::abs(timed->sample_time() - 0.1) < 1e-9);
+}
+
+TEST_CASE("a number never chooses another column in silence") {
+  const LogColumns first_two{{"1"}, {"2"}, ""};
+  CHECK(read({"0 1\n1 2\n2 1\n"}, first_two) == "|0:1 1:2 2:1");
+  CHECK(read({"t,x,u\n0,5,6\n1,7,8\n"}, {{"x"}, {"3"}, ""}) == "|5:6 7:8");
+  CHECK(says(notes("t,x,u\n0,5,6\n1,7,8\n", {{"2"}, {"3"}, ""}), "column 2 is \"x\", column 3 is \"u\""));
+  for (const std::string header : {"time,1,2\n", "0,1,2\n"}) {
+    CHECK(read({header + "0,5,6\n1,7,8\n"}, first_two) == "|5:6 7:8");
+    CHECK(says(notes(header + "0,5,6\n1,7,8\n", first_two), "taken as the header's names"));
+    CHECK(says(read({header + "0,5,6\n1,7,8\n"}, {{"2"}, {"3"}, ""}), "no column is named \"3\""));
+  }
+  CHECK(read({"101,102\n5,6\n7,8\n"}, {{"102"}, {"101"}, ""}) == "|6:5 8:7");
+  CHECK(read({"1 5 9\n2 6 9\n  7 9\n4 8 9\n5 9 9\n6 0 9\n"}, first_two) == "|1:5 2:6|4:8 5:9 6:0");
+  CHECK(says(notes("off 6\n7 8\n1 2\n", first_two), "column 1 is \"off\""));
+  CHECK(says(notes("off 6.5\n7 8\n1 2\n", first_two), "start on line 2"));
+  CHECK(says(read({"5 6\n7 8\n"}, {{"1"}, {"3"}, ""}), "no column 3; they are counted from 1 to 2"));
+  CHECK(says(read({"5 6\n7 8\n"}, {{"0"}, {"1"}, ""}), "no column 0"));
+  CHECK(says(read({"x,u\n5,6\n"}, {{"x"}, {"1"}, ""}), "twice"));
+  CHECK(says(read({"5,6\n7,8\noff,9\n1,2\n3,4\n"}, first_two), "line 3, column 1: \"off\""));
+}
+
+TEST_CASE("the reported log with no header gives its plant") {
+  NEEDS_SHARED();
+  const Result<Log> log = read_log({testing::shared("reported/no_header.dat")}, {{"1"}, {"2"}, ""});
+  REQUIRE(log);
+  Eigen::Matrix2d gram = Eigen::Matrix2d::Zero();
+  Eigen::Vector2d moment = Eigen::Vector2d::Zero();
+  Eigen::Vector2d last = Eigen::Vector2d::Zero();
+  REQUIRE(log->replay([&](const Eigen::VectorXd& sample, bool) {
+    gram += last * last.transpose();
+    moment += last * sample(0);
+    last = sample;
+  }));
+  CHECK((gram.inverse() * moment - Eigen::Vector2d(0.95, 0.1)).norm() < 0.005);
+}
+
+TEST_CASE("a clock is used under its usual names, or a note says that none was") {
+  std::string rows;
+  for (int k = 0; k < 20; ++k) rows += std::to_string(k < 18 ? 2 * k : 2 * k + 10) + ",1,0\n";
+  const std::string name = GENERATE(as<std::string>(), "T", "time_s", "timestamp", "Time Stamp", "TimeUS",
+                                    "%time", "t_ms", "T [s]", "Time (\xB5s)", "sampling_time", "millis");
+  CAPTURE(name);
+  const Result<Log> log = open({name + ",x,u\n" + rows}, by_name);
+  REQUIRE(log);
+  CHECK(log->sample_time() == 2);
+  CHECK(detail::is_utf8(log->time_column()));
+  CHECK(read({name + ",x,u\n" + rows}, by_name).ends_with("1:0|1:0 1:0"));
+  CHECK(says(notes("k,x,u\n" + rows), "no time column was used"));
+  CHECK(says(notes("T [C],x,u\n" + rows), "no time column was used"));
+  CHECK(says(notes("T,x,u\n" + rows), "\"T\" was taken as the clock"));
+}
+
+TEST_CASE("an empty first time costs its row, and not the clock") {
+  const std::string text = "t,x,u\n,9,9\n1,1,0\n2,2,0\n3,3,0\n7,4,0\n8,5,0\n";
+  CHECK(read({text}, by_name) == "|1:0 2:0 3:0|4:0 5:0");
+  CHECK(read({text}) == read({text}, by_name));
+  CHECK(open({text}, by_name)->skipped_rows() == 1);
+  CHECK(notes(text).empty());
+  CHECK(says(read({text + "late,6,0\n"}, by_name), "line 8, column 1 (t)"));
+}
+
+TEST_CASE("a temperature named T is no clock, and costs no row") {
+  const double rise = GENERATE(30.0, -30.0);
+  std::string text = "T,x,u,time\n";
+  for (int k = 0; k < 100; ++k) {
+    const std::string temperature = detail::brief(50 - rise * std::exp(-k / 80.0), 6);
+    text += (k == 40 ? "" : k == 60 ? "fault" : temperature) + ",1,0," + std::to_string(3 * k) + "\n";
+  }
+  CHECK(open({text}, by_name)->time_column() == "time");
+  text.replace(text.find("time"), 4, "n");
+  CHECK(open({text}, by_name)->sample_time() == 0);
+  CHECK(says(notes(text), "\"T\" does not read as an even clock"));
+  const std::string samples = read({text}, by_name);
+  CHECK(std::ranges::count(samples, ':') == 100);
+  CHECK(std::ranges::count(samples, '|') == 1);
+}
+
+/// The signals x, y and u at each of `steps` instants, as the tests of joining expect them.
+struct Signals {
+  int steps;
+
+  static int value(int signal, int k) { return (7 * k * k + 31 * signal + k) % 101; }
+
+  /// A row for each reading. `lag` is the share of a step by which u is stamped late.
+  std::string scattered(bool named, bool sorted_by_signal, double lag) const {
+    std::string text = named ? "timestamp,signal,value\n" : "timestamp,x,y,u\n";
+    for (int row = 0; row < 3 * steps; ++row) {
+      const int signal = sorted_by_signal ? row / steps : row % 3;
+      const int k = sorted_by_signal ? row % steps : row / 3;
+      const double late = (signal == 2 ? lag : 0.02 * signal) + 0.04 * std::sin(row);
+      const std::string before =
+          named ? std::string(",") + "xyu"[signal] + "," : std::string(signal + 1, ',');
+      text += detail::brief(1.7e9 + 0.1 * (k + late), 15) + before + std::to_string(value(signal, k)) +
+              std::string(named ? 0 : 2 - signal, ',') + "\n";
+    }
+    return text;
+  }
+
+  std::string table() const {
+    std::string text = "x,y,u\n";
+    for (int k = 0; k < steps; ++k) {
+      for (int signal = 0; signal < 3; ++signal) text += std::to_string(value(signal, k)) + ",,\n"[signal];
+    }
+    return text;
+  }
+};
+
+TEST_CASE("signals on rows of their own give the samples of the plain table") {
+  const bool named = GENERATE(false, true);
+  const bool sorted_by_signal = GENERATE(false, true);
+  const auto [steps, lag] = GENERATE(std::pair{50, -0.1}, std::pair{50, 0.5}, std::pair{6000, 0.1});
+  CAPTURE(named, sorted_by_signal, steps, lag);
+  const LogColumns columns{{"x", "y"}, {"u"}, ""};
+  const Signals signals{steps};
+  const std::string text = signals.scattered(named, sorted_by_signal, lag);
+  const std::string plain = signals.table();
+  CHECK((read({plain, text, plain}, columns) == read({plain, plain, plain}, columns)));
+  CHECK(std::abs(open({text}, columns)->sample_time() - 0.1) < 1e-3);
+  CHECK(says(notes(text, columns), "joined at the time stamps of \"x\""));
+}
+
+TEST_CASE("a joined input is the one in force over the step") {
+  const std::string head = "t,name,value\n";
+  const std::string x = "0,x,1\n1,x,2\n2,x,3\n3,x,4\n";
+  CHECK(read({head + x + "0,u,5\n2.1,u,6\n9,mode,off\n"}) == "|1:5 2:5 3:6 4:6");
+  CHECK(read({head + x + "0,u,2\n0.5,u,4\n1,u,0\n1.5,u,1\n2,u,7\n2.5,u,7\n3,u,1\n"}) == "|1:3 2:0.5 3:7 4:1");
+  CHECK(read({head + x + "0,u,5\n1,u,NaN\n2,u,6\n"}) == "|1:5|3:6 4:6");
+  CHECK(read({head + x + "0,u,5\n" + x + "0,u,6\n1,u,7\n"}).find("equally often") != std::string::npos);
+  CHECK(read({head + x + "0,u,5\n3,u,4\n" + x + "1,u,7\n"}) == "|1:5 2:5 3:5 4:4|2:7 3:7 4:7");
+  CHECK(read({"0,x,1\n0,u,5\n1,x,2\n1,u,6\n"}, {{"x"}, {"u"}, "1"}) == "|1:5 2:6");
+
+  CHECK(says(notes(head + x + "0,u,5\n2,U,6\n"), "other signals were passed over: \"U\""));
+
+  std::string lossy = head;
+  for (int k = 0; k < 30; ++k) {
+    lossy +=
+        std::to_string(k) + ",x," + std::to_string(k) + "\n" + (k == 27 ? "" : std::to_string(k) + ",u,0\n");
+  }
+  CHECK(read({lossy}).ends_with("26:0|28:0 29:0"));
+}
+
+TEST_CASE("rows that cannot be joined name the cause") {
+  CHECK(says(read({"t,name,value\n0,x,1\n0,v,2\n"}), "no signal is named \"u\"; there are \"x\", \"v\""));
+  CHECK(says(read({"t,name,raw,scaled\n0,x,1,2\n0,u,2,4\n"}), "name that one \"value\""));
+  CHECK(says(read({"name,value\nx,1\nu,2\n"}, by_name), "name the time column"));
+  CHECK(says(read({"x,u\n1,\n,2\n3,\n,4\n"}, by_name), "name a time column"));
+  CHECK(says(read({"t,x,u\n0,1,\n1,2,\n2,3,\n50,,1\n51,,2\n"}), "do not overlap"));
+  CHECK(says(read({"t,x,u\n2,1,\n2,,1\n1,2,\n1,,1\n0,3,\n0,,1\n"}), "backwards"));
+  CHECK(says(read({"t,x,u\n0,,1\n0,1,\n1,2,\n5,3,\n25,4,\n99,5,\n"}), "even steps"));
+  CHECK(says(read({"t,name,value\n0,x,1\n0,u,high\n"}), "line 3, column 3 (value)"));
+}
+
+TEST_CASE("binary files and other encodings are named, in valid text") {
+  const std::string mat = "MATLAB 5.0 MAT-file, Platform: GLNXA64" + std::string(86, ' ') +
+                          std::string("\0\1IM\x0f\0\x9c\xff", 8);
+  CHECK(says(read({mat}), "is a MAT file"));
+  CHECK(says(read({mat}, {{"1"}, {"2"}, ""}), "is a MAT file"));
+  CHECK(says(read({"%PDF-1.5 and then some \xff\xfe" + std::string(9, '\0')}), "binary"));
+
+  const std::string latin =
+      "x \xB0"
+      "C,u\n1,2\n3,4\n";
+  for (const std::string name : {"x \xC2\xB0"
+                                 "C",
+                                 "x \xB0"
+                                 "C"}) {
+    const std::string message = read({latin}, {{name}, {"u"}, ""});
+    CHECK(says(message, "not UTF-8"));
+    CHECK(message.find(" \xB0") == std::string::npos);
+  }
+  CHECK(read({latin}, {{"1"}, {"u"}, ""}) == "|1:2 3:4");
+  CHECK(says(notes(latin, {{"1"}, {"u"}, ""}),
+             "\"x \xEF\xBF\xBD"
+             "C\""));
+}
+
+TEST_CASE("sizes past the limits are refused") {
+  const std::vector<std::string> many(max_log_columns, "x");
+  CHECK(read_log({"absent.csv"}, {many, {"u"}, ""}).status() == Status::too_large);
+  CHECK(open({std::string(2 << 20, 'x')}, by_name).status() == Status::too_large);
+  CHECK(says(read({"t,x,u\n0,1,\"" + std::string(6 << 20, 'x')}), "over 4 MB"));
 }
 
 TEST_CASE("the known fault with decimal commas") {
@@ -118,6 +336,14 @@ TEST_CASE("rows that spill to disk come back in order, twice") {
     REQUIRE(store.for_each([&](const double* values) { in_order += values[999] == in_order ? 1 : 0; }));
     CHECK(in_order == 2500);
   }
+  REQUIRE(store.truncate(1500));
+  for (int k = 1500; k < 2200; ++k) {
+    row.back() = -k;
+    if (!store.push_back(row)) FAIL("row " << k);
+  }
+  int k = 0;
+  REQUIRE(store.for_each([&](const double* values) { k += values[999] == (k < 1500 ? k : -k) ? 1 : 0; }));
+  CHECK(k == 2200);
 }
 
 }  // namespace log_test

@@ -16,11 +16,14 @@
 
 namespace probedyn {
 
-/// The columns to read, by their names in the header.
+/// The most states and inputs, together, that a log may be asked for.
+inline constexpr std::size_t max_log_columns = 200;
+
+/// The columns to read: by their names in the header, or by their numbers, counted from 1.
 struct LogColumns {
   std::vector<std::string> states;
   std::vector<std::string> inputs;
-  std::string time;  ///< if empty, a column named "t" or "time" serves where it reads as an even clock
+  std::string time;  ///< if empty, a column that is named like a clock serves where it advances evenly
 };
 
 /// Whether two logs were sampled at one rate. A sample time of zero is unknown, and agrees with any.
@@ -43,48 +46,53 @@ struct LogContents {
   Index skipped_rows = 0;
   double sample_time = 0;
   std::string time_column{};
+  std::vector<std::string> notes{};
 };
 
-inline bool regular_step(double step, double usual) { return std::abs(step - usual) <= 0.5 * usual; }
-
 inline std::string next_bytes(std::ifstream& stream) {
-  std::string bytes(1 << 20, '\0');
+  std::string bytes(head_bytes, '\0');
   bytes.resize(static_cast<std::size_t>(stream.read(bytes.data(), std::ssize(bytes)).gcount()));
   return bytes;
 }
 
-/// Finds the file's sample time: the mean of the steps near the median.
-inline Outcome settle_timing(const std::string& file, const LogRows& rows, bool time_given,
-                             LogContents& log) {
-  std::vector<double> steps = rows.steps();
-  std::ranges::sort(steps);
-  const auto forward = std::ranges::upper_bound(steps, 0.0);
-  const double median = forward == steps.end() ? 0 : forward[(steps.end() - forward - 1) / 2];
-  double sum = 0;
-  std::size_t count = 0;
-  for (auto step = forward; step != steps.end(); ++step) {
-    sum += regular_step(*step, median) ? *step : 0;
-    count += regular_step(*step, median) ? 1 : 0;
+/// Decides whether the file is timed, and by what step.
+inline Outcome settle_timing(const std::string& file, const LogLayout& layout, const LogRows& rows,
+                             LogContents& log, std::vector<std::string>& notes) {
+  const SampleWriter& samples = rows.samples();
+  const Pace pace = samples.pace();
+  const Clock::Trust trust = layout.clock ? layout.clock->trust : Clock::Trust::doubtful;
+  const std::string label = layout.clock ? layout.header.label(layout.clock->column) : "";
+  const std::string column = file + ": the time in " + label;
+  const bool even = pace.is_even(trust);
+  if (pace.backwards && (even || trust != Clock::Trust::doubtful)) {
+    return {Status::parse_error,
+            column + " runs backwards; put the oldest row first" +
+                (trust == Clock::Trust::doubtful ? ", or rename it if it is no clock" : "")};
   }
-  const std::string column = file + ": the time in column " + shown(rows.time_name());
-  if (!steps.empty() && steps[steps.size() * 3 / 4] < 0) {
-    return {Status::parse_error, column + " runs backwards; put the oldest row first"};
-  }
-  const bool even = count > 0 && 2 * count >= steps.size();
-  if (!even && !steps.empty() && time_given) {
+  if (!even && rows.joined())
+    return {Status::parse_error,
+            column + " does not advance in even steps for the slowest state; resample the log"};
+  if (!even && trust == Clock::Trust::given && samples.linked_rows() > 0) {
     return {Status::parse_error, column + " does not advance in even steps; resample the log, or name no " +
                                      "time column if the rows are evenly spaced and the clock is coarse"};
   }
-  const double step = even ? sum / static_cast<double>(count) : 0;
+  const double step = even ? pace.step : 0;
   if (!same_sample_time(step, log.sample_time)) {
     return {Status::invalid_time_step, column + " advances by " + brief(step) +
                                            ", but that of an earlier file by " + brief(log.sample_time)};
   }
   if (even && log.sample_time == 0) {
+    const std::string& name = layout.header.names[layout.clock->column];
     log.sample_time = step;
-    log.time_column = rows.time_name();
+    log.time_column = name.empty() ? label : as_utf8(name);
   }
-  log.skipped_rows += static_cast<Index>(rows.skipped_rows());
+  if (!even) {
+    notes.push_back((layout.clock ? label + " does not read as an even clock, so none" : "no time column") +
+                    " was used: the rows are taken as evenly spaced, and gaps and resets cannot be seen");
+  } else if (trust == Clock::Trust::doubtful) {
+    notes.push_back(label + " was taken as the clock, since it advances evenly by " + brief(step));
+  }
+  log.skipped_rows += static_cast<Index>(samples.skipped_rows() + (even ? samples.rows_without_time() : 0));
   log.files.push_back({log.rows.size(), step});
   return {};
 }
@@ -97,25 +105,16 @@ inline Outcome append_file(const std::filesystem::path& path, const LogColumns& 
   std::ifstream stream(path, std::ios::binary);
   std::string bytes = next_bytes(stream);
   if (!stream.is_open() || stream.bad()) return unreadable();
-  if (bytes.substr(0, 16).find('\0') != std::string::npos) {
-    return {Status::parse_error, file + " is UTF-16, compressed or a workbook; save it as CSV in UTF-8"};
-  }
 
-  std::vector<std::string> wanted = columns.states;
-  wanted.insert(wanted.end(), columns.inputs.begin(), columns.inputs.end());
-  const bool time_given = !columns.time.empty();
-  if (time_given) wanted.push_back(columns.time);
-  const auto header = find_header(bytes, wanted);
-  if (!header) return {Status::parse_error, file + " has no header row that names its columns"};
-  auto used = locate_columns(*header, wanted);
-  if (!used) return {used.status(), file + ", line " + std::to_string(header->line) + ": " + used.message()};
-  const auto time = time_given ? used->back() : obvious_time_column(*header, *used);
-  if (time_given) used->pop_back();
+  std::vector<std::string> signals = columns.states;
+  signals.insert(signals.end(), columns.inputs.begin(), columns.inputs.end());
+  const Result<LogLayout> layout = find_layout(bytes, signals, columns.time);
+  if (!layout) return {layout.status(), file + layout.message()};
 
-  LogRows rows(file, *header, *used, time, time_given, log.rows);
-  CsvTokenizer tokenizer(header->separator, header->line + 1,
+  LogRows rows(file, *layout, columns.states.size(), log.rows);
+  CsvTokenizer tokenizer(layout->header.separator, layout->header.line + 1,
                          [&](const CsvRecord& record) { rows.add(record); });
-  bytes.erase(0, header->end);
+  bytes.erase(0, layout->header.end);
   do {
     if (tokenizer.feed(bytes)) continue;
     return {Status::parse_error, file + ", line " + std::to_string(tokenizer.line()) +
@@ -123,8 +122,28 @@ inline Outcome append_file(const std::filesystem::path& path, const LogColumns& 
   } while (rows.error() && !(bytes = next_bytes(stream)).empty());
   if (stream.bad()) return unreadable();
   tokenizer.finish();
-  if (Outcome outcome = rows.finish(); !outcome) return outcome;
-  return settle_timing(file, rows, time_given, log);
+  std::vector<std::string> notes = layout->notes;
+  if (Outcome outcome = rows.finish(notes); !outcome) return outcome;
+  if (Outcome outcome = settle_timing(file, *layout, rows, log, notes); !outcome) return outcome;
+  for (const std::string& note : notes) log.notes.push_back(as_utf8(file).append(": ").append(note));
+  return {};
+}
+
+inline Outcome check_request(const std::vector<std::filesystem::path>& files, const LogColumns& columns) {
+  if (files.empty() || columns.states.empty() || columns.inputs.empty())
+    return {Status::invalid_option, "a log needs at least one file, one state and one input"};
+  if (const std::size_t count = columns.states.size() + columns.inputs.size(); count > max_log_columns) {
+    return {Status::too_large, std::to_string(count) + " states and inputs are past the limit of " +
+                                   std::to_string(max_log_columns)};
+  }
+  for (const auto& names : {columns.states, columns.inputs, {columns.time}}) {
+    if (const auto name = std::ranges::find_if_not(names, is_utf8); name != names.end()) {
+      return {Status::invalid_option, "the name " + shown(*name) +
+                                          " is not UTF-8, but perhaps Latin-1: save the " +
+                                          "log as UTF-8, or give the columns by number"};
+    }
+  }
+  return {};
 }
 
 }  // namespace detail
@@ -141,6 +160,10 @@ class Log {
   double sample_time() const { return contents_.sample_time; }   ///< in the time column's unit; 0 without one
   const std::string& time_column() const { return contents_.time_column; }
 
+  /// What the user should be told of how the files were read, a sentence each: that no clock was used, which
+  /// columns the numbers chose, how rows were joined.
+  const std::vector<std::string>& notes() const { return contents_.notes; }
+
   Outcome replay(const SampleVisitor& visit) const {
     using Row = detail::StoredRow;
     Eigen::VectorXd sample(states() + inputs());
@@ -148,8 +171,12 @@ class Log {
     std::size_t index = 0;
     return contents_.rows.for_each([&](const double* row) {
       if (index++ == file->end) ++file;
-      const bool follows = file->step > 0 ? detail::regular_step(row[Row::step], file->step)
-                                          : !std::isnan(row[Row::step]) && row[Row::after_empty_line] == 0;
+      const auto marks = static_cast<unsigned>(row[Row::marks]);
+      const bool timed = file->step > 0;
+      if (timed && (marks & Row::without_time) != 0) return;
+      const bool follows =
+          (marks & Row::after_seam) == 0 &&
+          (timed ? detail::regular_step(row[Row::step], file->step) : (marks & Row::after_empty_line) == 0);
       std::copy_n(row + Row::values, sample.size(), sample.data());
       visit(sample, !follows);
     });
@@ -159,11 +186,9 @@ class Log {
   detail::LogContents contents_;
 };
 
-/// Reads each file once. Needs libcsv and POSIX. An error names the file, the line and the column.
+/// Reads each file once. Link probedyn::io. An error names the file, the line and the column.
 inline Result<Log> read_log(const std::vector<std::filesystem::path>& files, const LogColumns& columns) {
-  if (files.empty() || columns.states.empty() || columns.inputs.empty()) {
-    return {Status::invalid_option, "a log needs at least one file, one state and one input"};
-  }
+  if (Outcome valid = detail::check_request(files, columns); !valid) return valid;
   const std::size_t width = detail::StoredRow::values + columns.states.size() + columns.inputs.size();
   detail::LogContents contents{std::ssize(columns.states), std::ssize(columns.inputs),
                                detail::RowStore(width)};

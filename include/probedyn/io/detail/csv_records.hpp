@@ -42,7 +42,7 @@ class CsvRecord {
   std::vector<std::size_t> ends_;
 };
 
-/// libcsv's tokenizer, with line numbers. With a space as the separator, a run of spaces counts as one.
+/// libcsv's tokenizer, with line numbers. With a space as the separator, a run of spaces or tabs is one.
 class CsvTokenizer {
  public:
   using Receiver = std::function<void(const CsvRecord&)>;
@@ -61,6 +61,12 @@ class CsvTokenizer {
   /// False if the current row has grown past any sensible length, as after a quote that is never closed.
   bool feed(std::string_view bytes) {
     pending_bytes_ += bytes.size();
+    std::string spaced;
+    if (separator_ == ' ') {
+      spaced = bytes;
+      std::ranges::replace(spaced, '\t', ' ');
+      bytes = spaced;
+    }
     return csv_parse(&parser_, bytes.data(), bytes.size(), on_cell, on_row, this) == bytes.size() &&
            pending_bytes_ <= longest_row;
   }

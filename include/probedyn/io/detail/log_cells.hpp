@@ -4,10 +4,14 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstddef>
 #include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "probedyn/io/detail/decimal.hpp"
+#include "probedyn/io/detail/utf8.hpp"
 
 namespace probedyn::detail {
 
@@ -16,36 +20,40 @@ inline std::string_view trimmed(std::string_view text, std::string_view padding 
   return text.substr(0, text.find_last_not_of(padding) + 1);
 }
 
+inline char lower_case(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
 inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; };
-  return std::ranges::equal(a, b, {}, lower, lower);
+  return std::ranges::equal(a, b, {}, lower_case, lower_case);
 }
 
-/// A file's text for a message: quoted, shortened, and free of control characters.
+/// Whether the text is one of the words, in any letter case.
+template <std::size_t Count>
+bool is_one_of(std::string_view text, const std::array<const char*, Count>& words) {
+  return std::ranges::any_of(words, [&](const char* word) { return equal_ignoring_case(text, word); });
+}
+
+/// A file's text for a message: quoted, shortened, and free of control characters and of stray bytes.
 inline std::string shown(std::string_view text) {
   constexpr std::size_t longest = 60;
-  std::string result(text.substr(0, longest));
+  std::string result = as_utf8(text.substr(0, longest));
   std::ranges::replace_if(result, [](char c) { return static_cast<unsigned char>(c) < ' '; }, '?');
   return '"' + result + (text.size() > longest ? "...\"" : "\"");
 }
 
 inline bool marks_missing_value(std::string_view cell) {
-  constexpr std::array marks{"", "na", "n/a", "#n/a", "null", "none", "-"};
-  return std::ranges::any_of(marks, [&](const char* mark) { return equal_ignoring_case(cell, mark); });
+  return is_one_of(cell, std::array{"", "na", "n/a", "#n/a", "null", "none", "-"});
 }
 
 /// The whole cell as a number, with a decimal point or comma, whatever the locale.
 inline std::optional<double> parse_number(std::string_view cell) {
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  std::string with_point;
-  if (const std::size_t comma = cell.find(','); comma != std::string_view::npos) {
-    with_point = cell;
-    with_point[comma] = '.';
-    cell = with_point;
-  }
-  double value = 0;
-  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  if (error != std::errc() || end != cell.data() + cell.size()) return std::nullopt;
+  return parse_decimal(cell, cell.find(',') == std::string_view::npos ? '.' : ',');
+}
+
+/// The whole text as a count, in digits alone.
+inline std::optional<std::size_t> parse_count(std::string_view text) {
+  std::size_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
 }
 
@@ -56,11 +64,13 @@ inline bool could_be_thousands(std::string_view number) {
   return comma >= 1 && comma <= 3 && number.size() == comma + 4 && number[0] != '0';
 }
 
-/// A clock reading, [YYYY-MM-DD ]hh:mm:ss[.fraction][Z or +hh:mm], in seconds. The zone is not applied: a
+/// A clock reading, [date ]hh:mm:ss[.fraction][Z or +hh:mm], in seconds. The zone is not applied: a
 /// change of zone shows as a gap.
 inline std::optional<long double> parse_clock(std::string_view cell) {
+  if (cell.find(':') == std::string_view::npos) return std::nullopt;
   const std::string text(cell);
-  for (const char* format : {"%Y-%m-%dT%H:%M:", "%Y-%m-%d %H:%M:", "%H:%M:"}) {
+  for (const char* format :
+       {"%Y-%m-%dT%H:%M:", "%Y-%m-%d %H:%M:", "%Y/%m/%d %H:%M:", "%d.%m.%Y %H:%M:", "%H:%M:"}) {
     std::tm fields{};
     fields.tm_year = 70;
     fields.tm_mday = 1;
@@ -71,6 +81,12 @@ inline std::optional<long double> parse_clock(std::string_view cell) {
     if (seconds) return static_cast<long double>(::timegm(&fields)) + *seconds;
   }
   return std::nullopt;
+}
+
+/// A number or a clock reading.
+inline std::optional<long double> parse_time(std::string_view cell) {
+  if (const auto number = parse_number(cell)) return *number;
+  return parse_clock(cell);
 }
 
 }  // namespace probedyn::detail

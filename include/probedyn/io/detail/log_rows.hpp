@@ -8,32 +8,27 @@
 #include <utility>
 #include <vector>
 
-#include "probedyn/core/random.hpp"
-#include "probedyn/io/detail/log_header.hpp"
-#include "probedyn/io/detail/row_store.hpp"
+#include "probedyn/io/detail/log_join.hpp"
+#include "probedyn/io/detail/log_layout.hpp"
 
 namespace probedyn::detail {
 
-/// A stored row is the step in time since the row before (1 with no time column, NaN after a seam), then the
-/// values. After an empty line the step is kept, but the row is flagged: a seam, unless the time says not.
-struct StoredRow {
-  static constexpr std::size_t step = 0;
-  static constexpr std::size_t after_empty_line = 1;
-  static constexpr std::size_t values = 2;
-};
-
-/// Turns the records below one file's header into rows of numbers, and stops at the first error.
+/// Turns the records below one file's header into samples, and stops at the first error.
 class LogRows {
  public:
-  LogRows(std::string file, LogHeader header, std::vector<std::size_t> columns,
-          std::optional<std::size_t> time_column, bool time_required, RowStore& store)
+  LogRows(std::string file, const LogLayout& layout, std::size_t states, RowStore& store)
       : file_(std::move(file)),
-        header_(std::move(header)),
-        columns_(std::move(columns)),
-        time_column_(time_column),
-        time_required_(time_required),
-        store_(&store),
-        row_(StoredRow::values + columns_.size()) {}
+        layout_(layout),
+        header_(layout.header),
+        columns_(layout.columns),
+        samples_(store),
+        values_(columns_.size()),
+        filled_(columns_.size()) {
+    if (layout.clock) {
+      time_column_ = layout.clock->column;
+      join_.emplace(layout.signals, states);
+    }
+  }
 
   void add(const CsvRecord& record) {
     if (!error_) return;
@@ -42,9 +37,11 @@ class LogRows {
     } else if (record.text().empty()) {
       add_empty_line(record);
     } else if ((!record.terminated && cut_short(record)) || repeats_header(record)) {
-      seam_ = true;
+      samples_.mark_seam();
     } else if (is_comment(record)) {
-      after_empty_line_ = true;
+      samples_.mark_empty_line();
+    } else if (layout_.name_column) {
+      add_reading(record);
     } else {
       add_values(record);
     }
@@ -52,34 +49,49 @@ class LogRows {
 
   const Outcome& error() const { return error_; }
 
-  /// The first error, or else what only the whole file shows.
-  Outcome finish() const {
+  /// Joins the signals if they lie on rows of their own. Returns the first error, or else what only the whole
+  /// file shows.
+  Outcome finish(std::vector<std::string>& notes) {
     if (!error_) return error_;
-    if (rows_ == 0 && !text_row_) return text_row_;
-    if (rows_ == 0)
-      return failure(header_.line, "no row below this header has a number in every column used");
+    if (layout_.name_column) {
+      if (const auto silent = join_->silent_signal())
+        return failure(header_.line, absent("signal", layout_.signals[*silent], signals_seen_));
+    }
+    const bool scattered = samples_.linked_rows() * rows_per_link_when_scattered < samples_.skipped_rows();
+    joined_ = join_ && !join_->silent_signal() && (layout_.name_column || scattered);
+    if (samples_.rows() == 0 && !joined_) {
+      if (rows_ == 0 && !text_row_) return text_row_;
+      return failure(header_.line + 1, why_no_row());
+    }
     if (long_rows_ == rows_ || (long_rows_ > 0 && header_.separator == ',' && point_.line == 0)) {
       return failure(first_long_row_,
-                     "the row has more numbers than the header has names, so the columns are ambiguous; name "
-                     "every column, and separate with semicolons if the numbers hold commas");
+                     "the row has more numbers than the table has columns, so they are ambiguous; name every "
+                     "column, and separate with semicolons if the numbers hold commas");
     }
     if (comma_.line != 0 && !comma_is_decimal_ && header_.separator != ';') {
       return failure(comma_, "could have a decimal comma or a thousands separator; save it with neither");
     }
-    return {};
+    if (!joined_) return {};
+    std::erase_if(signals_seen_,
+                  [&](const std::string& name) { return std::ranges::count(layout_.signals, name) > 0; });
+    if (!signals_seen_.empty())
+      notes.push_back("the rows of other signals were passed over: " + listing(signals_seen_));
+    Outcome outcome = samples_.restart();
+    if (outcome) outcome = join_->write(samples_, notes);
+    return outcome ? outcome : Outcome(outcome.status, file_ + ": " + outcome.message);
   }
 
-  std::size_t rows() const { return rows_; }
-  std::size_t skipped_rows() const { return skipped_rows_; }
-  bool timed() const { return time_column_.has_value(); }
-  std::string time_name() const { return time_column_ ? header_.names[*time_column_] : ""; }
-
-  /// A uniform sample of the steps in time.
-  const std::vector<double>& steps() const { return steps_; }
+  const SampleWriter& samples() const { return samples_; }
+  bool joined() const { return joined_; }
 
  private:
   static constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-  static constexpr std::size_t most_steps_kept = 1 << 16;
+  /// Signals lie on rows of their own if incomplete rows outnumber the transitions by this much. Short of it,
+  /// an empty cell is a lost reading, and to hold the one before would invent an input.
+  static constexpr std::size_t rows_per_link_when_scattered = 10;
+  /// After this many transitions, if they outnumber the incomplete rows, the table is an ordinary one.
+  static constexpr std::size_t links_that_settle = 1000;
+  static constexpr std::size_t most_signals_seen = 100;
 
   struct Place {
     std::size_t line = 0;
@@ -92,9 +104,18 @@ class LogRows {
   }
 
   Outcome failure(const Place& place, const std::string& what) const {
-    return {Status::parse_error, file_ + ", line " + std::to_string(place.line) + ", column " +
-                                     std::to_string(place.column + 1) + " (" + header_.names[place.column] +
-                                     "): " + shown(place.cell) + " " + what};
+    const std::string& name = header_.names[place.column];
+    return {Status::parse_error,
+            file_ + ", line " + std::to_string(place.line) + ", column " + std::to_string(place.column + 1) +
+                (name.empty() ? "" : " (" + as_utf8(name) + ")") + ": " + shown(place.cell) + " " + what};
+  }
+
+  std::string why_no_row() const {
+    if (rows_ == 0) return "no row from here on has a number in a column used";
+    if (const auto empty = std::ranges::find(filled_, 0); empty != filled_.end())
+      return header_.label(columns_[static_cast<std::size_t>(empty - filled_.begin())]) +
+             " has no number from here on";
+    return "no row has a number in every column used; name a time column to have the rows joined by time";
   }
 
   static Place place(const CsvRecord& record, std::size_t column) {
@@ -117,7 +138,8 @@ class LogRows {
   }
 
   bool repeats_header(const CsvRecord& record) const {
-    return record[columns_.back()].ends_with(header_.names[columns_.back()]) &&
+    return !header_.names[columns_.front()].empty() &&
+           record[columns_.back()].ends_with(header_.names[columns_.back()]) &&
            record[columns_.front()].ends_with(header_.names[columns_.front()]) &&
            !parse_number(record[columns_.front()]);
   }
@@ -138,13 +160,8 @@ class LogRows {
 
   /// A blank line after every row is double spacing, and no seam.
   void add_empty_line(const CsvRecord& record) {
-    after_empty_line_ = after_empty_line_ || record.size() > 1 || rows_ > rows_at_empty_line_ + 1;
+    if (record.size() > 1 || rows_ > rows_at_empty_line_ + 1) samples_.mark_empty_line();
     rows_at_empty_line_ = rows_;
-  }
-
-  static std::optional<long double> parse_time(std::string_view cell) {
-    if (const auto number = parse_number(cell)) return *number;
-    return parse_clock(cell);
   }
 
   void note_decimal_mark(const CsvRecord& record, std::size_t column, std::string_view cell) {
@@ -170,15 +187,14 @@ class LogRows {
     return nan;
   }
 
-  long double read_time(const CsvRecord& record, bool row_is_complete, Outcome& problem) {
-    if (!time_column_) return static_cast<long double>(rows_);
+  /// NaN if there is none. A column that only may be a clock is no reason to refuse the file.
+  long double read_time(const CsvRecord& record, Outcome& problem) {
+    if (!time_column_) return nan;
     const std::string_view cell = trimmed(record[*time_column_]);
-    if (const auto clock = cell.find(':') != std::string_view::npos ? parse_clock(cell) : std::nullopt) {
-      return *clock;
-    }
-    if (!time_required_ && rows_ == 0 && row_is_complete && !parse_number(cell)) {
-      time_column_.reset();
-      return 0;
+    if (const auto clock = parse_clock(cell)) return *clock;
+    if (layout_.clock->trust == Clock::Trust::doubtful) {
+      const double number = parse_number(cell).value_or(nan);
+      return std::isinf(number) ? nan : number;
     }
     return read_value(record, *time_column_, problem);
   }
@@ -187,77 +203,85 @@ class LogRows {
     Outcome problem;
     std::size_t numbers = 0;
     for (std::size_t k = 0; k < columns_.size(); ++k) {
-      row_[StoredRow::values + k] = read_value(record, columns_[k], problem);
-      numbers += std::isnan(row_[StoredRow::values + k]) ? 0 : 1;
+      values_[k] = read_value(record, columns_[k], problem);
+      if (std::isnan(values_[k])) continue;
+      ++numbers;
+      ++filled_[k];
     }
-    const long double time = read_time(record, numbers == columns_.size(), problem);
+    const long double time = read_time(record, problem);
 
-    if (!problem && numbers == 0 && (!time_column_ || std::isnan(time))) {
+    if (!problem && numbers == 0 && std::isnan(time)) {
       // Units below the header and notes below the data are passed over. Text amid the data is an error.
       if (text_row_) text_row_ = problem;
     } else if (!problem) {
       error_ = problem;
     } else if (rows_ > 0 && !text_row_) {
       error_ = text_row_;
-    } else if (comma_.line != 0 && point_.line != 0) {
+    } else if (numbers == 0 || record.size() < layout_.least_cells) {
+      rows_ > 0 || numbers > 0 ? samples_.skip() : samples_.mark_seam();
+    } else if (accept(record)) {
+      store(time, numbers == columns_.size());
+    }
+  }
+
+  void store(long double time, bool complete) {
+    if (samples_.linked_rows() >= std::max(links_that_settle, samples_.skipped_rows())) join_.reset();
+    for (std::size_t k = 0; join_ && error_ && k < values_.size(); ++k) {
+      if (!std::isnan(values_[k]) && !std::isnan(time)) error_ = join_->add(k, time, values_[k]);
+    }
+    if (!complete) return samples_.skip();
+    if (error_) error_ = samples_.write(time, values_);
+  }
+
+  /// A row that holds a time, a signal's name and its value.
+  void add_reading(const CsvRecord& record) {
+    const std::string_view name = trimmed(record[*layout_.name_column]);
+    if (signals_seen_.size() < most_signals_seen && std::ranges::count(signals_seen_, name) == 0)
+      signals_seen_.emplace_back(name);
+    const auto signal = std::ranges::find(layout_.signals, name);
+    if (signal == layout_.signals.end()) return;
+    const double value = read_value(record, columns_[0], error_);
+    const long double time = read_time(record, error_);
+    if (error_ && !std::isnan(time) && accept(record))
+      error_ = join_->add(static_cast<std::size_t>(signal - layout_.signals.begin()), time, value);
+  }
+
+  /// Counts a row that holds a number. False if it shows that the file's numbers are ambiguous.
+  bool accept(const CsvRecord& record) {
+    if (comma_.line != 0 && point_.line != 0) {
       error_ = failure(comma_, "has a comma, but line " + std::to_string(point_.line) + " has " +
                                    shown(point_.cell) + "; use one decimal mark and no thousands separator");
-    } else if (numbers < columns_.size() || std::isnan(time)) {
-      skipped_rows_ += rows_ > 0 || numbers > 0 ? 1 : 0;
-      seam_ = true;
-    } else {
-      store(record, time);
+      return false;
     }
-  }
-
-  void store(const CsvRecord& record, long double time) {
     if (has_number(record, header_.names.size()) && long_rows_++ == 0) first_long_row_ = record.line;
     fewest_cells_ = rows_ == 0 ? record.size() : std::min(fewest_cells_, record.size());
-    const double step = seam_ ? nan : static_cast<double>(time - previous_time_);
-    if (!seam_ && time_column_) keep_step(step);
-    row_[StoredRow::step] = step;
-    row_[StoredRow::after_empty_line] = after_empty_line_ ? 1 : 0;
-    error_ = store_->push_back(row_);
     text_row_ = {};
-    previous_time_ = time;
-    seam_ = after_empty_line_ = false;
     ++rows_;
-  }
-
-  /// Reservoir sampling.
-  void keep_step(double step) {
-    if (steps_.size() < most_steps_kept) {
-      steps_.push_back(step);
-    } else if (const auto k = static_cast<std::size_t>(random_.below(static_cast<Index>(rows_)));
-               k < most_steps_kept) {
-      steps_[k] = step;
-    }
+    return true;
   }
 
   std::string file_;
-  LogHeader header_;
-  std::vector<std::size_t> columns_;
+  const LogLayout& layout_;
+  const LogHeader& header_;
+  const std::vector<std::size_t>& columns_;
   std::optional<std::size_t> time_column_;
-  bool time_required_;
-  RowStore* store_;
-  std::vector<double> row_;
+  SampleWriter samples_;
+  std::optional<SignalJoin> join_;  ///< for as long as the rows may have to be joined
+  std::vector<double> values_;
+  std::vector<std::size_t> filled_;  ///< the numbers read in each column
+  std::vector<std::string> signals_seen_;
 
   Outcome error_;
   Outcome text_row_;  ///< a row of text since the last row of numbers
   Place comma_;       ///< the first number with a comma
   Place point_;       ///< the first number with a point
   bool comma_is_decimal_ = false;
-  std::size_t rows_ = 0;
-  std::size_t skipped_rows_ = 0;
+  bool joined_ = false;
+  std::size_t rows_ = 0;  ///< with a number in a used column
   std::size_t long_rows_ = 0;
   std::size_t first_long_row_ = 0;
   std::size_t rows_at_empty_line_ = 0;
   std::size_t fewest_cells_ = 0;
-  bool seam_ = true;
-  bool after_empty_line_ = false;
-  long double previous_time_ = 0;
-  std::vector<double> steps_;
-  Random random_;
 };
 
 }  // namespace probedyn::detail
