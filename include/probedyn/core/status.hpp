@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "probedyn/core/build_checks.hpp"
+
 namespace probedyn {
 
 // One row a status: its name, then the sentence that describe() returns.

@@ -3,6 +3,8 @@
 #include <Eigen/Core>
 #include <concepts>
 
+#include "probedyn/core/build_checks.hpp"
+
 namespace probedyn {
 
 using Eigen::Dynamic;
