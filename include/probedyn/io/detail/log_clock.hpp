@@ -45,7 +45,7 @@ struct Pace {
 };
 
 /// A uniform sample of a column's steps, in bounded memory.
-class Steps {
+class ClockSteps {
  public:
   void add(double step) {
     if (std::isnan(step)) return;
@@ -129,7 +129,7 @@ inline std::optional<Clock> find_clock(const LogHeader& header, const std::vecto
     if (!trust && !rows.empty() && parse_clock(trimmed(rows[rows.size() / 2][k])))
       trust = Clock::Trust::doubtful;
     if (!trust) continue;
-    Steps steps;
+    ClockSteps steps;
     long double previous = nan;
     for (const CsvRecord& row : rows) {
       if (row.text().empty()) continue;

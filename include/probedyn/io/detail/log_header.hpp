@@ -49,8 +49,8 @@ inline std::string listing(const std::vector<std::string>& names) {
 }
 
 /// Says that a name is not among those of the file, and why that may be.
-inline std::string absent(const std::string& kind, const std::string& name,
-                          const std::vector<std::string>& names) {
+inline std::string absent_name(const std::string& kind, const std::string& name,
+                               const std::vector<std::string>& names) {
   std::string text = "no " + kind + " is named " + shown(name) + "; there are " + listing(names);
   if (!std::ranges::all_of(names, is_utf8)) {
     text += ". The file is not UTF-8, but perhaps Latin-1: save it as UTF-8";
@@ -135,7 +135,7 @@ inline Result<std::vector<std::size_t>> locate_columns(const LogHeader& header,
       }
       found = {*number - 1};
     }
-    if (found.empty()) return {Status::parse_error, absent("column", name, header.names)};
+    if (found.empty()) return {Status::parse_error, absent_name("column", name, header.names)};
     if (found.size() > 1) {
       return {Status::parse_error, "columns " + std::to_string(found[0] + 1) + " and " +
                                        std::to_string(found[1] + 1) + " are both named " + shown(name)};

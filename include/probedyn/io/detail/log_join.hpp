@@ -16,7 +16,7 @@
 namespace probedyn::detail {
 
 /// One value of one signal. A run ends where the signal's time goes back.
-struct Reading {
+struct SignalReading {
   double run;
   double time;
   double value;
@@ -27,14 +27,14 @@ class ReadingWalk {
  public:
   explicit ReadingWalk(const RowStore& readings) : cursor_(readings) { advance(); }
 
-  std::optional<Reading> before;  ///< the last reading passed
-  std::optional<Reading> after;   ///< the one that follows it
+  std::optional<SignalReading> before;  ///< the last reading passed
+  std::optional<SignalReading> after;   ///< the one that follows it
 
   /// Passes one reading. False at the end.
   bool advance() {
     before = after;
     const double* row = cursor_.next();
-    after = row ? std::optional(Reading{row[0], row[1], row[2]}) : std::nullopt;
+    after = row ? std::optional(SignalReading{row[0], row[1], row[2]}) : std::nullopt;
     return before.has_value();
   }
 
@@ -50,7 +50,7 @@ class ReadingWalk {
     return after && after->run == run ? after->time : std::numeric_limits<double>::infinity();
   }
 
-  std::optional<Reading> nearest(double run, double time, double reach) {
+  std::optional<SignalReading> nearest(double run, double time, double reach) {
     const double ahead = seek(run, time);
     if (before && time - before->time <= std::min(ahead, reach)) return before;
     return ahead <= reach ? after : std::nullopt;
@@ -105,7 +105,7 @@ class SignalJoin {
     }
     std::vector<double> values(signals_.size());
     for (ReadingWalk& leader = walks[leader_]; leader.advance();) {
-      const Reading now = *leader.before;
+      const SignalReading now = *leader.before;
       const double next = leader.next_time(now.run);
       const double end = next - now.time <= longest_step * step_ ? next : now.time + step_;
       for (std::size_t k = 0; k < signals_.size(); ++k) {
@@ -141,7 +141,7 @@ class SignalJoin {
   struct Signal {
     std::string name;
     RowStore readings{3, block_values};
-    Steps steps;
+    ClockSteps steps;
     double last_time = nan;
     std::size_t resets = 0;
     Pace pace;
@@ -212,7 +212,7 @@ class SignalJoin {
            (signal.offset > 0 ? "later" : "earlier");
   }
 
-  double state_at(const Signal& signal, ReadingWalk& walk, const Reading& now) const {
+  double state_at(const Signal& signal, ReadingWalk& walk, const SignalReading& now) const {
     const auto reading =
         walk.nearest(now.run, now.time + signal.offset, std::min(step_ / 2, signal.pace.step));
     return reading ? reading->value : nan;
@@ -221,13 +221,13 @@ class SignalJoin {
   /// The value of the last reading passed, if it is still in force at this time.
   static double held(const Signal& signal, const ReadingWalk& walk, double time) {
     if (!walk.before) return nan;
-    const Reading& last = *walk.before;
+    const SignalReading& last = *walk.before;
     const bool in_gap = time - last.time > signal.pace.step &&
                         walk.next_time(last.run) - last.time > longest_step * signal.pace.step;
     return signal.is_periodic() && in_gap ? nan : last.value;
   }
 
-  double input_from(const Signal& signal, ReadingWalk& walk, const Reading& now, double end) const {
+  double input_from(const Signal& signal, ReadingWalk& walk, const SignalReading& now, double end) const {
     if (!is_fast(signal)) {
       const double middle = now.time + signal.offset + step_ / 2;
       walk.seek(now.run, middle);

@@ -55,7 +55,7 @@ class LogRows {
     if (!error_) return error_;
     if (layout_.name_column) {
       if (const auto silent = join_->silent_signal())
-        return failure(header_.line, absent("signal", layout_.signals[*silent], signals_seen_));
+        return failure(header_.line, absent_name("signal", layout_.signals[*silent], signals_seen_));
     }
     const bool scattered = samples_.linked_rows() * rows_per_link_when_scattered < samples_.skipped_rows();
     joined_ = join_ && !join_->silent_signal() && (layout_.name_column || scattered);

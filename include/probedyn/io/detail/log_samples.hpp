@@ -77,7 +77,7 @@ class SampleWriter {
   std::size_t rows_without_time_ = 0;
   unsigned marks_ = StoredRow::after_seam;
   long double previous_time_ = 0;
-  Steps steps_;
+  ClockSteps steps_;
   std::vector<double> row_;
 };
 

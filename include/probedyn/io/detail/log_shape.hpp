@@ -22,8 +22,10 @@ struct TableShape {
   }
 };
 
-inline bool is_value(std::string_view cell) { return parse_time(trimmed(cell)).has_value(); }
-inline bool is_text(std::string_view cell) { return !is_value(cell) && !marks_missing_value(trimmed(cell)); }
+inline bool is_value_cell(std::string_view cell) { return parse_time(trimmed(cell)).has_value(); }
+inline bool is_text_cell(std::string_view cell) {
+  return !is_value_cell(cell) && !marks_missing_value(trimmed(cell));
+}
 
 /// The separator that leaves the least text outside numbers. A comma or a space may also lie within a cell,
 /// so they lose ties.
@@ -36,7 +38,7 @@ inline std::optional<char> likeliest_separator(std::span<const HeadLine> lines) 
       const CsvRecord cells = split_line(line.text, separator);
       for (std::size_t k = 0; cells.size() > 1 && k < cells.size(); ++k) {
         // "1," is a number under the decimal comma, but in "1, 2" the comma separates.
-        if (is_value(cells[k]) && !cells[k].ends_with(',')) explained += trimmed(cells[k]).size() + 1;
+        if (is_value_cell(cells[k]) && !cells[k].ends_with(',')) explained += trimmed(cells[k]).size() + 1;
       }
     }
     if (explained <= most) continue;
@@ -57,13 +59,13 @@ inline std::vector<bool> numeric_columns(std::span<const HeadLine> lines, char s
   for (const HeadLine& line : lines) {
     const CsvRecord cells = split_line(line.text, separator);
     bool has_value = false;
-    for (std::size_t k = 0; k < cells.size(); ++k) has_value = has_value || is_value(cells[k]);
+    for (std::size_t k = 0; k < cells.size(); ++k) has_value = has_value || is_value_cell(cells[k]);
     if (!has_value) continue;
     columns.resize(std::max(columns.size(), cells.size()));
     for (std::size_t k = 0; k < cells.size(); ++k) {
       ++columns[k].cells;
-      columns[k].values += is_value(cells[k]) ? 1 : 0;
-      columns[k].texts += is_text(cells[k]) ? 1 : 0;
+      columns[k].values += is_value_cell(cells[k]) ? 1 : 0;
+      columns[k].texts += is_text_cell(cells[k]) ? 1 : 0;
     }
   }
   while (2 * columns.back().cells < columns[0].cells || columns.back().values + columns.back().texts == 0) {
@@ -79,8 +81,8 @@ inline bool is_data_row(const CsvRecord& cells, const std::vector<bool>& numeric
   std::size_t values = 0;
   for (std::size_t k = 0; k < numeric.size(); ++k) {
     if (!numeric[k]) continue;
-    if (k >= cells.size() || is_text(cells[k])) return false;
-    values += is_value(cells[k]) ? 1 : 0;
+    if (k >= cells.size() || is_text_cell(cells[k])) return false;
+    values += is_value_cell(cells[k]) ? 1 : 0;
   }
   return values > 0 && !cells[0].starts_with('#');
 }
