@@ -10,6 +10,7 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "probedyn/io/detail/utf8.hpp"
 #include "support/table.hpp"
 
 namespace examples {
@@ -21,10 +22,11 @@ constexpr std::array palette{"#0072b2", "#d55e00", "#009e73", "#cc79a7",
 constexpr int not_found = 127;
 
 /// gnuplot substitutes nothing between single quotes. It has no escape for a line break, and it misreads a
-/// doubled quote at the start of a string, so quotes become typographic ones.
+/// doubled quote at the start of a string, so quotes become typographic ones. A byte that is not UTF-8 would
+/// make the SVG invalid.
 std::string literal(const std::string& text) {
   std::string quoted = "'";
-  for (const char c : text) {
+  for (const char c : probedyn::detail::as_utf8(text)) {
     if (c == '\'') {
       quoted += "\u2019";
     } else {
@@ -36,8 +38,8 @@ std::string literal(const std::string& text) {
 
 std::string datum(double value) { return std::isfinite(value) ? format_number(value) : "NaN"; }
 
-bool drawable(const Series& series) {
-  return std::any_of(series.y.begin(), series.y.end(), [](double y) { return std::isfinite(y); });
+std::ptrdiff_t finite_values(const Series& series) {
+  return std::ranges::count_if(series.y, [](double y) { return std::isfinite(y); });
 }
 
 void write_data(std::ostream& script, const std::string& block, const Series& series, std::size_t position) {
@@ -51,8 +53,10 @@ void write_data(std::ostream& script, const std::string& block, const Series& se
   script << "END\n";
 }
 
-const char* style_clause(Style style) {
-  switch (style) {
+const char* style_clause(const Series& series) {
+  constexpr std::ptrdiff_t fewest_in_box = 4;  // gnuplot draws no box of fewer values
+  if (series.style == Style::box && finite_values(series) < fewest_in_box) return "points pt 7 ps 0.6";
+  switch (series.style) {
     case Style::dashed: return "lines lw 1.5 dt 2";
     case Style::dots: return "points pt 7 ps 0.25";
     case Style::line_and_points: return "linespoints lw 2 pt 7 ps 0.5";
@@ -85,7 +89,7 @@ std::string write_panel(std::ostream& script, const Panel& panel, std::size_t in
   std::string boxes;
   for (std::size_t k = 0; k < panel.series.size(); ++k) {
     const Series& series = panel.series[k];
-    if (!drawable(series)) continue;
+    if (finite_values(series) == 0) continue;
     const std::string block = "$data_" + std::to_string(index) + "_" + std::to_string(k);
     write_data(script, block, series, k);
     const std::size_t shade = series.colour < 0 ? k : static_cast<std::size_t>(series.colour);
@@ -97,15 +101,18 @@ std::string write_panel(std::ostream& script, const Panel& panel, std::size_t in
       plots.append(block).append(" using 1:3:4 with filledcurves fs transparent solid 0.15 noborder");
       plots.append(colour).append("notitle, ");
     }
-    plots.append(block).append(" using 1:2 with ").append(style_clause(series.style)).append(colour);
+    plots.append(block).append(" using 1:2 with ").append(style_clause(series)).append(colour);
     plots.append(box || series.name.empty() ? "notitle" : "title " + literal(series.name));
   }
   if (plots.empty()) plots = "unset logscale; plot [0:1] [0:1] NaN notitle";
+  const std::string box_axis = boxes.empty()
+                                   ? ""
+                                   : "set xtics (" + boxes + ")\nset xrange [-0.5:" +
+                                         datum(static_cast<double>(panel.series.size()) - 0.5) + "]\n";
   return "reset; set grid lc rgb '#cccccc'; set border 3; set tics nomirror; set key " + panel.key +
          "\nset title " + literal(panel.title) + "\nset xlabel " + literal(panel.x_label) + "\nset ylabel " +
          literal(panel.y_label) + "\n" + (panel.log_x ? "set logscale x\n" : "") +
-         (panel.log_y ? "set logscale y\n" : "") + "set format '%g'\n" +
-         (boxes.empty() ? "" : "set xtics (" + boxes + ")\n") + ranges + plots + "\n";
+         (panel.log_y ? "set logscale y\n" : "") + "set format '%g'\n" + box_axis + ranges + plots + "\n";
 }
 
 void write_script(const std::filesystem::path& path, const Figure& figure) {
@@ -142,18 +149,28 @@ int run_gnuplot(const std::filesystem::path& folder, const std::string& script) 
 }  // namespace
 
 bool draw(const std::filesystem::path& folder, const std::vector<Figure>& figures) {
-  for (const Figure& figure : figures) write_script(folder / (figure.name + ".gp"), figure);
+  bool all_drawn = true;
+  bool has_gnuplot = true;
   for (const Figure& figure : figures) {
-    const int status = run_gnuplot(folder, figure.name + ".gp");
-    if (status == not_found) {
-      std::cerr << "gnuplot was not found, so " << folder.string()
-                << " has the tables and .gp scripts but no plots\n";
-      return false;
+    const std::filesystem::path script = folder / (figure.name + ".gp");
+    try {
+      write_script(script, figure);
+      const int status = has_gnuplot ? run_gnuplot(folder, script.filename().string()) : not_found;
+      if (status == 0) continue;
+      if (status != not_found) throw std::runtime_error("gnuplot failed on " + script.string());
+      has_gnuplot = false;
+    } catch (const std::exception& error) {
+      std::cerr << figure.name << ".svg was not drawn: " << error.what() << '\n';
     }
-    if (status != 0)
-      throw std::runtime_error("gnuplot failed on " + (folder / (figure.name + ".gp")).string());
+    // What lies there is half drawn, or shows an earlier run.
+    std::error_code ignored;
+    std::filesystem::remove(folder / (figure.name + ".svg"), ignored);
+    all_drawn = false;
   }
-  return true;
+  if (!has_gnuplot)
+    std::cerr << "gnuplot was not found, so " << folder.string()
+              << " has the tables and .gp scripts but no plots\n";
+  return all_drawn;
 }
 
 }  // namespace examples

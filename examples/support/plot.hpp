@@ -36,7 +36,8 @@ struct Figure {
 };
 
 /// Writes a self-contained gnuplot script for each figure and runs it. Titles, labels and names stay text,
-/// whatever they hold. Without gnuplot it says so in one line on standard error and returns false.
+/// whatever they hold. It never throws, so that a plot cannot cost a program its results: if gnuplot is
+/// missing or a figure fails, it says so on standard error and returns false.
 bool draw(const std::filesystem::path& folder, const std::vector<Figure>& figures);
 
 }  // namespace examples

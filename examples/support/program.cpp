@@ -1,21 +1,41 @@
 #include "support/program.hpp"
 
 #include <charconv>
+#include <concepts>
 #include <iostream>
+#include <string>
+#include <type_traits>
 
 namespace examples {
+namespace {
+
+/// Rewrites a whole number without its leading zeros, or says why it is none.
+template <std::integral T>
+std::string as_decimal(std::string& text) {
+  const char* const last = text.data() + text.size();
+  T value = 0;
+  const auto [end, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), last, value);
+  if (error == std::errc::result_out_of_range) return text + " is too large";
+  if (error != std::errc() || end != last)
+    return text + (std::is_signed_v<T> ? " must be a whole number" : " must be a whole number, 0 or more");
+  text = std::to_string(value);
+  return "";
+}
+
+/// CLI11 reads 010 as octal, and wraps a negative or oversized value around.
+void read_integers_as_decimal(CLI::App& app) {
+  for (CLI::Option* option : app.get_options()) {
+    const std::string type = option->get_type_name();
+    if (type.starts_with("INT")) option->transform(CLI::Validator(as_decimal<std::int64_t>, ""));
+    if (type.starts_with("UINT")) option->transform(CLI::Validator(as_decimal<std::uint64_t>, ""));
+  }
+  for (CLI::App* command : app.get_subcommands({})) read_integers_as_decimal(*command);
+}
+
+}  // namespace
 
 void add_common_options(CLI::App& app, CommonOptions& options) {
-  // CLI11 would wrap a negative or oversized seed around.
-  const auto whole_number = [](const std::string& text) -> std::string {
-    std::uint64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    return error == std::errc() && end == text.data() + text.size() ? ""
-                                                                    : "must be a whole number, 0 or more";
-  };
-  app.add_option("--seed", options.seed, "Random seed; trial k uses this seed plus k")
-      ->check(whole_number)
-      ->capture_default_str();
+  app.add_option("--seed", options.seed, "Random seed; trial k uses this seed plus k")->capture_default_str();
   app.add_flag("--json", options.json, "Print one JSON object, and nothing else, on standard output");
   app.add_option_function<std::string>(
          "--out", [&options](const std::string& folder) { options.out = folder; },
@@ -30,6 +50,7 @@ int run_program(CLI::App& app, int argc, char** argv, const CommonOptions& optio
     return static_cast<int>(status);
   };
   try {
+    read_integers_as_decimal(app);
     app.parse(argc, argv);
     std::error_code error;
     if (!options.out.empty()) std::filesystem::create_directories(options.out, error);

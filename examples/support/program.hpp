@@ -22,7 +22,7 @@ struct CommonOptions {
 void add_common_options(CLI::App& app, CommonOptions& options);
 
 /// Parses the command line, creates the --out folder and runs `body`. An error becomes one line on standard
-/// error and an exit status.
+/// error and an exit status. Whole numbers are decimal, in every flag whose type name is left to CLI11.
 int run_program(CLI::App& app, int argc, char** argv, const CommonOptions& options,
                 const std::function<Exit()>& body);
 
