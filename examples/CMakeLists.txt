@@ -18,6 +18,11 @@ function(probedyn_example name)
   endif()
 endfunction()
 
+function(probedyn_program name)
+  probedyn_example(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # NAME.cpp is a short example that needs only the library. NAME/main.cpp is a program, built from its whole
 # folder as one translation unit, so that Eigen is compiled once for it.
 file(GLOB short_examples CONFIGURE_DEPENDS *.cpp)
@@ -32,10 +37,9 @@ foreach(main IN LISTS mains)
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(EXISTS ${folder}/build.cmake)
-    include(${folder}/build.cmake)  # a program with an optional dependency adds itself
+    include(${folder}/build.cmake)  # a program with needs of its own adds itself
   else()
-    probedyn_example(${name} ${sources})
-    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    probedyn_program(${name} ${sources})
   endif()
 endforeach()
 

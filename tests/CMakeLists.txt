@@ -38,3 +38,8 @@ if(TARGET test_examples)
   add_dependencies(test_examples examples)
   target_link_libraries(test_examples PRIVATE example_support)
 endif()
+
+# The serial tests stand a pseudo-terminal in for a cable, and run the sketch on Arduino's own Stream and Print.
+if(TARGET test_examples AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_subdirectory(serial)
+endif()

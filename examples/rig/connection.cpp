@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/file.h>
 #include <sys/wait.h>
-#include <termios.h>
 #include <wordexp.h>
 
 #include <algorithm>
@@ -14,6 +12,7 @@
 #include <csignal>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
 #include "support/errors.hpp"
 
@@ -26,6 +25,7 @@ std::atomic<int> caught_signal = 0;
 
 /// A signal that lands just before a wait, or on another thread, is noticed within this time.
 constexpr std::chrono::milliseconds longest_wait{10};
+constexpr std::chrono::microseconds drain_interval{200};
 
 void wait_for(const Descriptor& file, short events, Clock::time_point deadline) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
@@ -78,9 +78,12 @@ int stop_signal() { return caught_signal; }
 Connection::Connection(const Endpoint& endpoint) {
   if (endpoint.device.empty()) {
     start(endpoint.command);
-  } else {
-    open(endpoint.device, endpoint.baud);
+    return;
   }
+  SerialPort port = open_serial_port(endpoint.device, endpoint.baud);
+  wire_ = port.wire;
+  from_plant_ = std::move(port.file);
+  to_plant_ = Descriptor(::fcntl(from_plant_.get(), F_DUPFD_CLOEXEC, 0));
 }
 
 void Connection::start(const std::string& command) {
@@ -100,27 +103,6 @@ void Connection::start(const std::string& command) {
   for (const int end : {from_plant_.get(), to_plant_.get()}) ::fcntl(end, F_SETFL, O_NONBLOCK);
 }
 
-/// The device is left raw afterwards: with echo back on, the plant would read its own states as inputs.
-void Connection::open(const std::string& device, int baud) {
-  from_plant_ = Descriptor(::open(device.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
-  if (!from_plant_) throw BadInput("--device: cannot open " + device + ": " + system_reason());
-  termios mode{};
-  if (::tcgetattr(from_plant_.get(), &mode) != 0)
-    throw BadInput("--device: " + device + " is no serial device");
-  if (::flock(from_plant_.get(), LOCK_EX | LOCK_NB) != 0)
-    throw BadInput("--device: " + device + " is in use");
-  ::cfmakeraw(&mode);
-  mode.c_cflag |= CLOCAL | CREAD;
-  mode.c_iflag &= ~static_cast<tcflag_t>(IXOFF);
-  if (baud > 0 && ::cfsetspeed(&mode, static_cast<speed_t>(baud)) != 0) {
-    throw BadInput("--baud: " + std::to_string(baud) + " is no standard rate");
-  }
-  if (::tcsetattr(from_plant_.get(), TCSANOW, &mode) != 0) {
-    throw BadInput("--device: cannot set up " + device + ": " + system_reason());
-  }
-  to_plant_ = Descriptor(::fcntl(from_plant_.get(), F_DUPFD_CLOEXEC, 0));
-}
-
 Connection::Event Connection::read(std::string& received, Clock::time_point deadline) {
   std::array<char, 4096> bytes;
   for (;;) {
@@ -136,18 +118,30 @@ Connection::Event Connection::read(std::string& received, Clock::time_point dead
   }
 }
 
-Connection::Event Connection::write(const std::string& text, Clock::time_point deadline) {
-  for (unsent_ += text; !unsent_.empty();) {
+Connection::Event Connection::write(const std::string& line, Clock::time_point deadline) {
+  for (unsent_ += line; !unsent_.empty();) {
     const ssize_t count = ::write(to_plant_.get(), unsent_.data(), unsent_.size());
     if (count > 0) {
       unsent_.erase(0, static_cast<std::size_t>(count));
       continue;
     }
     if (!would_block()) return Event::closed;
-    if (Clock::now() >= deadline) return Event::timed_out;
+    if (Clock::now() >= deadline) {
+      if (unsent_.size() >= line.size()) unsent_.resize(unsent_.size() - line.size());
+      return Event::timed_out;
+    }
     wait_for(to_plant_, POLLOUT, deadline);
   }
   return Event::done;
+}
+
+/// tcdrain has no deadline.
+bool Connection::drain(Clock::time_point deadline) const {
+  while (wire_.kind != Wire::Kind::pipe && bytes_queued(to_plant_) > 0) {
+    if (Clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(drain_interval);
+  }
+  return true;
 }
 
 /// Keeps reading meanwhile, so that the child is not stuck in a write.

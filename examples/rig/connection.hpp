@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-#include "rig/descriptor.hpp"
+#include "rig/serial_port.hpp"
 
 namespace examples::rig {
 
@@ -36,8 +36,13 @@ class Connection {
   /// Appends what has arrived, waiting for at least one byte.
   Event read(std::string& received, Clock::time_point deadline);
 
-  /// What a timeout leaves unsent goes out before the next text, so that lines stay whole.
-  Event write(const std::string& text, Clock::time_point deadline);
+  /// A line that a timeout cuts is finished before the next one. A line that has not begun is dropped.
+  Event write(const std::string& line, Clock::time_point deadline);
+
+  /// Waits until all that was written has left the device. False at the deadline.
+  bool drain(Clock::time_point deadline) const;
+
+  const Wire& wire() const { return wire_; }
 
   /// A child sees the end of its input, and is ended if it does not exit. Returns how it exited by itself, if
   /// that was abnormal.
@@ -45,10 +50,10 @@ class Connection {
 
  private:
   void start(const std::string& command);
-  void open(const std::string& device, int baud);
   bool reap(int& status, Seconds patience);
 
   Descriptor from_plant_, to_plant_;
+  Wire wire_;
   pid_t child_ = 0;
   std::string unsent_;
 };

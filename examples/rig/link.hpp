@@ -34,12 +34,14 @@ struct Reading {
 struct Timing {
   std::int64_t late = 0;      ///< replies that took over dt, or came after the plant's next line
   std::int64_t overruns = 0;  ///< the latter alone
-  double longest_reply = 0;   ///< s
+  double longest_reply = 0;   ///< s, with the time that both lines spend on the wire
 };
 
 /// The protocol: a line of states in, a line of inputs out. However it ends, the safe input goes out last.
 class Link {
  public:
+  /// Throws BadInput, having sent nothing, if the plant cannot be reached or the wire cannot carry the
+  /// inputs.
   Link(const LinkOptions& options, const Settings& settings);
   ~Link() { release(); }
   Link(const Link&) = delete;
@@ -47,7 +49,7 @@ class Link {
 
   /// Both throw an Ending if the plant fails or a stop is requested.
   Reading receive();
-  void send(const VectorXd& u);
+  VectorXd send(const VectorXd& u);  ///< returns u as it went out, in the digits that the wire carries
 
   /// Writes the safe input and disconnects, once. Returns what Connection::close() does.
   std::string release();
@@ -58,14 +60,21 @@ class Link {
   /// Leaves such a pause out of the timing.
   void excuse_pause() { arrival_ = Clock::now(); }
 
-  bool left_safe() const { return left_safe_; }  ///< whether release() could write the safe input
+  bool left_safe() const { return left_safe_; }  ///< whether release() got the safe input out
   const Timing& timing() const { return timing_; }
 
  private:
   std::optional<std::string> take_line();
   bool line_waiting();
+  void read_more(Clock::time_point end);
+  Ending silence(double time) const;
   std::string await_line(double timeout);
-  std::string first_line();
+  std::string latest_state(std::string line);
+  std::string first_line_of_device();
+  std::string line_for(const VectorXd& u) const;
+  std::string why_too_slow(std::size_t state_bytes) const;
+  bool await_free_wire();
+  bool write_safe_input();
   std::string fault_in(const std::string& line) const;
   Clock::time_point deadline(double timeout) const;
 
@@ -75,6 +84,7 @@ class Link {
   std::string received_;
   VectorXd in_force_;  // the last input sent; NaN if it came too late
   Clock::time_point arrival_;
+  std::size_t line_bytes_ = 0;  // of the latest state
   std::int64_t lines_ = 0, quick_lines_ = 0;
   bool released_ = false, left_safe_ = false;
   Timing timing_;

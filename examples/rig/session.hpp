@@ -119,8 +119,7 @@ class Session {
     connect(link.receive().x);
     const double worst_usage = runaway * std::max(1.0, settings_->usage(run_.now.x));
     while (run_.steps < settings_->steps) {
-      link.send(run_.decide(samples_, patience));
-      sent_ = run_.now.u;
+      sent_ = link.send(run_.decide(samples_, patience));
       std::optional<Run<L>> snapshot = save_due() ? std::optional(run_) : std::nullopt;
       const Reading reading = link.receive();
       log_.append({run_.now.tick, run_.now.x, reading.applied});

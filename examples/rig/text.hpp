@@ -1,5 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,20 +20,41 @@ inline std::optional<VectorXd> read_numbers(std::string_view line, std::string_v
   std::vector<double> values;
   while (!(line = probedyn::detail::trimmed(line, separators)).empty()) {
     const std::string_view word = line.substr(0, line.find_first_of(separators));
-    const std::optional<double> value = probedyn::detail::parse_number(word);
-    if (!value || word.find(',') != std::string_view::npos) return std::nullopt;
+    const std::optional<double> value = probedyn::detail::parse_decimal(word);
+    if (!value) return std::nullopt;
     values.push_back(*value);
     line.remove_prefix(word.size());
   }
   return to_vector(values);
 }
 
-/// Text that reads back as the same doubles.
-inline std::string write_numbers(const VectorXd& values, char separator) {
+/// Arduino's parseFloat gathers the digits in 32 bits, and stops at an exponent.
+inline constexpr std::size_t most_plain_digits = 9;
+inline constexpr double largest_plain_number = 999'999'999;
+
+/// A decimal with no exponent. Digits past the ninth are cut off, not rounded, so that the number stays
+/// within every bound that nine digits can state.
+inline std::string format_plain(double value) {
+  std::array<char, 400> buffer{};  // the smallest double has 324 decimals
+  const double size = std::min(std::abs(value), largest_plain_number);
+  std::string text(
+      buffer.data(),
+      std::to_chars(buffer.data(), buffer.data() + buffer.size(), size, std::chars_format::fixed).ptr);
+  if (text.find('.') != std::string::npos) {
+    text.resize(std::min(text.size(), most_plain_digits + 1));
+    text.erase(text.find_last_not_of('0') + 1);
+    if (text.ends_with('.')) text.pop_back();
+  }
+  return value < 0 && text != "0" ? '-' + text : text;
+}
+
+/// By default, text that reads back as the same doubles.
+inline std::string write_numbers(const VectorXd& values, char separator,
+                                 std::string (*format)(double) = format_number) {
   std::string text;
   for (const double value : values) {
     if (!text.empty()) text += separator;
-    text += format_number(value + 0.0);  // never "-0"
+    text += format(value + 0.0);  // never "-0"
   }
   return text;
 }

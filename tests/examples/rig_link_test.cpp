@@ -9,7 +9,7 @@ using testing::read_file;
 using testing::Scratch;
 
 Arguments small_run(const Scratch& scratch, int steps = 100, const std::string& mode = "explore") {
-  return Arguments{mode, "--out", scratch / "run"} + sizes(2, 1, steps, 1);
+  return Arguments{mode, "--out", scratch / "run", "--lock-step"} + sizes(2, 1, steps, 1);
 }
 
 std::vector<VectorXd> logged(const Scratch& scratch) { return rows_of(read_file(scratch / "run/log.csv")); }

@@ -1,0 +1,2 @@
+probedyn_program(${name} ${sources})
+set_source_files_properties(${folder}/baud.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
