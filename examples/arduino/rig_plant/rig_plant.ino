@@ -1,7 +1,8 @@
 // A plant for rig: one sensor on A0, and one motor with its PWM on pin 9 and its direction on pin 8.
 // For your own, change the constants, measure() and drive(). See docs/serial.md.
 //
-//   rig explore --device /dev/ttyACM0 --baud 115200 --states 1 --inputs 1 --dt 0.02 --steps 3000 --max-input 1
+//   rig explore --device /dev/ttyACM0 --baud 115200 --states 1 --inputs 1 --dt 0.02 --steps 3000 --max-input
+//   1
 
 const int STATES = 1;
 const int INPUTS = 1;
