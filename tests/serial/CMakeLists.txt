@@ -17,7 +17,9 @@ configure_file(${PROBEDYN_ARDUINO_CORE}/Print.cpp core/Print.inc COPYONLY)
 
 add_executable(arduino_board board.cpp)
 target_include_directories(arduino_board PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
-target_include_directories(arduino_board SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/core ${PROBEDYN_ARDUINO_CORE})
+target_include_directories(arduino_board SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/core)
+# Searched last, because the core has a <new> of its own.
+target_compile_options(arduino_board PRIVATE -idirafter ${PROBEDYN_ARDUINO_CORE})
 # The parts that need Arduino's String are never called, and are dropped.
 target_compile_options(arduino_board PRIVATE -fwrapv -ffunction-sections)
 target_link_options(arduino_board PRIVATE LINKER:--gc-sections)

@@ -10,7 +10,7 @@ const unsigned long BAUD = 115200;
 const unsigned long PERIOD_US = 20000;            // rig's --dt
 const unsigned long WATCHDOG_US = 5 * PERIOD_US;  // this long without a good reply brings the safe input
 const float SAFE_INPUT[INPUTS] = {0};             // rig's --safe-input
-const float MAX_INPUT = 1;
+const float INPUT_BOUND = 1;
 const int DECIMALS = 5;
 const int PWM_PIN = 9;
 const int DIRECTION_PIN = 8;
@@ -19,7 +19,7 @@ void measure(float* x) { x[0] = (analogRead(A0) - 512) / 512.0f; }
 
 void drive(const float* u) {
   digitalWrite(DIRECTION_PIN, u[0] < 0 ? HIGH : LOW);
-  analogWrite(PWM_PIN, (int)(255 * fabs(u[0]) / MAX_INPUT + 0.5f));
+  analogWrite(PWM_PIN, lround(255 * fabs(u[0]) / INPUT_BOUND));
 }
 
 float applied[INPUTS];
@@ -29,7 +29,7 @@ unsigned long last_sample = 0;
 unsigned long last_reply = 0;
 
 void apply(const float* u) {
-  for (int k = 0; k < INPUTS; ++k) applied[k] = constrain(u[k], -MAX_INPUT, MAX_INPUT);
+  for (int k = 0; k < INPUTS; ++k) applied[k] = constrain(u[k], -INPUT_BOUND, INPUT_BOUND);
   drive(applied);
 }
 
