@@ -145,6 +145,7 @@ TEST_CASE("a number never chooses another column in silence") {
   CHECK(says(notes("off 6.5\n7 8\n1 2\n", first_two), "start on line 2"));
   CHECK(says(read({"5 6\n7 8\n"}, {{"1"}, {"3"}, ""}), "no column 3; they are counted from 1 to 2"));
   CHECK(says(read({"5 6\n7 8\n"}, {{"0"}, {"1"}, ""}), "no column 0"));
+  CHECK(says(read({"x,u\noff,6.5\n7,8\n1,2\n"}, first_two), "line 2, column 1 (x)"));
   CHECK(says(read({"x,u\n5,6\n"}, {{"x"}, {"1"}, ""}), "twice"));
   CHECK(says(read({"5,6\n7,8\noff,9\n1,2\n3,4\n"}, first_two), "line 3, column 1: \"off\""));
 }
@@ -178,6 +179,14 @@ TEST_CASE("a clock is used under its usual names, or a note says that none was")
   CHECK(says(notes("k,x,u\n" + rows), "no time column was used"));
   CHECK(says(notes("T [C],x,u\n" + rows), "no time column was used"));
   CHECK(says(notes("T,x,u\n" + rows), "\"T\" was taken as the clock"));
+}
+
+TEST_CASE("after an ambiguous date the time of day serves alone") {
+  const std::string text =
+      "time,x,u\n1/2/2024 11:59:57 PM,1,0\n1/2/2024 11:59:58 PM,2,0\n1/2/2024 11:59:59 PM,3,0\n"
+      "1/3/2024 12:00:07 AM,4,0\n1/3/2024 12:00:08 AM,5,0\n";
+  CHECK(read({text}, by_name) == "|1:0 2:0 3:0|4:0 5:0");
+  CHECK(open({text}, by_name)->sample_time() == 1);
 }
 
 TEST_CASE("an empty first time costs its row, and not the clock") {

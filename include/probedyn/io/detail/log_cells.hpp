@@ -80,7 +80,10 @@ inline std::optional<long double> parse_clock(std::string_view cell) {
     const auto seconds = parse_number(tail.substr(0, tail.find_first_of("Z+-")));
     if (seconds) return static_cast<long double>(::timegm(&fields)) + *seconds;
   }
-  return std::nullopt;
+  // A date such as 01/02/2024 is ambiguous, so the time of day serves alone, and midnight shows as a reset.
+  const std::size_t space = cell.rfind(' ', cell.find(':'));
+  if (space == std::string_view::npos || cell.find_first_of("0123456789") > space) return std::nullopt;
+  return parse_clock(trimmed(cell.substr(space), " AMP"));
 }
 
 /// A number or a clock reading.

@@ -123,7 +123,7 @@ inline std::optional<TableShape> find_shape(std::string_view head) {
     if (names.empty() && !shape.has_names()) continue;
     const bool fits = *separator == ' ' ? names.size() == width : names.size() >= width;
     if (fits && std::ranges::none_of(names, is_fraction)) {
-      shape.header.names = std::move(names);
+      shape.header = {*separator, line + 1, lines[line].end, std::move(names)};
     } else if (shape.has_names() || line + 1 < first) {
       break;  // only one line, as of units, may lie between the names and the data
     }
