@@ -1,5 +1,5 @@
-// Times the semidefinite solver and the Riccati method beside CSDP, the look-ahead against its horizon, and
-// warm starts between epochs. Given a path, it also writes the figures there as JSON.
+// Times the semidefinite solver and the Riccati method beside CSDP, and the look-ahead against its horizon.
+// Given a path, it also writes the figures there as JSON.
 
 #include <cmath>
 #include <cstdio>
@@ -87,7 +87,6 @@ Json run_all() {
   } else {
     std::printf("%s is missing, so the comparison with CSDP and the horizons are skipped.\n", path.c_str());
   }
-  results["warm_start"] = warm_start_json();
   return results;
 }
 

@@ -5,9 +5,14 @@
 #include <Eigen/Core>
 #include <cstdlib>
 #include <functional>
+#include <stdexcept>
 #include <vector>
 
 #include "timing.hpp"
+
+namespace bench {
+inline bool csdp_took_parameters = false;
+}
 
 extern "C" {
 #include <csdp/declarations.h>
@@ -32,6 +37,7 @@ void initparams(paramstruc* params, int* print_level) {
              .perturbobj = 0,
              .fastmode = 0};
   *print_level = 0;
+  bench::csdp_took_parameters = true;
 }
 }
 
@@ -97,6 +103,11 @@ class CsdpProblem {
     const int status = easy_sdp(order, unknowns, C, a, constraints, 0, &X, &y, &Z, &bound, &cost);
     const double microseconds = thread_microseconds() - start;
     free_prob(order, unknowns, C, a, constraints, X, y, Z);
+    if (!csdp_took_parameters) {
+      throw std::runtime_error(
+          "this CSDP is bound to its own tolerances, so the comparison would be unfair; link its static "
+          "library");
+    }
     return {status == 0, cost, microseconds};
   }
 
