@@ -1,8 +1,11 @@
 # A user's project. HOW is find_package, subdirectory or fetch; SOURCE is probedyn's folder or its git URL.
-cmake_minimum_required(VERSION 3.24)
+# PROGRAM is the one source file. PROBEDYN_IO asks for probedyn::io.
+cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES CXX)
 
-if(HOW STREQUAL "find_package")
+if(HOW STREQUAL "find_package" AND PROBEDYN_IO)
+  find_package(probedyn REQUIRED COMPONENTS io)
+elseif(HOW STREQUAL "find_package")
   find_package(probedyn 0.1 REQUIRED)
 elseif(HOW STREQUAL "subdirectory")
   add_subdirectory(${SOURCE} probedyn)
@@ -16,5 +19,9 @@ if(TARGET examples OR TARGET test_support)
   message(FATAL_ERROR "probedyn built its examples or tests for a consumer")
 endif()
 
-add_executable(own_loop own_loop.cpp)
-target_link_libraries(own_loop PRIVATE probedyn::probedyn)
+add_executable(program ${PROGRAM})
+if(PROBEDYN_IO)
+  target_link_libraries(program PRIVATE probedyn::io)
+else()
+  target_link_libraries(program PRIVATE probedyn::probedyn)
+endif()
