@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "probedyn/core/random.hpp"
-#include "probedyn/numerics/detail/padded_cholesky.hpp"
+#include "probedyn/numerics/kernels/padded_cholesky.hpp"
 #include "support/catch.hpp"
 
 namespace matrix_checks_test {

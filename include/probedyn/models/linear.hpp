@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "probedyn/models/model.hpp"
-#include "probedyn/numerics/detail/lanes.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 
 namespace probedyn {
 

@@ -8,7 +8,7 @@
 
 #include "probedyn/core/random.hpp"
 #include "probedyn/models/model.hpp"
-#include "probedyn/numerics/detail/lanes.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 
 namespace probedyn {
 

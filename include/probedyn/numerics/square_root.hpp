@@ -5,7 +5,7 @@
 
 #include "probedyn/core/archive.hpp"
 #include "probedyn/core/types.hpp"
-#include "probedyn/numerics/detail/lanes.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 
 namespace probedyn {
 

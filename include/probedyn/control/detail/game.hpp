@@ -6,7 +6,7 @@
 
 #include "probedyn/control/detail/frame.hpp"
 #include "probedyn/numerics/detail/doubling.hpp"
-#include "probedyn/numerics/detail/padded_cholesky.hpp"
+#include "probedyn/numerics/kernels/padded_cholesky.hpp"
 
 namespace probedyn::detail {
 

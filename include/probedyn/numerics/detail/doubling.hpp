@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "probedyn/numerics/detail/padded.hpp"
+#include "probedyn/numerics/kernels/padded.hpp"
 
 namespace probedyn::detail {
 

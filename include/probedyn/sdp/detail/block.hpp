@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "probedyn/numerics/detail/padded_cholesky.hpp"
+#include "probedyn/numerics/kernels/padded_cholesky.hpp"
 #include "probedyn/sdp/detail/unknown.hpp"
 
 namespace probedyn::sdp::detail {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "probedyn/numerics/detail/padded.hpp"
+#include "probedyn/numerics/kernels/padded.hpp"
 #include "probedyn/sdp/problem.hpp"
 
 namespace probedyn::sdp::detail {

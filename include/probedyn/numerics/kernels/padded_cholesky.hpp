@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "probedyn/numerics/detail/padded.hpp"
+#include "probedyn/numerics/kernels/padded.hpp"
 
 namespace probedyn::detail::padded {
 
