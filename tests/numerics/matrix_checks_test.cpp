@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "probedyn/core/random.hpp"
-#include "probedyn/numerics/kernels/padded_cholesky.hpp"
 #include "support/catch.hpp"
 
 namespace matrix_checks_test {
@@ -46,26 +45,6 @@ TEST_CASE("symmetric eigenvectors rebuild their matrix") {
     const auto [values, vectors] = symmetric_eigen(M);
     CHECK((congruence(vectors, values.asDiagonal()) - M).norm() < 1e-13 * M.norm());
     CHECK((square_of(vectors) - MatrixXd::Identity(n, n)).norm() < 1e-13);
-  }
-}
-
-TEST_CASE("the padded kernels agree with Eigen at every remainder") {
-  namespace padded = detail::padded;
-  Random random(2);
-  for (const Index rows : {1, 2, 3, 4, 5, 7, 8, 9, 12, 13, 16, 17, 21, 70, 133}) {
-    const Index cols = 1 + random.below(11);
-    const MatrixXd A = random.normal(rows, 6);
-    const MatrixXd B = random.normal(cols, 6);
-    const MatrixXd C = random.normal(rows, cols);
-    const padded::Matrix product(C);
-    multiply_add(product, padded::Matrix(A), padded::Matrix(B).transposed(), -2);
-    CHECK((product.map() - C + 2 * MatrixXd(A * B.transpose())).norm() < 1e-12);
-
-    const MatrixXd H = square_of(A) + MatrixXd::Identity(rows, rows);
-    const padded::Matrix factor(H);
-    Eigen::VectorXd reciprocal = Eigen::VectorXd::Zero(rows);
-    REQUIRE(padded::cholesky(factor, reciprocal.data()));
-    CHECK((square_of(factor.map().triangularView<Eigen::Lower>()) - H).norm() < 1e-11);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "numerics/kernel_path.hpp"
 #include "probedyn/core/random.hpp"
 #include "probedyn/numerics/lyapunov.hpp"
 #include "support/allocations.hpp"
@@ -85,6 +86,7 @@ TEST_CASE("stability is told from instability in any units, with no guess") {
 }
 
 TEST_CASE("random problems reach an optimum that was built from complementary matrices") {
+  const testing::KernelPath path(GENERATE(false, true));
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     INFO(seed);
     Random random(seed);
@@ -130,6 +132,7 @@ TEST_CASE("a trace constraint picks the leading eigenvector") {
 }
 
 TEST_CASE("stages give the answer of the same problem posed in one piece") {
+  const testing::KernelPath path(GENERATE(false, true));
   // Each X_i, with a share of the weighted sum of those before it, must cover a demand.
   const auto cost = [](bool staged) {
     Random random(4);

@@ -87,7 +87,7 @@ class Doubling {
         std::swap(weight[k], weight[pivot]);
       }
       if (!(std::abs(work_(k, k)) > 0)) return false;
-      eliminate(k);
+      eliminate(work_, inverse_, k);
     }
     return true;
   }
@@ -97,21 +97,6 @@ class Doubling {
  private:
   static constexpr int max_steps = 56;
   static constexpr double overflow = 1e300;
-
-  void eliminate(Index k) {
-    using namespace padded;
-    const View work = work_;
-    const View inverse = inverse_;
-    const double reciprocal = 1 / work(k, k);
-    set_scaled(work.col(k), reciprocal, work.col(k), work.rows);
-    set_scaled(inverse.col(k), reciprocal, inverse.col(k), work.rows);
-    for (Index j = 0; j < work.cols; ++j) {
-      if (j == k) continue;
-      const double factor = -work(k, j);
-      add_scaled(work.col(j), factor, work.col(k), work.rows);
-      add_scaled(inverse.col(j), factor, inverse.col(k), work.rows);
-    }
-  }
 
   /// Whether Aᵀ X A is lost in the rounding of X.
   bool has_died_out(const Matrix& A, const Matrix& X) const {

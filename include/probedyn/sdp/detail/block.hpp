@@ -30,12 +30,17 @@ class Block {
     offsets_.assign(1, 0);
     for (const Factor& factor : data.factors) offsets_.push_back(offsets_.back() + factor.matrix.cols());
     width_ = offsets_.back();
-    for (Matrix* square : {&X, &step_X, &step_Z, &target_, &work_, &other_, &violation_, &residual_})
+    terms_.clear();
+    for (Index a = 0; a < std::ssize(data.factors); ++a) {
+      const Factor& factor = data.factors[a];
+      if (factor.partner >= a)
+        terms_.push_back({factor.variable, a, factor.partner, (factor.partner > a ? 2 : 1) * factor.weight});
+    }
+    for (Matrix* square : {&X, &step_X, &step_Z, &target_, &work_, &other_, &violation_, &residual_, &drag_})
       square->reset(n_, n_);
     stack_.reset(2 * padded::round_up(n_) + padded::round_up(width_), n_);
     wide_.reset(n_, width_ + n_);
     spread_.reset(n_, width_);
-    rows_times_.reset(width_, n_);
     for (Matrix* gram : {&gram_X_, &gram_I_, &product_}) gram->reset(width_, width_);
     pivots_.resize(n_);
     if (traces_.size() < data.traces.size()) traces_.resize(data.traces.size());
@@ -48,6 +53,13 @@ class Block {
 
   const ConstraintData& data() const { return *data_; }
   Index size() const { return n_; }
+  /// How many factors the variable has here.
+  Index uses(Index variable) const {
+    Index count = 0;
+    for (const Factor& factor : data_->factors) count += factor.variable == variable ? 1 : 0;
+    return count;
+  }
+
   const Matrix& residual() const { return residual_; }
   const Matrix& trace_matrix(std::size_t term) const { return traces_[term].scaled; }
 
@@ -76,12 +88,11 @@ class Block {
 
   /// out += Σ terms, with each variable at the given field.
   void add_image(const Matrix& out, const Unknowns& unknowns, Field field) {
-    for (Index a = 0; a < std::ssize(data_->factors); ++a) {
-      const Factor& factor = data_->factors[a];
-      multiply(spread_.middle_cols(offsets_[factor.partner], columns(a)), matrix(a),
-               unknowns[factor.variable].*field, factor.weight);
+    for (const Term& term : terms_) {
+      const View half = spread_.middle_cols(0, columns(term.left));
+      multiply(half, matrix(term.left), unknowns[term.variable].*field, term.weight);
+      multiply_add(out, half, matrix(term.right).transposed());
     }
-    if (width_ > 0) multiply_add(out, spread_, rows());
     for (std::size_t t = 0; t < data_->traces.size(); ++t) {
       const TraceTerm& term = data_->traces[t];
       add_scaled(out, trace_with(term.functional, unknowns[term.variable].*field), traces_[t].scaled);
@@ -89,52 +100,59 @@ class Block {
     symmetrise(out);
   }
 
-  /// Adds the gradient of tr(Y F) to the stage's packed vector: that of the factors, and of the trace terms
-  /// times `trace_share`.
+  /// Adds the gradient of tr(Y F), for a symmetric Y, to the stage's packed vector: that of the factors, and
+  /// of the trace terms times `trace_share`.
   void add_gradient(double* packed, const Matrix& Y, const Unknowns& unknowns, double trace_share = 1) {
-    if (width_ > 0) multiply(rows_times_, rows(), Y);
-    for (Index a = 0; a < std::ssize(data_->factors); ++a) {
-      const Factor& factor = data_->factors[a];
-      const View product = product_.block(0, 0, columns(a), columns(a));
-      multiply(product, rows_times_.middle_rows(offsets_[a], product.rows), matrix(factor.partner));
-      add_packed(packed + unknowns[factor.variable].offset, factor.weight, product.data, product.rows,
-                 product.stride);
+    for (const Term& term : terms_) {
+      const View half = spread_.middle_cols(0, columns(term.left));
+      const View product = product_.block(0, 0, half.cols, half.cols);
+      multiply(half, Y, matrix(term.left));
+      multiply(product, rows().middle_rows(offsets_[term.right], half.cols), half);
+      add_packed(packed + unknowns[term.variable].offset, term.weight, product);
     }
-    for (std::size_t t = 0; t < data_->traces.size(); ++t) {
-      const TraceTerm& term = data_->traces[t];
-      add_packed(packed + unknowns[term.variable].offset, trace_share * dot(traces_[t].scaled, Y),
-                 term.functional);
-    }
+    add_trace_gradient(packed, Y, unknowns, trace_share);
   }
 
-  /// Must directly follow add_gradient(X), whose Uᵀ X it reuses.
-  void form_grams() {
-    if (width_ == 0) return;
-    multiply(gram_X_, rows_times_, wide_);
-    multiply(gram_I_, rows(), wide_);
+  /// Forms the grams, and adds the gradient of tr(X F), most of which they hold.
+  void form_grams(double* packed, const Unknowns& unknowns) {
+    if (width_ > 0) {
+      multiply(spread_, X, wide_);
+      multiply_symmetric(gram_X_, rows(), spread_);
+      multiply_symmetric(gram_I_, rows(), wide_);
+    }
+    for (const Term& term : terms_)
+      add_packed(packed + unknowns[term.variable].offset, term.weight, gram_X(term.right, term.left));
+    add_trace_gradient(packed, X, unknowns, 1);
   }
 
-  /// X M, in a workspace.
+  /// The symmetric part of X M, in a workspace.
   const Matrix& times_X(const Matrix& M) {
     multiply(work_, X, M);
+    symmetrise(work_);
     return work_;
   }
 
   /// Aims the next direction at X Z = 0.
-  void aim_at_optimum() { target_.reset(n_, n_); }
+  void aim_at_optimum() {
+    std::fill_n(target_.data, target_.stride * n_, 0.0);
+    if (feasible_) return;
+    multiply(drag_, X, residual_);
+    symmetrise(drag_);
+  }
 
   /// Aims it at X Z = μ I, allowing for the second-order term of the last direction. That term is
   /// overweighted, since the higher ones, which are left out, tend to share its sign.
   void aim_at_centre(double mu) {
     multiply(target_, step_X, step_Z, -1.3);
+    symmetrise(target_);
     add_to_diagonal(target_, mu);
   }
 
-  /// target − X × residual, whose gradient less the cost is the Newton system's right-hand side.
-  const Matrix& pull(bool feasible) {
-    if (feasible) return target_;
-    set_scaled(work_, 1, target_);
-    multiply_add(work_, X, residual_, -1);
+  /// The symmetric part of target − X × residual, whose gradient less the cost is the Newton system's
+  /// right-hand side.
+  const Matrix& pull() {
+    if (feasible_) return target_;
+    set_sum(work_, target_, -1, drag_);
     return work_;
   }
 
@@ -142,16 +160,14 @@ class Block {
   void complete_direction(const Unknowns& unknowns) {
     set_scaled(step_Z, 1, residual_);
     add_image(step_Z, unknowns, &Unknown::step);
-    set_scaled(step_X, 1, target_);
-    add_scaled(step_X, -1, X);
+    set_sum(step_X, target_, -1, X);
     multiply_add(step_X, X, step_Z, -1);
     symmetrise(step_X);
   }
 
   /// X + step_X, in a workspace.
   const Matrix& X_after_step() {
-    set_scaled(work_, 1, X);
-    add_scaled(work_, 1, step_X);
+    set_sum(work_, X, 1, step_X);
     return work_;
   }
 
@@ -159,9 +175,7 @@ class Block {
   double try_search(const Unknowns& unknowns) {
     other_.reset(n_, n_);
     add_image(other_, unknowns, &Unknown::search);
-    multiply(work_, X, other_);
-    symmetrise(work_);
-    return dot(work_, other_);
+    return dot(times_X(other_), other_);
   }
 
   /// Must directly follow try_search().
@@ -172,15 +186,12 @@ class Block {
 
   /// Takes the steps. `violation` is the share of the starting residual that they leave.
   bool advance(double length_X, double length_Z, double violation) {
-    for (Index j = 0; j < n_; ++j) padded::set_scaled(stack_.col(j), length_Z, step_Z.col(j), n_);
+    copy_block(slack_view(), length_Z, step_Z);
     add_to_diagonal(slack_view(), 1);
     if (!absorb_slack(violation)) return false;
-    for (Index j = 0; j < n_; ++j) {  // other = Lᵀ, where L Lᵀ is the slack just absorbed
-      for (Index i = 0; i < n_; ++i) other_(i, j) = i <= j ? stack_(j, i) : 0;
-    }
+    transpose(other_, slack_view(), true);  // Lᵀ, where L Lᵀ is the slack just absorbed
     add_scaled(X, length_X, step_X);
-    multiply(work_, other_, X);
-    multiply(X, work_, other_.transposed());
+    congruence_by_upper(X, other_, X, work_);
     return true;
   }
 
@@ -190,8 +201,7 @@ class Block {
     const View T = wide_.middle_cols(width_, n_);
     transpose(T, transform());
     other_.map() = data_->constant;
-    multiply(work_, T, other_);
-    multiply(other_, work_, transform());
+    congruence_by_lower(other_, T, other_, work_);
     add_image(other_, unknowns, &Unknown::value);
     const double gap = dot(X, other_);
     return factor(other_) ? std::optional(gap) : std::nullopt;
@@ -201,6 +211,12 @@ class Block {
   Eigen::MatrixXd multiplier() const { return congruence(transform().map(), X.map()); }
 
  private:
+  /// The symmetric part of weight × U_left X U_rightᵀ, which stands for a factor and its partner together.
+  struct Term {
+    Index variable, left, right;
+    double weight;
+  };
+
   struct TraceMatrix {
     Matrix given;
     Matrix scaled;
@@ -216,14 +232,20 @@ class Block {
     return gram.block(offsets_[a], offsets_[b], columns(a), columns(b));
   }
 
+  void add_trace_gradient(double* packed, const Matrix& Y, const Unknowns& unknowns, double share) const {
+    for (std::size_t t = 0; t < data_->traces.size(); ++t) {
+      const TraceTerm& term = data_->traces[t];
+      add_packed(packed + unknowns[term.variable].offset, share * dot(traces_[t].scaled, Y), term.functional);
+    }
+  }
+
   bool factor(const View& M) {
     std::fill(pivots_.begin(), pivots_.end(), 0.0);
     return padded::cholesky(M, pivots_.data());
   }
 
   bool is_definite(const Matrix& M, double weight, const Matrix& N) {
-    set_scaled(work_, 1, M);
-    add_scaled(work_, weight, N);
+    set_sum(work_, M, weight, N);
     return factor(work_);
   }
 
@@ -237,16 +259,14 @@ class Block {
     const View T = wide_.middle_cols(width_, n_);
     transpose(wide_.middle_cols(0, width_), rows());
     if (violation > 0 || !data_->traces.empty()) transpose(T, transform());
-    const auto rescale = [&](const Matrix& to, const Matrix& from, double weight) {
-      multiply(work_, T, from, weight);
-      multiply(to, work_, transform());
-    };
-    for (std::size_t t = 0; t < data_->traces.size(); ++t) rescale(traces_[t].scaled, traces_[t].given, 1);
+    for (std::size_t t = 0; t < data_->traces.size(); ++t)
+      congruence_by_lower(traces_[t].scaled, T, traces_[t].given, work_);
     if (violation > 0) {
-      rescale(residual_, violation_, violation);
-    } else {
+      congruence_by_lower(residual_, T, violation_, work_, violation);
+    } else if (!feasible_) {
       residual_.reset(n_, n_);
     }
+    feasible_ = violation == 0;
   }
 
   /// A positive definite N as large as the terms of F(guess), which step_Z holds, before they cancel.
@@ -276,10 +296,13 @@ class Block {
   Index n_ = 0;
   Index width_ = 0;             ///< the columns of U, which is every factor's matrix side by side
   std::vector<Index> offsets_;  ///< of each factor in U
+  bool feasible_ = false;       ///< the residual is zero
   std::vector<double> pivots_;
+  std::vector<Term> terms_;
   std::vector<TraceMatrix> traces_;
-  Matrix stack_, wide_, spread_, rows_times_, gram_X_, gram_I_, product_;
+  Matrix stack_, wide_, spread_, gram_X_, gram_I_, product_;
   Matrix target_, work_, other_, violation_, residual_;
+  Matrix drag_;  ///< the symmetric part of X × residual
 };
 
 }  // namespace probedyn::sdp::detail

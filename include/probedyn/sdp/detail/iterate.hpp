@@ -49,6 +49,8 @@ class Iterate {
       set_scaled(total, last.weight, unknowns[last.summand].value);
       if (last.total >= 0) add_scaled(total, 1, unknowns[last.total].value);
     }
+    // A factorisation keeps the padding zero, unless the last run overflowed.
+    for (Stage& stage : work_.stages) stage.factor.reset(stage.rows(), stage.own);
     violation_ = 1;
     shift_ = 0;
     careful_ = false;
@@ -66,7 +68,7 @@ class Iterate {
   /// Must precede each step().
   Standing measure() {
     Standing now;
-    work_.set_gradient([](Block& block) -> auto& { return block.X; });
+    work_.set_gradient([&](Block& block, double* packed) { block.form_grams(packed, work_.unknowns); });
     now.dual_residual = work_.set_residual();
     for (const Block& block : work_.blocks) now.gap += trace(block.X);
     for (const Stage& stage : work_.stages) now.cost += work_.dot_value(stage, stage.cost());
@@ -98,7 +100,6 @@ class Iterate {
   /// False if rounding has left no step to take.
   bool step(const Standing& now, double tolerance) {
     careful_ = careful_ || stray_residual() > std::min(1e-3, 1e3 * tolerance) * now.gap;
-    for (Block& block : work_.blocks) block.form_grams();
     while (!system_.factor(work_, shift_)) {
       careful_ = true;
       shift_ = std::max(4 * shift_, 1e-15);
@@ -144,7 +145,7 @@ class Iterate {
       padded::set_scaled(stage.vector(), -1, stage.cost(), stage.rows());
       if (!pulled) continue;
       for (Block& block : work_.blocks_of(stage))
-        block.add_gradient(stage.vector(), block.pull(violation_ == 0), work_.unknowns);
+        block.add_gradient(stage.vector(), block.pull(), work_.unknowns);
     }
     NewtonSystem::solve(work_);
     for (const Stage& stage : work_.stages) work_.unpack(stage, stage.vector(), &Unknown::step);

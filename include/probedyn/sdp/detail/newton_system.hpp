@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "probedyn/numerics/kernels/kronecker.hpp"
 #include "probedyn/sdp/detail/workspace.hpp"
 
 namespace probedyn::sdp::detail {
@@ -21,16 +22,12 @@ class NewtonSystem {
     for (const Stage& stage : work.stages) {
       for (Index v = stage.first_variable; v < stage.end_variable; ++v) {
         Index count = 0;
-        for (const Block& block : work.blocks_of(stage)) {
-          const auto uses = std::ranges::count(block.data().factors, v, &Factor::variable);
-          count += uses * uses;
-        }
+        for (const Block& block : work.blocks_of(stage)) count += block.uses(v) * block.uses(v);
         pairs = std::max(pairs, count);
         if (count > 0) size = std::max(size, work.unknowns[v].size);
       }
     }
-    for (padded::Matrix* grams : {&left_, &right_}) grams->reset(size * size, 2 * pairs);
-    product_.reset(size * size, size);
+    for (padded::Matrix* grams : {&left_, &right_}) grams->reset(size, size * 2 * pairs);
     const Index carried = work.stages.back().carried;
     for (padded::Matrix* corner : {&corner_, &later_}) corner->reset(carried, carried);
   }
@@ -41,12 +38,11 @@ class NewtonSystem {
     const Unknowns& unknowns = work.unknowns;
     for (Index s = std::ssize(work.stages) - 1; s >= 0; --s) {
       const Stage& stage = work.stages[s];
-      clear_lower(stage.factor);
       corner_.reset(stage.carried, stage.carried);
       for (Index v = stage.first_variable; v < stage.end_variable; ++v) {
         for (Index w = stage.first_variable; w < stage.end_variable; ++w) {
           if (unknowns[w].offset <= unknowns[v].offset)
-            add_factors(stage, unknowns, work.blocks_of(stage), v, w);
+            set_factors(stage, unknowns, work.blocks_of(stage), v, w);
         }
       }
       for (Block& block : work.blocks_of(stage)) add_traces(stage, unknowns, block);
@@ -85,28 +81,33 @@ class NewtonSystem {
   }
 
  private:
-  static void clear_lower(const padded::Matrix& M) {
-    for (Index j = 0; j < M.cols; j += 4) {
-      if (M.rows - j < 64) return std::fill(M.col(j), M.col(M.cols), 0.0);
-      for (Index k = j; k < j + 4; ++k) std::fill(&M(j, k), M.col(k + 1), 0.0);
-    }
-  }
-
   /// The part of the stage's H that starts at this entry, on or below the diagonal.
   View from(const Stage& stage, Index row, Index col) const {
     return col < stage.own ? stage.factor.block(row, col, 0, 0)
                            : corner_.block(row - stage.own, col - stage.own, 0, 0);
   }
 
-  /// Lists, for each pair of factors of the variables v and w, the two grams as columns. Returns how many.
-  Index gather_grams(std::span<const Block> blocks, Index v, Index w) {
-    Index count = 0;
-    const auto copy = [&](View gram, double weight, Index left, Index right) {
-      double* to_left = left_.col(left);
-      double* to_right = right_.col(right);
-      for (Index j = 0; j < gram.cols; ++j) {
-        for (Index i = 0; i < gram.rows; ++i) *to_left++ = weight * (*to_right++ = gram(i, j));
-      }
+  /// H[(i,j), (k,l)] = Σ A_ik B_jl + B_ik A_jl + A_jk B_il + B_jk A_il, over the grams A and B of each factor
+  /// of the variable v with each of w.
+  void set_factors(const Stage& stage, const Unknowns& unknowns, std::span<const Block> blocks, Index v,
+                   Index w) {
+    const Index p = unknowns[v].size;
+    const Index q = unknowns[w].size;
+    const View H = from(stage, unknowns[v].offset, unknowns[w].offset);
+    Index depth = 0;
+    for (const Block& block : blocks) depth += 2 * block.uses(v) * block.uses(w);
+    if (depth == 0) {
+      for (Index j = 0; j < triangle(q); ++j) std::fill_n(H.col(j), triangle(p), 0.0);
+      return;
+    }
+    const Index stride = padded::round_up(p);
+    const View left = {left_.data + stride - p, p, q * depth, stride};  // columns end on a whole packet
+    const View right = {right_.data, p, q * depth, stride};
+    Index d = 0;
+    const auto list = [&](const View& gram, double weight) {
+      copy_block({left.col(d), p, q, depth * stride}, weight, gram);
+      copy_block({right.col(d ^ 1), p, q, depth * stride}, 1, gram);  // opposite its pair
+      ++d;
     };
     for (const Block& block : blocks) {
       const std::vector<Factor>& factors = block.data().factors;
@@ -114,38 +115,12 @@ class NewtonSystem {
         for (Index b = 0; b < std::ssize(factors) && factors[a].variable == v; ++b) {
           if (factors[b].variable != w) continue;
           const double weight = factors[a].weight * factors[b].weight;
-          copy(block.gram_X(factors[a].partner, factors[b].partner), weight, count, count + 1);
-          copy(block.gram_I(a, b), weight, count + 1, count);
-          count += 2;
+          list(block.gram_X(factors[a].partner, factors[b].partner), weight);
+          list(block.gram_I(a, b), weight);
         }
       }
     }
-    return count;
-  }
-
-  /// H[(i,j), (k,l)] += Σ A_ik B_jl + B_ik A_jl + A_jk B_il + B_jk A_il over the pairs of grams (A, B): a sum
-  /// of symmetric Kronecker products, formed by one matrix product for each l.
-  void add_factors(const Stage& stage, const Unknowns& unknowns, std::span<const Block> blocks, Index v,
-                   Index w) {
-    const Index depth = gather_grams(blocks, v, w);
-    if (depth == 0) return;
-    const Index p = unknowns[v].size;
-    const Index q = unknowns[w].size;
-    const View H = from(stage, unknowns[v].offset, unknowns[w].offset);
-    const Index stride = product_.stride;
-    Index column = 0;
-    for (Index l = 0; l < q; ++l) {
-      const Index first = v == w ? l : 0;  // rows with j < l are above the diagonal
-      multiply(product_.block(0, first, (q - l) * p, p - first), left_.block(l * p, 0, (q - l) * p, depth),
-               right_.block(l * p + first, 0, p - first, depth).transposed());
-      for (Index k = l; k < q; ++k) {
-        const double* sums = product_.data + (k - l) * p;
-        double* to = H.col(column++) + triangle(p) - triangle(p - first);
-        for (Index j = first; j < p; ++j) {
-          for (Index i = j; i < p; ++i) *to++ += sums[i + j * stride] + sums[j + i * stride];
-        }
-      }
-    }
+    padded::set_kronecker_sum(H, left, right, depth, v == w);
   }
 
   /// H += g hᵀ + h gᵀ for each term tr(C X) M, where g is the gradient of tr(C X) and h that of tr(X M F).
@@ -160,7 +135,9 @@ class NewtonSystem {
         for (Index i = j; i < term.functional.rows(); ++i, ++e) {
           const double g = 2 * term.functional(i, j);
           if (g == 0) continue;
-          for (Index f = 0; f <= e; ++f) from(stage, e, f)(0, 0) += g * h[f];
+          const View own = stage.factor;
+          for (Index f = 0; f < std::min(e + 1, stage.own); ++f) own(e, f) += g * h[f];
+          for (Index f = stage.own; f <= e; ++f) corner_(e - stage.own, f - stage.own) += g * h[f];
           double* below = from(stage, e, e).data;
           for (Index f = e; f < stage.rows(); ++f) below[f - e] += g * h[f];
         }
@@ -182,7 +159,7 @@ class NewtonSystem {
     add_scaled(corner_, 1, later_);
   }
 
-  padded::Matrix left_, right_, product_;
+  padded::Matrix left_, right_;
   padded::Matrix corner_;  ///< the current stage's H between unknowns of the total
   padded::Matrix later_;
 };

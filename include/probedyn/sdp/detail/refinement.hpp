@@ -15,7 +15,9 @@ inline void refine_direction(Workspace& work, double allowed) {
   constexpr int max_steps = 200;
   double last_energy = 0;
   for (int step = 0; step < max_steps; ++step) {
-    work.set_gradient([](Block& block) -> auto& { return block.X_after_step(); });
+    work.set_gradient([&](Block& block, double* packed) {
+      block.add_gradient(packed, block.X_after_step(), work.unknowns);
+    });
     const double residual = work.set_residual();
     for (const Stage& stage : work.stages) {
       std::fill_n(std::copy_n(stage.residual(), stage.own, stage.vector()), stage.carried, 0.0);

@@ -35,6 +35,10 @@ inline void add_packed(double* packed, double weight, const Eigen::MatrixXd& M) 
   add_packed(packed, weight, M.data(), M.rows(), M.rows());
 }
 
+inline void add_packed(double* packed, double weight, const View& M) {
+  add_packed(packed, weight, M.data, M.rows, M.stride);
+}
+
 inline void unpack(View X, const double* packed) {
   for (Index j = 0; j < X.cols; ++j) {
     X(j, j) = 2 * *packed++;

@@ -75,12 +75,12 @@ struct Workspace {
     padded::add_scaled(stage.vector() + stage.own, 1, later, stage.carried);
   }
 
-  /// Sets the stages' vectors to the gradient of Σ tr(Y F), where Y = choose(block).
-  void set_gradient(std::invocable<Block&> auto choose) {
+  /// Sets the stages' vectors to a gradient, of which add(block, vector) adds each block's part.
+  void set_gradient(std::invocable<Block&, double*> auto add) {
     for (Index s = std::ssize(stages) - 1; s >= 0; --s) {
       const Stage& stage = stages[s];
       std::fill_n(stage.vector(), stage.rows(), 0.0);
-      for (Block& block : blocks_of(stage)) block.add_gradient(stage.vector(), choose(block), unknowns);
+      for (Block& block : blocks_of(stage)) add(block, stage.vector());
       fold(s);
     }
   }
@@ -141,7 +141,6 @@ struct Workspace {
     stage.data = problem.stages()[s];
     stage.own = padded::round_up(stage.data.unknowns);
     stage.carried = s > 0 ? triangle(variables[stage.data.total].size) : 0;
-    stage.factor.reset(stage.rows(), stage.own);
     stage.vectors.reset(stage.rows(), 6);
     stage.first_block = stage.end_block = s > 0 ? stages[s - 1].end_block : 0;
     while (stage.end_block < std::ssize(constraints) && constraints[stage.end_block].stage == s)
