@@ -98,12 +98,19 @@ TEST_CASE("the lags chosen for a delay are the fewest that hold it") {
 
 TEST_CASE("the constant for estimated noise has its stated coverage") {
   // One noise and two regressors: the exact constant is 2 F(2, freedom), which has a closed form.
-  for (const double freedom : {20, 100, 10'000}) {
-    const double exact = freedom * (std::pow(0.05, -2 / freedom) - 1);
-    const double constant = *estimated_noise_constant(1, 2, static_cast<Index>(freedom));
-    CHECK(constant >= 0.99 * exact);
-    CHECK(constant <= 1.03 * exact);
+  for (const double freedom : {8, 30, 100, 10'000'000}) {
+    for (const double delta : {0.05, 1e-3, 1e-6}) {
+      const double exact = freedom * std::expm1(-2 * std::log(delta) / freedom);
+      CHECK(*estimated_noise_constant(1, 2, static_cast<Index>(freedom), {delta}) ==
+            Approx(exact).epsilon(1e-3));
+    }
   }
+  // Hotelling's T² of two noises and one regressor, and the limit of known noise.
+  CHECK(*estimated_noise_constant(2, 1, 30, {1e-6}) ==
+        Approx(30 * (std::pow(1e-6, -2.0 / 29) - 1)).epsilon(1e-3));
+  CHECK(*estimated_noise_constant(6, 9, 10'000'000) == Approx(*confidence_constant(6, 9)).epsilon(1e-3));
+  // The lower 2.5% point of χ² with 30 degrees of freedom is 16.791.
+  CHECK(detail::noise_allowance(30, 0.025) == Approx(30 / 16.791).epsilon(1e-4));
   Random random(4);
   const double constant = *estimated_noise_constant(3, 5, 25);
   int inside = 0;
@@ -113,8 +120,8 @@ TEST_CASE("the constant for estimated noise has its stated coverage") {
         solve_lower(*cholesky_factor(residuals * residuals.transpose() / 25), random.normal(3, 5));
     inside += symmetric_eigenvalues(error * error.transpose()).maxCoeff() <= constant ? 1 : 0;
   }
-  CHECK(inside >= 1880);
-  CHECK(inside <= 1945);
+  CHECK(inside >= 1870);
+  CHECK(inside <= 1930);
 }
 
 TEST_CASE("a network's free run beats the linear model's on a nonlinear plant") {

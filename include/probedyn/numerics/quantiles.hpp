@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <string>
 
 #include "probedyn/core/result.hpp"
@@ -47,17 +48,23 @@ inline double singular_value_bound(Index rows, Index cols, double delta) {
 ///
 /// By de Bruijn's identity P(r ≤ x)² = det A(x) / det A(∞), with A_ij(x) = ∫₀ˣ (Φ_i φ_j − φ_i Φ_j) and Φ = ∫
 /// φ, where the φ_i span r^(large − small + 2i) exp(−r²/2). An orthonormal φ keeps A well conditioned.
+///
+/// With `spare` ≥ 0 it is the law of the angle r whose squared tangent is Roy's largest root, for which the
+/// φ_i span sin(r)^(large − small + 2i) cos(r)^spare (Chiani, 2016).
 class LargestSingularValue {
  public:
   static constexpr Index cells = 2048;
 
-  LargestSingularValue(Index small, Index large, double cell_width)
+  LargestSingularValue(Index small, Index large, double cell_width, std::optional<double> spare = {})
       : density_(Eigen::MatrixXd::Zero(cells, small + small % 2)), integral_(density_) {
-    const auto r = [&](Index i) { return cell_width * (static_cast<double>(i) + 0.5); };
+    const auto place = [&](Index i) { return cell_width * (static_cast<double>(i) + 0.5); };
+    const auto r = [&](Index i) { return spare ? std::sin(place(i)) : place(i); };
     const auto power = static_cast<double>(large - small);
     Eigen::VectorXd next(cells);
     for (Index i = 0; i < cells; ++i)
-      next(i) = std::exp(power * std::log(r(i) / std::sqrt(power + 1)) + (power - r(i) * r(i)) / 2);
+      next(i) = power * std::log(r(i)) + (spare ? *spare * std::log(std::cos(place(i))) : -r(i) * r(i) / 2);
+    const double largest = next.maxCoeff();
+    for (double& value : next) value = std::exp(value - largest);
     for (Index j = 0; j < small; ++j) {
       for (Index k = 0; k < j; ++k) next -= density_.col(k).dot(next) * density_.col(k);
       density_.col(j) = next.normalized();
@@ -78,6 +85,19 @@ class LargestSingularValue {
     const Eigen::MatrixXd rest = Eigen::MatrixXd::Identity(share.rows(), share.rows()) - share;
     const auto root = cholesky_factor(square_of(rest));  // its determinant is that of `rest`
     return root ? 1 - std::sqrt(root->diagonal().prod()) : 1;
+  }
+
+  /// The r that is passed with probability delta, in cells. It is `cells` if the grid cannot resolve it.
+  double quantile(double delta) const {
+    Index low = 0;
+    Index high = cells;
+    while (high - low > 1) {
+      const Index middle = (low + high) / 2;
+      (tail(middle) > delta ? low : high) = middle;
+    }
+    if (high == cells) return cells;
+    const double above = tail(low);
+    return static_cast<double>(low) + std::log(above / delta) / std::log(above / tail(high));
   }
 
  private:
@@ -121,17 +141,27 @@ inline Result<double> wishart_quantile(Index rows, Index cols, double delta) {
   const double bound = detail::singular_value_bound(small, large, delta);
   if (delta < 1e-50) return bound * bound;
 
-  Index low = 0;
-  Index high = detail::LargestSingularValue::cells;
-  const double width = (bound + 4) / static_cast<double>(high);
-  const detail::LargestSingularValue law(small, large, width);
-  while (high - low > 1) {
-    const Index middle = (low + high) / 2;
-    (law.tail(middle) > delta ? low : high) = middle;
-  }
-  const double above = law.tail(low);
-  const double fraction = std::log(above / delta) / std::log(above / law.tail(high));
-  return std::pow(width * (static_cast<double>(low) + fraction), 2);
+  const double width = (bound + 4) / detail::LargestSingularValue::cells;
+  return std::pow(width * detail::LargestSingularValue(small, large, width).quantile(delta), 2);
+}
+
+/// The x that the largest eigenvalue of Ŝ⁻¹ N Nᵀ passes with probability delta, where Ŝ estimates the
+/// identity with `freedom` degrees of freedom. For one row it is cols times the quantile of F(cols, freedom).
+inline Result<double> largest_root_quantile(Index rows, Index cols, Index freedom, double delta) {
+  const auto [small, large] = std::minmax(rows, cols);
+  if (auto level = check_confidence(delta); !level) return level;
+  if (small < 1) return {Status::wrong_size, "a Wishart matrix needs at least one row and one column"};
+  if (large > max_wishart_size) return {Status::too_large, "a Wishart matrix is limited to 256 x 256"};
+  const Outcome too_few{Status::too_few_samples, "too few samples to estimate the noise at this confidence"};
+  if (freedom <= rows) return too_few;
+  constexpr double cells = detail::LargestSingularValue::cells;
+  constexpr double resolved_cells = 8;  // the least distance from a right angle
+  const auto spare = static_cast<double>(freedom - rows);
+  const double reach = (detail::singular_value_bound(small, large, delta) + 4) / std::sqrt(spare);
+  const double width = std::min(reach, std::numbers::pi / 2) / cells;
+  const double place = detail::LargestSingularValue(small, large, width, spare).quantile(delta);
+  if (!(place < cells - resolved_cells)) return too_few;
+  return static_cast<double>(freedom) * std::pow(std::tan(width * place), 2);
 }
 
 }  // namespace probedyn
