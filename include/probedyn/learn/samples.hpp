@@ -22,6 +22,25 @@ concept SampleSource = requires(const T& source, const SampleVisitor& visit) {
   { source.replay(visit) } -> std::same_as<Outcome>;
 };
 
+/// Refers to any source, so that code over it is compiled once.
+class AnySource {
+ public:
+  template <SampleSource Source>
+  explicit AnySource(const Source& source)
+      : states_(source.states()),
+        inputs_(source.inputs()),
+        replay_([&source](const SampleVisitor& visit) { return source.replay(visit); }) {}
+
+  Index states() const { return states_; }
+  Index inputs() const { return inputs_; }
+  Outcome replay(const SampleVisitor& visit) const { return replay_(visit); }
+
+ private:
+  Index states_;
+  Index inputs_;
+  std::function<Outcome(const SampleVisitor&)> replay_;
+};
+
 /// Samples kept in memory.
 class Recording {
  public:

@@ -20,12 +20,29 @@ struct Validation {
 using PredictionVisitor =
     std::function<void(const Eigen::VectorXd&, const Eigen::VectorXd&, const Eigen::VectorXd&, bool)>;
 
+namespace detail {
+
+inline Outcome mismatched_samples() {
+  return {Status::wrong_size, "the samples and the model have different numbers of states or inputs"};
+}
+
+/// From sums of squares.
+inline Validation root_means(const Validation& sums) {
+  const auto root_mean = [&](double sum) {
+    return std::isnan(sum) ? std::numeric_limits<double>::infinity()
+                           : std::sqrt(sum / static_cast<double>(sums.transitions));
+  };
+  return Validation{sums.one_step_rmse.unaryExpr(root_mean), sums.free_run_rmse.unaryExpr(root_mean),
+                    sums.transitions};
+}
+
+}  // namespace detail
+
 template <LaggedPredictor Model, SampleSource Source>
 Result<Validation> validate(Model& model, const Source& source, const PredictionVisitor& visit = {}) {
   const LagLayout layout = model.layout;
-  if (source.states() != layout.states || source.inputs() != layout.inputs) {
-    return {Status::wrong_size, "the samples and the model have different numbers of states or inputs"};
-  }
+  if (source.states() != layout.states || source.inputs() != layout.inputs)
+    return detail::mismatched_samples();
   Eigen::VectorXd one_step = Eigen::VectorXd::Zero(layout.states);
   Eigen::VectorXd free_run = one_step;
   Eigen::VectorXd simulated;
@@ -50,12 +67,7 @@ Result<Validation> validate(Model& model, const Source& source, const Prediction
     return {Status::too_few_samples,
             "no segment is longer than the model's " + std::to_string(layout.lags) + " lags"};
   }
-  const auto root_mean = [&](double sum) {
-    return std::isnan(sum) ? std::numeric_limits<double>::infinity()
-                           : std::sqrt(sum / static_cast<double>(sums.transitions));
-  };
-  return Validation{sums.one_step_rmse.unaryExpr(root_mean), sums.free_run_rmse.unaryExpr(root_mean),
-                    sums.transitions};
+  return detail::root_means(sums);
 }
 
 }  // namespace probedyn

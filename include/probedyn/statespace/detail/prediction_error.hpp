@@ -1,0 +1,237 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "probedyn/numerics/singular_values.hpp"
+#include "probedyn/statespace/detail/predictor.hpp"
+
+// Gauss-Newton on the log-determinant of the prediction errors.
+//
+// A step is ΔA = ΔL C, ΔK, ΔB, Δdrift, and Δŷ = ΔT C x + Δoffset. With a change of basis these reach every
+// nearby model, in far fewer unknowns than A, B, C and K have entries. The derivatives by [ΔL ΔB Δdrift ΔK]
+// are the signals [C x; u; 1; e], each passed through the transposed predictor.
+
+namespace probedyn::detail {
+
+enum class Unknowns {
+  all,
+  dynamics,  ///< K stays as it is; if that is zero, the error is that of a free run
+  noise      ///< only K moves
+};
+
+/// The direction that I − A shrinks most.
+inline Eigen::MatrixXd slowest_direction(const Eigen::MatrixXd& A) {
+  return singular_values(identity(A.rows()) - A).V.rightCols(1);
+}
+
+/// The nearest matrix with an eigenvalue at 1.
+inline Eigen::MatrixXd with_integrator(const Eigen::MatrixXd& A) {
+  return A + times(identity(A.rows()) - A, square_of(slowest_direction(A)));
+}
+
+class PredictionErrorStep {
+ public:
+  /// With `integrating` a pole at 1 stays there.
+  PredictionErrorStep(const StateSpaceModel& model, Unknowns unknowns, bool integrating)
+      : model_(&model),
+        n_(model.order()),
+        p_(model.outputs()),
+        plant_signals_(unknowns == Unknowns::noise ? 0 : p_ + model.inputs() + 1),
+        signals_(plant_signals_ + (unknowns == Unknowns::dynamics ? 0 : p_)),
+        direct_(unknowns == Unknowns::noise ? 0 : p_ + 1),
+        size_(n_ * signals_ + p_ * direct_),
+        integrating_(integrating && unknowns != Unknowns::noise),
+        F_(model.A - times(model.K, model.C)),
+        W_(whitener(model.noise)),
+        weighted_C_(times(W_, model.C)),
+        gram_(Eigen::MatrixXd::Zero(size_ + 1, size_ + 1)) {}
+
+  /// Adds a segment's normal equations, with its initial state eliminated.
+  void add(const Segment& segment, const Prediction& run, const Eigen::VectorXd* weights) {
+    using Eigen::MatrixXd;
+    constexpr Index block_size = 128;
+    const Index length = segment.length();
+    const MatrixXd predicted = stacked(times(model_->C, run.x), MatrixXd::Ones(1, length));
+    MatrixXd signals(signals_, length);
+    if (plant_signals_ > 0) signals.topRows(plant_signals_) = stacked(predicted, segment.u);
+    if (signals_ > plant_signals_) signals.bottomRows(p_) = run.error;
+    const MatrixXd errors = times(W_, run.error);
+    MatrixXd start = fading_start(F_, weighted_C_, length);
+    MatrixXd with_start = MatrixXd::Zero(size_ + 1, n_);
+
+    // A column of the block holds one whitened output's derivatives at one time, and then its error.
+    MatrixXd block;
+    MatrixXd filters = MatrixXd::Zero(n_ * signals_, p_);
+    for (Index first = 0; first < length; first += block_size) {
+      const Index count = std::min(block_size, length - first);
+      block.resize(size_ + 1, count * p_);
+      for (Index column = 0; column < block.cols(); ++column) {
+        const Index t = first + column / p_;
+        const Index i = column % p_;
+        double* entry = std::copy_n(&filters(0, i), n_ * signals_, &block(0, column));
+        for (Index s = 0; s < direct_; ++s) {
+          for (Index k = 0; k < p_; ++k) *entry++ = W_(i, k) * predicted(s, t);
+        }
+        *entry = errors(i, t);
+        advance(&block(0, column), &signals(0, t), i, &filters(0, i));
+        if (weights == nullptr) continue;
+        block.col(column) *= (*weights)(t);
+        if (t * p_ + i < start.cols()) start.col(t * p_ + i) *= (*weights)(t);
+      }
+      add_squares(gram_, block);
+      if (const Index shared = std::min(block.cols(), start.cols() - first * p_); shared > 0) {
+        with_start += times(block.leftCols(shared), start.middleCols(first * p_, shared).transpose());
+      }
+    }
+    const MatrixXd root = ridged_factor(square_of(start) + identity(n_) / initial_state_variance);
+    gram_ -= square_of(solve_lower(root, with_start.transpose()).transpose());
+  }
+
+  StateSpaceModel stepped(double damping) const {
+    using Eigen::MatrixXd;
+    MatrixXd normal = mirrored(gram_.topLeftCorner(size_, size_));
+    normal.diagonal() = normal.diagonal().cwiseAbs().array() + 1e-6;
+    MatrixXd step = ridged_solve(normal, gram_.bottomLeftCorner(1, size_).transpose(), damping);
+    if (integrating_) {
+      // To first order the pole moves by wᵀ ΔL C v, for its eigenvectors w and v.
+      MatrixXd pole = MatrixXd::Zero(size_, 1);
+      MatrixXd::Map(pole.data(), signals_, n_).topRows(p_) =
+          times(times(model_->C, slowest_direction(model_->A)),
+                slowest_direction(model_->A.transpose()).transpose());
+      const MatrixXd remedy = ridged_solve(normal, pole, damping);
+      step -= inner_product(pole, step) / inner_product(pole, remedy) * remedy;
+    }
+    const MatrixXd by_signal = MatrixXd::Map(step.data(), signals_, n_).transpose();
+    StateSpaceModel next = *model_;
+    if (signals_ > plant_signals_) next.K += by_signal.rightCols(p_);
+    if (plant_signals_ == 0) return next;
+
+    // The direct terms change the prediction and leave the predictor's state alone.
+    const MatrixXd direct = MatrixXd::Map(step.data() + n_ * signals_, p_, direct_);
+    const MatrixXd change = times(direct.leftCols(p_), model_->C);
+    next.A += times(by_signal.leftCols(p_), model_->C) + times(next.K, change);
+    next.drift += by_signal.col(p_) + times(next.K, direct.rightCols(1));
+    next.B += by_signal.middleCols(p_ + 1, next.inputs());
+    if (integrating_) next.A = with_integrator(next.A);
+    next.C += change;
+    next.output_offset += direct.col(p_);
+    return next;
+  }
+
+ private:
+  /// next = now F + signals (W C)ᵢ, where `now` and `next` have a row for each signal.
+  void advance(const double* now, const double* signals, Index output, double* next) const {
+    for (Index j = 0; j < n_; ++j, next += signals_) {
+      const double* f = &F_(0, j);
+      const double c = weighted_C_(output, j);
+      Index s = 0;
+      for (; s + 1 < signals_; s += 2) {
+        double first = c * signals[s];
+        double second = c * signals[s + 1];
+        for (Index k = 0; k < n_; ++k) {
+          first += f[k] * now[k * signals_ + s];
+          second += f[k] * now[k * signals_ + s + 1];
+        }
+        next[s] = first;
+        next[s + 1] = second;
+      }
+      if (s == signals_) continue;
+      double last = c * signals[s];
+      for (Index k = 0; k < n_; ++k) last += f[k] * now[k * signals_ + s];
+      next[s] = last;
+    }
+  }
+
+  const StateSpaceModel* model_;
+  Index n_, p_, plant_signals_, signals_, direct_, size_;
+  bool integrating_;
+  Eigen::MatrixXd F_, W_, weighted_C_;
+  Eigen::MatrixXd gram_;  ///< of [derivatives; error], in the lower triangle
+};
+
+/// The multiplications that one sample adds to a step.
+inline Index step_work(Index order, Index outputs, Index inputs) {
+  const Index unknowns = order * (2 * outputs + inputs + 1) + outputs * (outputs + 1);
+  return outputs * unknowns * (unknowns / 2 + order);
+}
+
+/// Whether a free run of this many samples stays in range.
+inline bool can_run_free(const StateSpaceModel& model, Index samples) {
+  constexpr double most_growth = 100;
+  return std::log(spectral_radius(model.A)) * static_cast<double>(samples) < std::log(most_growth);
+}
+
+/// Improves a standardised model by at most `iterations` steps of Levenberg and Marquardt, and sets its
+/// noise.
+inline Evaluation refine(StateSpaceModel& model, const Batch& batch, Unknowns unknowns, int iterations,
+                         bool integrating = false, const SampleWeights& weights = {}) {
+  constexpr double least_damping = 1e-12;
+  constexpr double most_damping = 10;
+  const double worthwhile = std::max(0.5 / static_cast<double>(rows_of(batch)), 2e-4);
+  const auto radius = [](const StateSpaceModel& of) { return spectral_radius(of.A - times(of.K, of.C)); };
+  // A free run may start from an integrator, or a mode that grows a little, but may not make it worse.
+  const double largest = model.K.isZero(0) ? std::max(radius(model), 1.0) + 1e-9 : 1;
+
+  Evaluation best = evaluate(model, batch, weights);
+  double damping = 1e-9;
+  for (int k = 0; k < iterations && std::isfinite(best.cost); ++k) {
+    model.noise = best.noise;
+    PredictionErrorStep step(model, unknowns, integrating);
+    for (std::size_t s = 0; s < batch.size(); ++s)
+      step.add(batch[s], best.runs[s], weights.empty() ? nullptr : &weights[s]);
+    const double before = best.cost;
+    const double first_damping = damping;
+    for (; damping <= most_damping; damping *= 20) {
+      StateSpaceModel next = step.stepped(damping);
+      Evaluation trial = radius(next) < largest ? evaluate(next, batch, weights) : Evaluation();
+      if (!(trial.cost < best.cost)) continue;
+      model = std::move(next);
+      best = std::move(trial);
+      break;
+    }
+    if (damping == first_damping) damping = std::max(damping / 20, least_damping);
+    if (before - best.cost < worthwhile) break;
+  }
+  if (std::isfinite(best.cost)) model.noise = best.noise;
+  return best;
+}
+
+/// An integrator sums any error in the drift, which the one-step errors hardly show. This sets the drift so
+/// that the free run has no trend.
+inline void level_free_run(StateSpaceModel& model, const Batch& batch, const Evaluation& evaluation) {
+  const Eigen::MatrixXd direction = slowest_direction(model.A);
+  const Eigen::MatrixXd shown = times(model.C, direction);
+  double trend = 0;
+  double squares = 0;
+  for (std::size_t k = 0; k < batch.size(); ++k) {
+    const Eigen::MatrixXd& error = evaluation.runs[k].error;
+    const Eigen::MatrixXd missed =
+        times(shown.transpose(), error + times(model.C, propagate(model.A, times(model.K, error))));
+    for (Index t = 0; t < missed.cols(); ++t) {
+      trend += static_cast<double>(t) * missed(0, t);
+      squares += static_cast<double>(t * t) * shown.squaredNorm();
+    }
+  }
+  if (std::isfinite(trend / squares)) model.drift += trend / squares * direction;
+}
+
+/// Changes the basis so that the predictor's states are uncorrelated and of unit size in the data.
+inline void normalise_states(StateSpaceModel& model, const Evaluation& evaluation) {
+  Eigen::MatrixXd squares = Eigen::MatrixXd::Zero(model.order(), model.order());
+  double count = 0;
+  for (const Prediction& run : evaluation.runs) {
+    add_squares(squares, run.x);
+    count += static_cast<double>(run.x.cols());
+  }
+  const Eigen::MatrixXd from = ridged_factor(floored(mirrored(squares) / count), 1e-8);
+  const Eigen::MatrixXd to = invert_lower(from);
+  model.A = times(times(to, model.A), from);
+  model.B = times(to, model.B);
+  model.K = times(to, model.K);
+  model.drift = times(to, model.drift);
+  model.C = times(model.C, from);
+}
+
+}  // namespace probedyn::detail

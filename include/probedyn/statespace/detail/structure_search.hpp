@@ -1,0 +1,227 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "probedyn/statespace/detail/prediction_error.hpp"
+#include "probedyn/statespace/detail/subspace.hpp"
+
+namespace probedyn::detail {
+
+/// A standardised model, and how it did.
+struct Candidate {
+  StateSpaceModel model;
+  bool free_run_fit = false;  ///< the plant was fitted to its free run, and only K to the one-step errors
+  bool integrates = false;    ///< a pole is held at 1
+  double score = HUGE_VAL;    ///< a weighted mean of the logarithms of the multi-step errors
+  double price = HUGE_VAL;    ///< what one more state could gain in that by fitting noise
+
+  bool beats(const Candidate& other, double margin = 0) const {
+    constexpr double states_for_a_free_run_fit = 0.2;
+    if (!std::isfinite(score) || !std::isfinite(other.score)) return score < other.score;
+    const double extra = static_cast<double>(model.order() - other.model.order()) +
+                         states_for_a_free_run_fit * ((free_run_fit ? 1 : 0) - (other.free_run_fit ? 1 : 0));
+    return score + std::min(price, other.price) * extra + margin < other.score;
+  }
+};
+
+/// The multiplications that one Gauss-Newton step may take, in the search and in the last fit.
+inline constexpr Index search_work = 12'000'000;
+inline constexpr Index final_work = 400'000'000;
+
+/// Refits a candidate in the way that it was fitted. A model too large for `work` is only evaluated.
+inline Evaluation refit(Candidate& candidate, const Batch& batch, int iterations,
+                        Index work = 10 * search_work) {
+  StateSpaceModel& model = candidate.model;
+  if (step_work(model.order(), model.outputs(), model.inputs()) * rows_of(batch) > work) iterations = 0;
+  if (!candidate.free_run_fit) {
+    Evaluation evaluation = refine(model, batch, Unknowns::all, iterations, candidate.integrates);
+    if (!candidate.integrates || !std::isfinite(evaluation.cost)) return evaluation;
+    level_free_run(model, batch, evaluation);
+    return refine(model, batch, Unknowns::noise, 0);
+  }
+  const Eigen::MatrixXd K = model.K;
+  const Eigen::MatrixXd noise = model.noise;
+  model.K.setZero();
+  refine(model, batch, Unknowns::dynamics, iterations, candidate.integrates);
+  model.K = K;
+  model.noise = noise;
+  if (!stabilise_predictor(model)) return {};
+  return refine(model, batch, Unknowns::noise, iterations / 2);
+}
+
+/// How far ahead a model's errors count.
+enum class Horizon {
+  whole_run,
+  /// Under feedback the later inputs betray the noise, and a wrong model can use that to simulate better. So
+  /// an error counts only while it is too small a share of the output's variance for that to matter.
+  while_small,
+  one_step
+};
+
+/// Chooses the order and the delays by the error of simulations from one sample to a whole run long.
+class StructureSearch {
+ public:
+  /// Every candidate is judged on the samples that `skip` leaves.
+  StructureSearch(const Dataset& data, Index skip, Horizon horizon, Index least_order, Index most_order)
+      : data_(&data), skip_(skip), least_order_(least_order), most_order_(most_order), horizon_(horizon) {}
+
+  const Candidate& best() const { return best_; }
+
+  /// Raises the order until two in a row bring nothing. True if it found a better model.
+  bool try_orders(const std::vector<Index>& delays, Index most_order) {
+    const Batch batch = aligned(*data_, delays, skip_);
+    if (batch.empty()) return false;
+    const Index filters = affordable_filters(*data_, 8, 18);
+    const double reach = std::min(static_cast<double>(data_->usual_length()) / 30, 300.0);
+    std::vector<Subspace> starts{{batch, Basis::graded(filters, 1)}};
+    if (starts[0].depth() > filters / 3 && filters > 2)
+      starts.emplace_back(batch, Basis::graded(filters, reach));
+
+    Candidate leader;
+    Start lower;
+    for (Index order = least_order_, idle = 0; order <= std::min(most_order, most_order_) && idle < 2;
+         ++order) {
+      Candidate found = fit_order(starts, lower, batch, order);
+      found.model.delays = delays;
+      idle = found.beats(leader) ? 0 : idle + 1;
+      if (idle == 0) leader = std::move(found);
+    }
+    return offer(std::move(leader), 0);
+  }
+
+  /// Moves one input's delay while that helps, and trades states for delay. True if the delay changed.
+  bool try_delays(Index input, Index most_delay) {
+    const Index before = best_.model.delays[input];
+    for (const Index direction : {1, -1}) {
+      for (Index stride = 1; stride > 0;) {
+        Candidate moved{best_.model, best_.free_run_fit, best_.integrates};
+        Index& delay = moved.model.delays[input];
+        delay += direction * stride;
+        if (delay >= 0 && delay <= most_delay) judge(moved, aligned(*data_, moved.model.delays, skip_), 6);
+        stride = offer(std::move(moved), 4) ? 2 * stride : stride / 2;
+      }
+      if (best_.model.delays[input] != before) break;
+    }
+    for (bool traded = true; traded && best_.model.order() > least_order_;) {
+      std::vector<Index> longer = best_.model.delays;
+      const Index order = best_.model.order() - 1;
+      const Index least = std::exchange(least_order_, order);
+      traded = ++longer[input] <= most_delay && try_orders(longer, order);
+      least_order_ = least;
+    }
+    return best_.model.delays[input] != before;
+  }
+
+ private:
+  static constexpr double largest_error_under_feedback = 0.03;
+  static constexpr double least_gain_of_a_state = 0.02;
+
+  bool offer(Candidate candidate, double evidence) {
+    if (!candidate.beats(best_, evidence / static_cast<double>(data_->size()))) return false;
+    best_ = std::move(candidate);
+    return true;
+  }
+
+  struct Start {
+    StateSpaceModel model;
+    double cost = HUGE_VAL;
+  };
+
+  /// The same model with one more state, which nothing drives yet.
+  static StateSpaceModel grown(StateSpaceModel model) {
+    const Index n = model.order();
+    model.A = block_diagonal(model.A, Eigen::MatrixXd::Constant(1, 1, 0.6));
+    for (Eigen::MatrixXd* drive : {&model.B, &model.K})
+      *drive = stacked(*drive, Eigen::MatrixXd::Zero(1, drive->cols()));
+    model.drift = stacked(model.drift, Eigen::MatrixXd::Zero(1, 1));
+    model.C = stacked(model.C.transpose(), Eigen::MatrixXd::Zero(1, model.outputs())).transpose();
+    model.C(n % model.outputs(), n) = 1;
+    return model;
+  }
+
+  /// `lower` is the one-step fit of the order below, and becomes that of this one.
+  Candidate fit_order(std::vector<Subspace>& subspaces, Start& lower, const Batch& batch, Index order) const {
+    Start start;
+    const auto consider = [&](std::optional<StateSpaceModel> model) {
+      const double cost = model ? evaluate(*model, batch).cost : HUGE_VAL;
+      if (cost < start.cost) start = {*std::move(model), cost};
+    };
+    for (Subspace& subspace : subspaces) consider(subspace.model(order, subspace.depth()));
+    consider(subspaces[0].model(order, 1));
+    if (std::isinf(start.cost)) return {};
+    Candidate fitted{start.model};
+    Evaluation evaluation = judge(fitted, batch, 15);
+    if (evaluation.cost > lower.cost) {  // a local minimum
+      fitted = {grown(lower.model)};
+      evaluation = judge(fitted, batch, 15);
+    }
+    lower = {fitted.model, evaluation.cost};
+    if (horizon_ == Horizon::one_step || !std::isfinite(fitted.score)) return fitted;
+
+    // A pole that the log is too short to tell from 1 is tried there, lest it be spent on this log's trend.
+    constexpr double time_constants_in_a_run = 3;
+    const Index length = data_->usual_length();
+    if (std::ranges::any_of(eigenvalues(fitted.model.A), [&](auto pole) {
+          return std::abs(pole - 1.0) * static_cast<double>(length) < time_constants_in_a_run;
+        })) {
+      Candidate held{fitted.model, false, true};
+      held.model.A = with_integrator(held.model.A);
+      Evaluation its = stabilise_predictor(held.model) ? judge(held, batch, 8) : Evaluation();
+      if (held.beats(fitted)) {
+        fitted = std::move(held);
+        evaluation = std::move(its);
+      }
+    }
+
+    // A free run that is much worse than the one-step errors shows slow noise or a misfit.
+    if (!can_run_free(fitted.model, length)) return fitted;
+    const double free_run = multi_step_error(fitted.model, batch, evaluation, length).sum();
+    if (free_run < 1.1 * evaluation.noise.trace()) return fitted;
+    Candidate simulated{fitted.model, true, fitted.integrates};
+    judge(simulated, batch, 15);
+    return simulated.beats(fitted) ? simulated : fitted;
+  }
+
+  Evaluation judge(Candidate& candidate, const Batch& batch, int iterations) const {
+    const Evaluation evaluation = refit(candidate, batch, iterations);
+    const StateSpaceModel& model = candidate.model;
+    candidate.score = HUGE_VAL;
+    if (!std::isfinite(evaluation.cost)) return evaluation;
+    const auto rows = static_cast<double>(rows_of(batch));
+    const bool feedback = horizon_ != Horizon::whole_run;
+    const double ceiling = feedback ? largest_error_under_feedback : 1;
+    const auto per_state = static_cast<double>(model.inputs() + 2 * model.outputs() + std::ssize(batch) - 1);
+    std::vector<Index> horizons;
+    for (Index horizon = data_->usual_length(); horizon >= 4; horizon /= 5) horizons.push_back(horizon);
+
+    // The free run weighs as much as all other horizons, and under feedback so do the one-step errors.
+    const double rest = 0.5 / static_cast<double>(horizons.size());
+    candidate.score = (feedback ? 0.5 : rest) * evaluation.cost;
+    candidate.price = least_gain_of_a_state + per_state * std::log(rows) / rows;
+    for (const Index horizon : horizons) {
+      if (horizon_ == Horizon::one_step) break;
+      const double weight = horizon == horizons[0] ? 0.5 : rest;
+      const Eigen::ArrayXd errors =
+          multi_step_error(model, batch, evaluation, horizon).array() + noise_floor * noise_floor;
+      candidate.score += weight * (errors / ceiling).min(1).log().sum();
+      if (!(errors.minCoeff() < ceiling)) continue;
+      // Errors that have grown this much from one step stay alike for about as many samples, and so count as
+      // fewer.
+      const double alike = std::min((errors.min(1) / evaluation.noise.diagonal().array()).mean(),
+                                    static_cast<double>(horizon));
+      candidate.price += weight * std::log1p(per_state * alike / rows);
+    }
+    return evaluation;
+  }
+
+  const Dataset* data_;
+  Index skip_, least_order_, most_order_;
+  Horizon horizon_;
+  Candidate best_;
+};
+
+}  // namespace probedyn::detail

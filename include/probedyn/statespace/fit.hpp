@@ -1,0 +1,180 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "probedyn/statespace/detail/structure_search.hpp"
+#include "probedyn/statespace/detail/timing.hpp"
+
+namespace probedyn {
+
+/// The longest delay that is sought or may be given, in samples.
+inline constexpr Index max_delay = 1000;
+/// The most states that a model has beyond one for each output.
+inline constexpr Index max_hidden_states = 10;
+
+struct StateSpaceOptions {
+  std::optional<Index> order{};                ///< at least the number of outputs
+  std::optional<std::vector<Index>> delays{};  ///< one an input, from −1 up
+  bool one_step =
+      false;  ///< fits and chooses by the one-step errors alone, which weighs high frequencies more
+};
+
+/// What the data say about one input.
+struct InputFinding {
+  bool established = false;  ///< it has an effect that neither noise nor the other columns explain
+  bool feedback = false;     ///< it answers the outputs
+  /// The share of what is new in it that also shows in the outputs of its own row.
+  double same_row_share = 0;
+  /// Positive if the simpler account of that is that it moved them, and negative if it answered them.
+  double same_row_preference = 0;
+};
+
+struct StateSpaceFit {
+  StateSpaceModel model;  ///< in the data's own units
+  Scaling scaling;
+  std::vector<InputFinding> inputs;
+  Index samples = 0;
+  bool free_run_fit = false;  ///< the plant was fitted to its free run, and only K to the one-step errors
+
+  /// The model of the columns at zero mean and unit variance.
+  StateSpaceModel standardised() const {
+    StateSpaceModel scaled = rescaled(model, scaling.inverse());
+    scaled.input_offset.setZero();
+    return scaled;
+  }
+};
+
+inline Outcome check(const StateSpaceOptions& options, Index outputs, Index inputs) {
+  if (outputs + inputs > max_states_and_inputs) {
+    return {Status::too_large,
+            "the states and inputs are past the limit of " + std::to_string(max_states_and_inputs)};
+  }
+  if (options.order && (*options.order < outputs || *options.order > outputs + max_hidden_states)) {
+    return {Status::invalid_option, "the order must lie between " + std::to_string(outputs) + " and " +
+                                        std::to_string(outputs + max_hidden_states)};
+  }
+  if (!options.delays) return {};
+  if (std::ssize(*options.delays) != inputs) return {Status::wrong_size, "each input needs one delay"};
+  if (std::ranges::all_of(*options.delays, [](Index delay) { return delay >= -1 && delay <= max_delay; }))
+    return {};
+  return {Status::invalid_option,
+          "a delay must lie between -1 and " + std::to_string(max_delay) + " samples"};
+}
+
+namespace detail {
+
+/// The samples to leave at the start of each run, so that these delays and those near them can be compared.
+inline Index lead_in(const Dataset& data, const std::vector<Index>& delays) {
+  const Index longest = std::max<Index>(std::ranges::max(delays), 0);
+  return std::min(longest + longest / 8 + std::min<Index>(data.usual_length() / 50, 4),
+                  data.usual_length() / 2);
+}
+
+/// The part of the data on which structures are compared.
+inline Dataset search_part(const Dataset& data) {
+  constexpr Index fewest = 2000;
+  const Index p = data.y.rows();
+  return thinned(data, std::max(fewest, search_work / step_work(p + 4, p, data.u.rows())));
+}
+
+/// Fills in all of each finding but `established`, and returns a first guess of the delays.
+inline std::vector<Index> study_timing(const Dataset& data, const StateSpaceOptions& options,
+                                       std::vector<InputFinding>& findings) {
+  const Index m = data.u.rows();
+  std::vector<Index> delays(m, 0);
+  const Batch batch = aligned(data, delays, 0);
+  const Moments recent(batch, Basis::graded(affordable_filters(data, 15, 8), 1));
+  for (Index j = 0; j < m; ++j) {
+    const SameRow tie = same_row(recent, j);
+    findings[j] = {false, false, tie.share, tie.preference};
+    // Where the input has no later effect, nothing speaks for its having answered the outputs.
+    const double needed = has_effect(recent, j, recent.filters) ? 0.5 : -0.5;
+    if (tie.share > 0 && tie.preference > needed) delays[j] = -1;
+  }
+  for (Index j = 0; j < m && options.delays; ++j) delays[j] = std::min<Index>((*options.delays)[j], 0);
+  const Moments distant(aligned(data, delays, 0), Basis::graded(affordable_filters(data, 15, 12), 20));
+  for (Index j = 0; j < m; ++j) findings[j].feedback = answers_outputs(distant, j);
+  if (options.delays) return *options.delays;
+  for (Index pass = 0; pass < (m > 1 && m <= 4 ? 2 : 1); ++pass) {
+    for (Index j = 0; j < m; ++j) {
+      if (delays[j] >= 0)
+        delays[j] = DelayScan(data, delays, j).best(std::min(max_delay, data.usual_length() / 3));
+    }
+  }
+  return delays;
+}
+
+inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& options,
+                                  const std::vector<Index>& guess, bool feedback) {
+  const Horizon horizon = options.one_step ? Horizon::one_step
+                          : feedback       ? Horizon::while_small
+                                           : Horizon::whole_run;
+  constexpr Index longest_lag_like_delay = 12;  // a delay up to this may be a few fast poles
+  const Index p = data.y.rows();
+  const Index affordable = data.size() * p / (10 * (2 * p + data.u.rows()));
+  const Index most = options.order.value_or(std::clamp(affordable, p, p + max_hidden_states));
+  StructureSearch search(data, lead_in(data, guess), horizon, options.order.value_or(p), most);
+  if (!search.try_orders(guess, most) || options.delays) return search.best();
+
+  std::vector<Index> prompt = guess;
+  for (Index& delay : prompt)
+    delay = delay > longest_lag_like_delay ? delay - longest_lag_like_delay / 3 : std::min<Index>(delay, 0);
+  if (prompt != guess) search.try_orders(prompt, search.best().model.order() + 2);
+  bool moved = false;
+  for (Index j = 0; j < data.u.rows(); ++j) {
+    if (guess[j] >= 0) moved = search.try_delays(j, std::min(max_delay, data.usual_length() / 3)) || moved;
+  }
+  if (moved) search.try_orders(search.best().model.delays, search.best().model.order() + 1);
+  return search.best();
+}
+
+}  // namespace detail
+
+/// Fits a low-order model with its noise, in open loop or under feedback. A subspace estimate of each order
+/// is refined on its prediction errors, and the multi-step error chooses among orders and delays.
+inline Result<StateSpaceFit> fit_state_space(const Dataset& data, const StateSpaceOptions& options = {}) {
+  using namespace detail;
+  const Index p = data.y.rows();
+  const Index m = data.u.rows();
+  if (Outcome valid = check(options, p, m); !valid) return valid;
+  if (data.size() < 20 + 3 * (p + m) || data.usual_length() < 2 * shortest_segment) {
+    return {Status::too_few_samples, "a state-space model needs " + std::to_string(20 + 3 * (p + m)) +
+                                         " samples, in runs of " + std::to_string(2 * shortest_segment) +
+                                         " or more"};
+  }
+  const Dataset part = search_part(data);
+  StateSpaceFit fit{{}, data.scaling, std::vector<InputFinding>(m), data.size()};
+  const std::vector<Index> guess = study_timing(part, options, fit.inputs);
+  const bool feedback = std::ranges::any_of(fit.inputs, &InputFinding::feedback);
+  Candidate best = search_structure(part, options, guess, feedback);
+  if (!std::isfinite(best.score)) return {Status::insufficient_data, "no state-space model fits the data"};
+
+  const Batch batch = aligned(data, best.model);
+  const Evaluation evaluation = refit(best, batch, 10, final_work);
+  if (!std::isfinite(evaluation.cost))
+    return {Status::insufficient_data, "no state-space model fits the data"};
+  normalise_states(best.model, evaluation);
+  const Subspace wide(batch, Basis::graded(affordable_filters(data, 15, 9), 10));
+  for (Index j = 0; j < m; ++j) {
+    fit.inputs[j].established =
+        has_effect(wide.moments(), j, std::min(wide.depth() + 1, wide.moments().filters));
+  }
+  fit.model = rescaled(std::move(best.model), data.scaling);
+  fit.free_run_fit = best.free_run_fit;
+  return fit;
+}
+
+template <SampleSource Source>
+Result<StateSpaceFit> fit_state_space(const Source& source, const StateSpaceOptions& options = {}) {
+  if (Outcome valid = check(options, source.states(), source.inputs()); !valid) return valid;
+  const Result<Dataset> data = load_dataset(source);
+  if (!data) return data.outcome();
+  return fit_state_space(*data, options);
+}
+
+}  // namespace probedyn
