@@ -1,4 +1,4 @@
-// Collects samples from an unstable plant with a noisy sensor, certifies a gain, and closes the loop with it.
+// Collects samples from an unstable plant with a noisy sensor, designs a controller, and closes the loop.
 
 #include <iostream>
 
@@ -23,15 +23,14 @@ int main() {
   const auto result = probedyn::identify(samples, {.set_point = Eigen::VectorXd::Constant(1, 1.0)});
   if (!result) return 1;
   std::cout << result->reason << '\n';
-  const auto& certificate = result->certificate;
-  const auto& point = result->operating_point;
-  if (!certificate || !point) return 3;
+  if (!result->controller) return 3;
 
-  probedyn::LaggedController controller(result->fit.model.layout);
-  if (controller.set_policy(certificate->policy.K, *point) != probedyn::Status::ok) return 1;
+  probedyn::OutputFeedback controller(result->controller->law);
   for (int t = 0; t < 100; ++t) {
     if (controller.step(measure()) != probedyn::Status::ok) return 1;
-    apply(controller.input());
+    const Eigen::VectorXd u = controller.input().cwiseMax(-1).cwiseMin(1);
+    if (controller.report_applied(u) != probedyn::Status::ok) return 1;
+    apply(u);
   }
   std::cout << "After 100 steps the level is " << level << "; its set point is 1.\n";
 }

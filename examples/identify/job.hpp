@@ -8,7 +8,7 @@
 
 #include "probedyn/control/identify.hpp"
 #include "probedyn/io/log.hpp"
-#include "probedyn/learn/validation.hpp"
+#include "probedyn/statespace/validation.hpp"
 #include "support/plot.hpp"
 #include "support/program.hpp"
 
@@ -33,6 +33,7 @@ struct Traces {
 
 struct Assessment {
   std::optional<probedyn::Validation> errors;  ///< with --validate
+  std::optional<probedyn::Validation> fitted;  ///< otherwise, on the fitted log
   Traces traces;                               ///< with --out
 };
 
@@ -45,7 +46,8 @@ struct NetworkFindings {
 
 struct Findings {
   probedyn::Identification linear;
-  Assessment assessment;
+  Assessment assessment;  ///< of the model that the controller is designed on
+  Assessment lagged;      ///< with --validate, if that is not the lagged model
   std::optional<NetworkFindings> network;
   std::optional<Eigen::MatrixXd> uncertified_gain;
   std::vector<std::string> files;  ///< written under --out
@@ -70,6 +72,20 @@ std::vector<std::string> write_outputs(const Request& request, const probedyn::L
 
 /// Writes fit.csv and residual_correlations.csv, and returns the figures that show them.
 std::vector<Figure> tabulate(const Request& request, const probedyn::Log& log, const Findings& findings);
+
+/// Likewise the frequency response and the closed loop's steps.
+std::vector<Figure> tabulate_loop(const Request& request, const probedyn::Log& log,
+                                  const probedyn::Identification& result);
+
+/// Whether the controller, or the attempt at one, rests on the state-space model and not on the lagged one.
+inline bool uses_state_space(const probedyn::Identification& result) {
+  return result.state_space &&
+         !(result.controller && result.controller->guarantee == probedyn::Guarantee::proved);
+}
+
+/// The guarantee, the margins and the range that they hold in, as sentences.
+std::string describe_controller(const Request& request, const probedyn::Log& log,
+                                const probedyn::Identification& result);
 
 /// The verdict and its reason. A network has no certificate, whatever the linear model earned.
 std::pair<std::string, std::string> verdict_of(const Findings& findings);

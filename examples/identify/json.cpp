@@ -42,7 +42,73 @@ void add_experiment(Json& json, const NextExperiment& next, const LagLayout& lay
                              {"length", next.length}};
 }
 
-void add_findings(Json& json, const Request& request, const Findings& findings) {
+/// Without the rows of the disturbances, which are zero.
+Json gain_to_json(const Eigen::MatrixXd& K, const Request& request) {
+  return matrix_to_json(K.topRows(K.rows() - request.options.disturbances));
+}
+
+Json state_space_summary(const StateSpaceFit& fit, double sample_time) {
+  Json json = {{"order", fit.model.order()},
+               {"delays", fit.model.delays},
+               {"modes", Json::array()},
+               {"steady_gain", matrix_to_json(steady_gain(fit.model))},
+               {"noise_covariance", matrix_to_json(fit.model.noise)},
+               {"samples", fit.samples}};
+  for (const Mode& mode : modes(fit.model, sample_time)) {
+    json["modes"].push_back({{"pole", {mode.pole.real(), mode.pole.imag()}},
+                             {"time_constant", mode.time_constant},
+                             {"frequency", mode.frequency},
+                             {"damping", mode.damping}});
+  }
+  for (const InputFinding& input : fit.inputs) {
+    json["established"].push_back(input.established);
+    json["feedback"].push_back(input.feedback);
+  }
+  return json;
+}
+
+Json controller_summary(const Identification& result, double sample_time) {
+  const CheckedController& controller = *result.controller;
+  const FeedbackLaw& law = controller.law;
+  Json json = {{"guarantee", name_of(controller.guarantee)},
+               {"offset_free_states", controller.held},
+               {"order", law.order()},
+               {"operating_point", {{"x", list(law.point.x)}, {"u", list(law.point.u)}}}};
+  if (const auto& found = controller.margins) {
+    json["bandwidth"] = found->bandwidth / sample_time;
+    json["margins"] = {{"sensitivity_peak", found->sensitivity_peak},
+                       {"complementary_peak", found->complementary_peak},
+                       {"gain", {found->least_gain(), found->most_gain()}},
+                       {"phase", found->phase()},
+                       {"nominal_peak", found->nominal_peak},
+                       {"misfit_peak", found->misfit_peak},
+                       {"timing_peak", found->timing_peak},
+                       {"uncertainty", found->uncertainty}};
+    const auto& low = result.plants->low;
+    const auto& high = result.plants->high;
+    json["state_range"] = {list(low.head(law.outputs())), list(high.head(law.outputs()))};
+    json["input_range"] = {list(low.tail(law.inputs())), list(high.tail(law.inputs()))};
+  }
+  return json;
+}
+
+void add_screening(Json& json, const Request& request, const Log& log, const Identification& result) {
+  constexpr std::size_t most_listed = 1000;
+  std::vector<std::string> notes = log.notes();
+  notes.insert(notes.end(), result.caveats.begin(), result.caveats.end());
+  json["notes"] = notes;
+  json["bad_rows"] = result.screening.samples_left_out();
+  Json& stretches = json["bad_stretches"] = Json::array();
+  for (const BadStretch& stretch : result.screening.stretches) {
+    if (stretches.size() == most_listed) break;
+    stretches.push_back({{"first_row", stretch.begin + 1},
+                         {"last_row", stretch.end},
+                         {"column", request.options.names.of(stretch.channel, log.states())},
+                         {"kind", name_of(stretch.kind)}});
+  }
+}
+
+void add_findings(Json& json, const Request& request, const Log& log, const Findings& findings) {
   const Identification& result = findings.linear;
   add_model(json, result.fit, request.options.names);
   if (const auto& point = result.operating_point) {
@@ -54,17 +120,21 @@ void add_findings(Json& json, const Request& request, const Findings& findings) 
     }
   }
   if (result.certificate) {
-    json["K"] = matrix_to_json(result.certificate->policy.K);
+    json["K"] = gain_to_json(result.certificate->policy.K, request);
     json["cost"] = result.certificate->cost;
     json["method"] = result.method == RobustMethod::sdp ? "sdp" : "riccati";
     json["confidence"] = 1 - request.options.confidence.delta;
     json["assumptions"] = certificate_assumptions;
   }
-  if (findings.uncertified_gain) json["uncertified_K"] = matrix_to_json(*findings.uncertified_gain);
+  if (findings.uncertified_gain) json["uncertified_K"] = gain_to_json(*findings.uncertified_gain, request);
   if (result.next_experiment) {
     add_experiment(json, *result.next_experiment, result.fit.model.layout, request.options.names);
   }
+  const double sample_time = log.sample_time() > 0 ? log.sample_time() : 1;
+  if (result.state_space) json["state_space"] = state_space_summary(*result.state_space, sample_time);
+  if (result.controller) json["controller"] = controller_summary(result, sample_time);
   add_errors(json, findings.assessment);
+  if (findings.lagged.errors) add_errors(json["lagged"], findings.lagged);
 }
 
 }  // namespace
@@ -89,8 +159,12 @@ Json to_json(const Request& request, const Log& log, const Findings& findings) {
                {"transitions", network ? network->transitions : fit.transitions},
                {"skipped_rows", log.skipped_rows()}};
   if (log.sample_time() > 0) json["sample_time"] = log.sample_time();
+  if (const Index count = request.options.disturbances; count > 0) {
+    json["disturbances"] = std::vector(request.columns.inputs.end() - count, request.columns.inputs.end());
+  }
+  add_screening(json, request, log, findings.linear);
   if (!network) {
-    add_findings(json, request, findings);
+    add_findings(json, request, log, findings);
     return json;
   }
   json["transitions_used"] = network->transitions_used;

@@ -1,5 +1,6 @@
-// From CSV logs to a checked gain, or to a refusal that says what to do next. See docs/identify.md.
+// From CSV logs to a checked controller, or to a refusal that says what to do next. See docs/identify.md.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -16,6 +17,9 @@ struct Lists {
   std::vector<double> q;
   std::vector<double> r;
   std::vector<std::string> set_point;
+  std::vector<std::string> disturbances;
+  std::vector<std::string> angles;
+  std::vector<Index> delays;
 };
 
 template <class T>
@@ -25,15 +29,22 @@ CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<T>& va
 }
 
 void add_options(CLI::App& app, Request& request, Lists& lists) {
-  app.add_option("logs", request.logs, "CSV logs with a header row")->required()->type_name("LOG.csv");
-  add_list(app, "--states", request.columns.states, "Columns that the plant gives")
+  app.add_option("logs", request.logs, "CSV logs")->required()->type_name("LOG.csv");
+  add_list(app, "--states", request.columns.states, "Columns that the plant gives, by name or number")
       ->required()
       ->type_name("A,B");
   add_list(app, "--inputs", request.columns.inputs, "Columns that drive it")->required()->type_name("U,V");
+  add_list(app, "--disturbances", lists.disturbances, "Columns that drive it but cannot be commanded")
+      ->type_name("D,E");
+  add_list(app, "--angles", lists.angles, "States that wrap, in radians or degrees")->type_name("A,B");
   app.add_option("--time", request.columns.time, "Column whose resets and gaps end a segment [t or time]");
-  app.add_option("--lags", request.options.lags, "Samples of each column in the model [chosen from the data]")
+  app.add_option("--lags", request.options.lags, "Samples of each column in the certificate's model [chosen]")
       ->check(CLI::Range(Index{1}, max_lagged_regressors / 2));
-  add_list(app, "--q", lists.q, "Weight of each state's square in the cost [ones]");
+  app.add_option("--order", request.options.order, "States of the state-space model [chosen]");
+  add_list(app, "--delay", lists.delays,
+           "Samples before each input, then each disturbance, acts; -1 if it shows in its own row [chosen]");
+  add_list(app, "--q", lists.q,
+           "Weight of each state's square in the cost [ones for K; the controller is tuned]");
   add_list(app, "--r", lists.r, "Weight of each input's square in the cost [ones]");
   add_list(app, "--setpoint", lists.set_point,
            "Value to hold each state at, or 'free' [near the log's mean]");
@@ -46,6 +57,8 @@ void add_options(CLI::App& app, Request& request, Lists& lists) {
   app.add_option("--model", request.model, "A network (mlp) only predicts: it gets no gain")
       ->check(CLI::IsMember({"linear", "mlp"}))
       ->capture_default_str();
+  app.add_flag("--plain-gain", request.options.plain_gain,
+               "Export the certified K itself, which leaves an offset under a load");
   app.add_flag("--uncertified-gain", request.uncertified_gain,
                "Without a certificate, give the fitted model's LQR gain, which may destabilise the plant");
   add_common_options(app, request.common);
@@ -62,11 +75,22 @@ Eigen::MatrixXd diagonal(const std::vector<double>& weights) {
 }
 
 void complete_options(Request& request, const Lists& lists) {
-  const LogColumns& columns = request.columns;
+  LogColumns& columns = request.columns;
   IdentifyOptions& options = request.options;
+  std::erase_if(columns.inputs,
+                [&](const std::string& name) { return std::ranges::count(lists.disturbances, name) > 0; });
   require_one_each("--q", lists.q.size(), columns.states);
   require_one_each("--r", lists.r.size(), columns.inputs);
   require_one_each("--setpoint", lists.set_point.size(), columns.states);
+  columns.inputs.insert(columns.inputs.end(), lists.disturbances.begin(), lists.disturbances.end());
+  options.disturbances = std::ssize(lists.disturbances);
+  require_one_each("--delay", lists.delays.size(), columns.inputs);
+  if (!lists.delays.empty()) options.delays = lists.delays;
+  for (const std::string& name : lists.angles) {
+    options.angles.push_back(std::ranges::find(columns.states, name) - columns.states.begin());
+    if (options.angles.back() == std::ssize(columns.states))
+      throw BadInput("--angles: " + detail::shown(name) + " is not among --states");
+  }
   for (const double q : lists.q) {
     if (!(q >= 0)) throw BadInput("--q: a weight must be zero or positive");
   }
@@ -82,16 +106,24 @@ void complete_options(Request& request, const Lists& lists) {
     if (!value) throw BadInput("--setpoint: " + detail::shown(text) + " is neither a number nor 'free'");
     options.set_point(k) = *value;
   }
-  const Outcome valid = check(options, std::ssize(columns.states), std::ssize(columns.inputs));
+  const Index p = std::ssize(columns.states);
+  const Index m = std::ssize(columns.inputs);
+  const Outcome valid =
+      first_failure({check(options, p, m), check(StateSpaceOptions{options.order, options.delays}, p, m)});
   if (!valid) throw BadInput(valid.message);
 }
 
-template <LaggedPredictor Model>
-Assessment assess(Model& model, const Request& request, const Log& log, const std::optional<Log>& held_out) {
+/// The fitted log without its bad rows, and the validation log whole. Both have their angles unwrapped.
+struct Sources {
+  AnySource fitted;
+  std::optional<AnySource> held_out;
+};
+
+Assessment assess(auto& model, const Request& request, const Sources& sources) {
   constexpr std::size_t most_plotted = 10'000;
   const std::vector<std::vector<double>> empty(request.columns.states.size());
   Assessment found{.traces = {empty, empty, empty}};
-  if (!held_out && request.common.out.empty()) return found;
+  if (!sources.held_out && request.common.out.empty() && request.common.json) return found;
   Traces& traces = found.traces;
   const auto keep = [&](const Eigen::VectorXd& measured, const Eigen::VectorXd& one_step,
                         const Eigen::VectorXd& free_run, bool first) {
@@ -107,8 +139,8 @@ Assessment assess(Model& model, const Request& request, const Log& log, const st
     append(traces.one_step, one_step);
     append(traces.free_run, free_run);
   };
-  const Validation errors = value_of(validate(model, held_out ? *held_out : log, keep), "--validate: ");
-  if (held_out) found.errors = errors;
+  (sources.held_out ? found.errors : found.fitted) =
+      value_of(validate(model, sources.held_out.value_or(sources.fitted), keep), "--validate: ");
   return found;
 }
 
@@ -122,14 +154,13 @@ std::optional<Log> read_validation(const Request& request, const Log& log) {
   return held_out;
 }
 
-NetworkFindings try_network(const Request& request, const Log& log, const std::optional<Log>& held_out,
-                            const LaggedFit& linear) {
+NetworkFindings try_network(const Request& request, const Sources& sources, const LaggedFit& linear) {
   LaggedNetworkOptions options{.seed = request.common.seed};
   if (request.options.lags > 0) options.lags.clear();
   options.lags.insert(linear.model.layout.lags);
-  LaggedNetwork network = value_of(fit_network(log, options));
+  LaggedNetwork network = value_of(fit_network(sources.fitted, options));
   return {network.layout.lags, network.transitions, network.transitions_used,
-          assess(network, request, log, held_out)};
+          assess(network, request, sources)};
 }
 
 Exit run(const Request& request) {
@@ -139,9 +170,19 @@ Exit run(const Request& request) {
 
   Findings findings{.linear = value_of(identify(log, request.options))};
   const Identification& linear = findings.linear;
-  if (linear.fit.transitions > 0) findings.assessment = assess(linear.fit.model, request, log, held_out);
-  if (request.model == "mlp" && linear.checks)
-    findings.network = try_network(request, log, held_out, linear.fit);
+  const Screening unwrapping{.periods = linear.screening.periods};
+  const Screened fitted(log, linear.screening);
+  const Screened unwrapped(held_out ? *held_out : log, unwrapping);
+  Sources sources{AnySource(fitted)};
+  if (held_out) sources.held_out.emplace(unwrapped);
+  if (uses_state_space(linear)) {
+    findings.assessment = assess(linear.state_space->model, request, sources);
+    if (held_out)
+      findings.lagged.errors = value_of(validate(linear.fit.model, *sources.held_out), "--validate: ");
+  } else if (linear.fit.transitions > 0) {
+    findings.assessment = assess(linear.fit.model, request, sources);
+  }
+  if (request.model == "mlp" && linear.checks) findings.network = try_network(request, sources, linear.fit);
   if (request.uncertified_gain && linear.checks && !linear.certificate && !findings.network) {
     findings.uncertified_gain = value_of(uncertified_gain(linear), "--uncertified-gain: ");
   }
@@ -152,14 +193,14 @@ Exit run(const Request& request) {
   } else {
     print_summary(request, log, findings);
   }
-  return linear.certificate || findings.network ? Exit::done : Exit::no_answer;
+  return linear.controller || findings.network ? Exit::done : Exit::no_answer;
 }
 
 }  // namespace
 }  // namespace examples
 
 int main(int argc, char** argv) {
-  CLI::App app("Fits a model to CSV logs, checks it, and certifies a gain or says what to do next.",
+  CLI::App app("Fits a model to CSV logs, checks it, and gives a controller or says what to do next.",
                "identify");
   examples::Request request;
   examples::Lists lists;

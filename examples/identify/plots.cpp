@@ -65,7 +65,7 @@ void write_traces(const Request& request, const Traces& traces) {
 }
 
 /// For each state, the correlation of its residual with its own past and with each input's: a row a lag.
-std::vector<Eigen::MatrixXd> residual_correlations(const Log& log, const LaggedFit& fit, Index depth) {
+std::vector<Eigen::MatrixXd> residual_correlations(const AnySource& log, const LaggedFit& fit, Index depth) {
   const LagLayout& layout = fit.model.layout;
   const Index n = layout.states;
   const auto inverse = [](double value) { return value > 0 ? 1 / value : 0; };
@@ -97,7 +97,7 @@ std::vector<Eigen::MatrixXd> residual_correlations(const Log& log, const LaggedF
   return sums;
 }
 
-Figure correlation_figure(const Request& request, const Log& log, const LaggedFit& fit) {
+Figure correlation_figure(const Request& request, const AnySource& log, const LaggedFit& fit) {
   const Index depth = fit.model.layout.lags + 20;
   const std::vector<Eigen::MatrixXd> correlations = residual_correlations(log, fit, depth);
   const std::vector<double> lags = counting(depth, 1);
@@ -107,7 +107,7 @@ Figure correlation_figure(const Request& request, const Log& log, const LaggedFi
   Figure figure{.name = "residual_correlations", .columns = correlations.size() > 4 ? 3 : 1};
   for (std::size_t k = 0; k < correlations.size(); ++k) {
     const std::string& state = request.columns.states[k];
-    Panel panel{.title = "The linear model's residual in " + state,
+    Panel panel{.title = "The lagged model's residual in " + state,
                 .x_label = "lag",
                 .y_label = "correlation",
                 .key = "below"};
@@ -131,9 +131,10 @@ Figure correlation_figure(const Request& request, const Log& log, const LaggedFi
 std::vector<Figure> tabulate(const Request& request, const Log& log, const Findings& findings) {
   const Traces& traces = (findings.network ? findings.network->assessment : findings.assessment).traces;
   const std::string model = findings.network ? "network" : "linear model";
+  const Screened sound(log, findings.linear.screening);
   write_traces(request, traces);
   return {prediction_figure(request, traces, model, false), prediction_figure(request, traces, model, true),
-          correlation_figure(request, log, findings.linear.fit)};
+          correlation_figure(request, AnySource(sound), findings.linear.fit)};
 }
 
 }  // namespace examples

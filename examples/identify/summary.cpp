@@ -1,3 +1,4 @@
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
@@ -50,15 +51,44 @@ std::string assignments(const std::vector<std::string>& names, const Eigen::Vect
   return detail::joined(parts, ", ");
 }
 
-void print_model(const Request& request, const LaggedFit& fit, const ResidualChecks& checks) {
-  const LaggedModel& model = fit.model;
-  std::vector<std::string> rows = regressor_names(model.layout, request.options.names);
-  rows.insert(rows.end(), {"offset", "noise (s.d.)"});
-  Eigen::MatrixXd values(std::ssize(rows), model.layout.states);
-  values << model.coefficients.transpose(), model.offset.transpose(),
-      fit.noise_covariance().diagonal().cwiseSqrt().transpose();
-  print_table("Model: each column gives a state's next value", rows, request.columns.states, values);
-  std::cout << "\nResidual checks\n";
+std::string time_unit(const Log& log) {
+  return log.sample_time() > 0 ? "unit of " + log.time_column() : "sample";
+}
+double time_step(const Log& log) { return log.sample_time() > 0 ? log.sample_time() : 1; }
+
+std::string describe(const Mode& mode, const Log& log, Index samples) {
+  const std::string pole = "z = " + detail::brief(mode.pole.real(), 5) +
+                           (mode.pole.imag() > 0 ? " +/- " + detail::brief(mode.pole.imag(), 4) + "i" : "");
+  const std::string lead = std::abs(mode.pole) > 1 ? "unstable, " : "";
+  if (mode.frequency * time_step(log) * static_cast<double>(samples) < 1)
+    return "integrator, or slower than the log (" + pole + ")";
+  if (mode.pole.imag() > 0 || mode.pole.real() < 0) {
+    return lead + "frequency " + detail::brief(mode.frequency) + ", damping " +
+           detail::brief(mode.damping, 2) + " (" + pole + ")";
+  }
+  return lead + "time constant " + detail::brief(std::abs(mode.time_constant)) + " (" + pole + ")";
+}
+
+void print_model(const Request& request, const Log& log, const StateSpaceFit& fit) {
+  const StateSpaceModel& model = fit.model;
+  std::cout << "\nModel of order " << model.order() << "; times in "
+            << (log.sample_time() > 0 ? "the unit of " + log.time_column() : "samples")
+            << ", frequencies in radians per " << (log.sample_time() > 0 ? "unit" : "sample") << '\n';
+  for (const Mode& mode : modes(model, time_step(log))) paragraph(describe(mode, log, fit.samples), "  - ");
+  std::vector<std::string> rows;
+  rows.reserve(request.columns.states.size() + 1);
+  for (const std::string& name : request.columns.states) rows.push_back("steady gain to " + name);
+  rows.emplace_back("delay");
+  Eigen::MatrixXd values(std::ssize(rows), model.inputs());
+  values.topRows(model.outputs()) = steady_gain(model);
+  for (Index j = 0; j < model.inputs(); ++j)
+    values(model.outputs(), j) = static_cast<double>(model.delays[j]) * time_step(log);
+  print_table("Effect of each input", rows, request.columns.inputs, values);
+}
+
+void print_checks(const LaggedFit& fit, const ResidualChecks& checks) {
+  std::cout << "\nResidual checks of the model with " << detail::counted(fit.model.layout.lags, "lag")
+            << ", which only a certificate needs\n";
   for (const ResidualCheck* check : checks.all()) {
     std::cout << "  " << std::left << std::setw(19) << check->name << std::right
               << (check->passed() ? "passed" : "FAILED") << "  p = " << detail::brief(check->p_value, 2)
@@ -66,29 +96,31 @@ void print_model(const Request& request, const LaggedFit& fit, const ResidualChe
   }
 }
 
-void print_operating_point(const Request& request, const LaggedFit& fit, const OperatingPoint& point) {
-  std::cout << "\nOperating point\n";
-  paragraph("x0: " + assignments(request.columns.states, point.x));
-  paragraph("u0: " + assignments(request.columns.inputs, point.u));
-  const Eigen::VectorXd& wanted = request.options.set_point;
-  const Eigen::ArrayXd spread = fit.spread.head(point.x.size());
-  if (wanted.size() > 0 && ((wanted - point.x).array().abs() > 1e-6 * spread).any()) {
-    paragraph("No steady input holds the set point exactly. This is the nearest equilibrium.");
-  }
-  if (((point.x - fit.mean.head(point.x.size())).array().abs() > 3 * spread).any()) {
-    paragraph("It lies outside the range of the data, where the model has not been checked.");
-  }
+void print_controller(const Request& request, const Log& log, const Identification& result) {
+  std::cout << "\nController\n";
+  paragraph(describe_controller(request, log, result));
+  paragraph("x0: " + assignments(request.columns.states, result.controller->law.point.x));
+  paragraph("u0: " + assignments(request.columns.inputs, result.controller->law.point.u));
+  if (request.common.out.empty()) paragraph("--out DIR writes it as C.");
 }
 
 void print_gain(const std::string& label, const Request& request, const LagLayout& layout,
                 const Eigen::MatrixXd& K) {
+  constexpr Index most_printed = 12;
+  if (layout.order() > most_printed) {
+    std::cout << '\n' << label << " has " << layout.order() << " columns; --json gives it.\n";
+    return;
+  }
+  const Index commanded = layout.inputs - request.options.disturbances;
   print_table(label + ", transposed, for u = u0 + K (state - operating point); dlqr's K has the other sign",
-              regressor_names(layout, request.options.names), request.columns.inputs, K.transpose());
+              regressor_names(layout, request.options.names),
+              {request.columns.inputs.begin(), request.columns.inputs.begin() + commanded},
+              K.topRows(commanded).transpose());
 }
 
 void print_certificate(const Request& request, const CertifiedPolicy& certificate) {
   std::cout << "\nWith " << detail::brief(100 * (1 - request.options.confidence.delta), 10)
-            << "% confidence the loop is stable, and a step costs at most "
+            << "% confidence the loop under K is stable, and a step costs at most "
             << detail::brief(certificate.cost, 5) << " on average, assuming:\n";
   for (const std::string_view assumption : certificate_assumptions)
     paragraph(std::string(assumption), "  - ");
@@ -105,18 +137,21 @@ void print_experiment(const Request& request, const NextExperiment& next) {
       (request.common.out.empty() ? " --out DIR writes the sequence." : ""));
 }
 
-void print_errors(const std::string& model, const Request& request, const Assessment& assessment) {
-  if (!assessment.errors) return;
-  Eigen::MatrixXd values(2, assessment.errors->one_step_rmse.size());
-  values << assessment.errors->one_step_rmse.transpose(), assessment.errors->free_run_rmse.transpose();
-  print_table("Validation RMSE of the " + model, {"one step", "free run"}, request.columns.states, values);
+void print_errors(const std::string& model, const Request& request, const Assessment& assessment,
+                  const Eigen::VectorXd& spread) {
+  const auto& errors = assessment.errors ? assessment.errors : assessment.fitted;
+  if (!errors) return;
+  Eigen::MatrixXd values(3, spread.size());
+  values << errors->one_step_rmse.transpose(), errors->free_run_rmse.transpose(), spread.transpose();
+  print_table("RMSE of the " + model + (assessment.errors ? " on the validation log" : " on the fitted log"),
+              {"one step", "free run", "s.d. of the state"}, request.columns.states, values);
 }
 
-void print_linear(const Request& request, const Findings& findings) {
+void print_linear(const Request& request, const Log& log, const Findings& findings) {
   const Identification& result = findings.linear;
   const LagLayout& layout = result.fit.model.layout;
-  if (result.checks) print_model(request, result.fit, *result.checks);
-  if (result.operating_point) print_operating_point(request, result.fit, *result.operating_point);
+  if (result.controller) print_controller(request, log, result);
+  if (result.checks) print_checks(result.fit, *result.checks);
   if (result.certificate) {
     print_gain("Gain K", request, layout, result.certificate->policy.K);
     print_certificate(request, *result.certificate);
@@ -128,6 +163,30 @@ void print_linear(const Request& request, const Findings& findings) {
 
 }  // namespace
 
+std::string describe_controller(const Request& request, const Log& log, const Identification& result) {
+  using detail::brief;
+  const CheckedController& controller = *result.controller;
+  std::string text = controller.guarantee == Guarantee::proved
+                         ? "Guarantee: proved. This lagged gain stabilises every plant in the " +
+                               brief(100 * (1 - request.options.confidence.delta), 10) + "% credible set."
+                         : "Guarantee: tested on the models that the data allow, and not proved. It is an "
+                           "observer with integral action, and leaves no offset in " +
+                               detail::counted(controller.held, "state") + ".";
+  if (!controller.margins) return text;
+  const Margins& found = *controller.margins;
+  text += " Bandwidth " + brief(found.bandwidth / time_step(log)) + " radians per " + time_unit(log) +
+          ". Worst peaks: sensitivity " + brief(found.sensitivity_peak) + ", complementary " +
+          brief(found.complementary_peak) + ", and " + brief(found.timing_peak) +
+          " with a sample's error in timing. So the inputs may act " + brief(found.least_gain(), 2) + " to " +
+          brief(found.most_gain()) + " times as strongly, or lag by " + brief(found.phase(), 2) +
+          " degrees. It holds for";
+  for (Index k = 0; k < result.plants->low.size(); ++k) {
+    text += (k > 0 ? ", " : " ") + request.options.names.of(k, log.states()) + " from " +
+            brief(result.plants->low(k)) + " to " + brief(result.plants->high(k));
+  }
+  return text + ", as in the data.";
+}
+
 void print_summary(const Request& request, const Log& log, const Findings& findings) {
   const LaggedFit& fit = findings.linear.fit;
   const auto& network = findings.network;
@@ -138,22 +197,27 @@ void print_summary(const Request& request, const Log& log, const Findings& findi
             << " in " << detail::counted(fit.segments, "segment");
   if (log.sample_time() > 0) {
     std::cout << "; " << log.time_column() << " advances by " << detail::brief(log.sample_time(), 4);
-  } else {
-    std::cout << "; with no time column, resets and gaps cannot be seen";
   }
   if (log.skipped_rows() > 0) std::cout << "; " << detail::counted(log.skipped_rows(), "incomplete row");
   std::cout << '\n';
 
+  for (const auto* notes : {&log.notes(), &findings.linear.caveats}) {
+    for (const std::string& note : *notes) paragraph(note, "  - ");
+  }
+
+  const Eigen::VectorXd spread = fit.spread.head(log.states());
+  if (findings.linear.state_space && !network) print_model(request, log, *findings.linear.state_space);
   if (network) {
     std::cout << "  The network has " << detail::counted(network->lags, "lag") << " and was fitted to "
               << network->transitions_used << " of them.\n";
-    if (!network->assessment.errors) std::cout << "  --validate LOG.csv measures its errors.\n";
-    print_errors("network", request, network->assessment);
-  } else {
-    print_linear(request, findings);
+    if (!network->assessment.errors) std::cout << "  --validate LOG.csv measures its errors on other data.\n";
+    print_errors("network", request, network->assessment, spread);
   }
-  print_errors("linear model with " + detail::counted(fit.model.layout.lags, "lag"), request,
-               findings.assessment);
+  print_errors(uses_state_space(findings.linear)
+                   ? "state-space model"
+                   : "model with " + detail::counted(fit.model.layout.lags, "lag"),
+               request, findings.assessment, spread);
+  if (!network) print_linear(request, log, findings);
   if (findings.files.empty()) return;
   std::cout << "\nWritten to " << request.common.out.string() << '\n';
   paragraph(detail::joined(findings.files, ", "));

@@ -1,6 +1,6 @@
 #include "rig/epoch_design.hpp"
 
-#include "probedyn/control/identify.hpp"
+#include "probedyn/control/certify.hpp"
 #include "probedyn/loops/receding_horizon_planning.hpp"
 #include "probedyn/numerics/lyapunov.hpp"
 
@@ -57,7 +57,7 @@ VectorXd default_q(const Settings& settings, const LaggedFit& fit, const Credibl
 
 /// The look-ahead's first policy, with no more dither than the limits allow; the bound holds for less dither
 /// too. If the plan fails, identify's own certificate stands.
-CertifiedPolicy planned_policy(const Settings& settings, const CredibleSet& set, const Identification& found,
+CertifiedPolicy planned_policy(const Settings& settings, const CredibleSet& set, const Certification& found,
                                const CertifiedPolicy& robust, const std::vector<double>& lengths) {
   if (settings.strategy == "nom" || lengths.size() < 2 || set.gram.rows() > most_planned_regressors)
     return robust;
@@ -86,18 +86,18 @@ EpochDesign design_epoch(const Settings& settings, const Samples& samples, const
   const VectorXd r = settings.r.empty() ? VectorXd::Ones(settings.inputs) : to_vector(settings.r);
   VectorXd q = last ? last->q : to_vector(settings.q);
   const auto examine = [&] {
-    return identify(samples, {.weights = diagonal_weights(q, r, q.size()),
-                              .lags = settings.lags,
-                              .confidence = {.delta = settings.delta}});
+    return certify(samples, {.weights = diagonal_weights(q, r, q.size()),
+                             .lags = settings.lags,
+                             .confidence = {.delta = settings.delta}});
   };
-  Result<Identification> result = examine();
+  Result<Certification> result = examine();
   if (const auto set = result ? result->set : std::nullopt; set && q.size() == 0) {
     q = default_q(settings, result->fit, *set, r);
     if (!q.isOnes(0)) result = examine();
   }
   if (!result) return {std::string(name_of(Verdict::insufficient_data)), result.message()};
 
-  const Identification& found = *result;
+  const Certification& found = *result;
   EpochDesign design{std::string(name_of(found.verdict)), found.reason};
   if (!found.certificate || !found.set || !found.operating_point) return design;
   const CertifiedPolicy certified = planned_policy(settings, *found.set, found, *found.certificate, lengths);

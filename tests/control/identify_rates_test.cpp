@@ -11,7 +11,7 @@ using testing::Flaw;
 
 struct Tally {
   int logs = 0;
-  std::array<int, 3> verdicts{};
+  std::array<int, 4> verdicts{};
   int rescued = 0;  ///< certified and stable, with more than one lag
   int destabilised = 0;
   int covered = 0;
@@ -19,7 +19,7 @@ struct Tally {
 
   int certified() const { return verdicts[0]; }
 
-  void add(const Identification& result, const auto& stabilises) {
+  void add(const Certification& result, const auto& stabilises) {
     ++verdicts.at(static_cast<std::size_t>(result.verdict));
     if (!result.certificate) return;
     const bool stable = stabilises(result.certificate->policy.K);
@@ -29,14 +29,16 @@ struct Tally {
 
   void print(const char* name) const {
     std::printf(
-        "%-14s logs %d certified %d (with lags %d, destabilising %d) insufficient %d inadequate %d covered "
+        "%-14s logs %d certified %d (with lags %d, destabilising %d) validated %d insufficient %d inadequate "
+        "%d covered "
         "%d/%d\n",
-        name, logs, certified(), rescued, destabilised, verdicts[1], verdicts[2], covered, with_set);
+        name, logs, certified(), rescued, destabilised, verdicts[3], verdicts[1], verdicts[2], covered,
+        with_set);
   }
 };
 
 /// The truth in the lagged state: the further lags have no effect.
-LaggedModel padded(const Identification& result, const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
+LaggedModel padded(const Certification& result, const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
   LaggedModel truth = result.fit.model;
   truth.coefficients.setZero();
   truth.coefficients.leftCols(A.cols()) = A;
@@ -44,7 +46,8 @@ LaggedModel padded(const Identification& result, const Eigen::MatrixXd& A, const
   return truth;
 }
 
-Tally survey(Flaw flaw, int logs, Index shortest, Index longest, Index most_states = 4,
+/// `whole` runs identify(), and not only the proof.
+Tally survey(bool whole, Flaw flaw, int logs, Index shortest, Index longest, Index most_states = 4,
              std::optional<RobustMethod> method = {}) {
   Tally tally{logs};
   Random random(static_cast<std::uint64_t>(flaw));
@@ -53,12 +56,12 @@ Tally survey(Flaw flaw, int logs, Index shortest, Index longest, Index most_stat
     const double ratio = static_cast<double>(longest) / static_cast<double>(shortest);
     const Recording log =
         plant.record(std::lround(static_cast<double>(shortest) * std::pow(ratio, random.uniform())));
-    const auto result = identify(log, {.weights = plant.weights(), .method = method});
-    REQUIRE(result);
-    tally.add(*result,
-              [&](const Eigen::MatrixXd& K) { return plant.stabilised_by(result->fit.model.layout, K); });
-    if (const auto& set = result->set; set && flaw == Flaw::none) {
-      const LaggedModel truth = padded(*result, plant.logged_A(), plant.logged_B());
+    const IdentifyOptions options{.weights = plant.weights(), .method = method};
+    const Certification result = whole ? *identify(log, options) : *certify(log, options);
+    tally.add(result,
+              [&](const Eigen::MatrixXd& K) { return plant.stabilised_by(result.fit.model.layout, K); });
+    if (const auto& set = result.set; set && flaw == Flaw::none) {
+      const LaggedModel truth = padded(result, plant.logged_A(), plant.logged_B());
       ++tally.with_set;
       tally.covered += contains(*set, truth.A(), truth.B()) ? 1 : 0;
     }
@@ -67,20 +70,20 @@ Tally survey(Flaw flaw, int logs, Index shortest, Index longest, Index most_stat
 }
 
 TEST_CASE("logs that meet the assumptions are certified, and their sets hold the plant") {
-  const Tally tally = survey(Flaw::none, 20, 300, 600, 3);
+  const Tally tally = survey(false, Flaw::none, 20, 300, 600, 3);
   CHECK(tally.certified() >= 18);
   CHECK(tally.covered >= 17);
   CHECK(tally.destabilised == 0);
 }
 
 TEST_CASE("short logs that meet the assumptions are seldom taken for flawed ones") {
-  const Tally tally = survey(Flaw::none, 20, 100, 160, 4, RobustMethod::riccati);
+  const Tally tally = survey(false, Flaw::none, 20, 100, 160, 4, RobustMethod::riccati);
   CHECK(tally.rescued + tally.verdicts[2] <= 2);
 }
 
 TEST_CASE("lags rescue logs with sensor noise or a delay") {
   const Tally tally =
-      survey(GENERATE(Flaw::sensor_noise, Flaw::delay), 4, 1000, 1000, 2, RobustMethod::riccati);
+      survey(false, GENERATE(Flaw::sensor_noise, Flaw::delay), 4, 1000, 1000, 2, RobustMethod::riccati);
   CHECK(tally.rescued >= 2);
   CHECK(tally.destabilised == 0);
 }
@@ -114,24 +117,29 @@ Tally survey_drowned_plants(int logs) {
 TEST_CASE("verdicts on unstable plants drowned in sensor noise", "[.long]") {
   const Tally tally = survey_drowned_plants(200);
   tally.print("drowned");
-  CHECK(tally.destabilised <= 2);
+  CHECK(tally.destabilised == 0);
 }
 
 TEST_CASE("verdicts on logs that meet the assumptions", "[.long]") {
-  const Tally tally = survey(Flaw::none, 1000, 500, 5000, 6);
+  const Tally tally = survey(true, Flaw::none, 500, 500, 5000, 6);
   tally.print("500-5000");
-  CHECK(tally.certified() >= 900);
-  CHECK(tally.covered >= 0.935 * tally.with_set);
-  survey(Flaw::none, 1000, 40, 200).print("40-200");
-  survey(Flaw::none, 100, 1000, 10'000, 16).print("16 states");
+  CHECK(tally.certified() >= 450);
+  CHECK(tally.covered >= 0.95 * tally.with_set);
+  CHECK(tally.destabilised == 0);
+  const Tally brief = survey(true, Flaw::none, 500, 40, 200);
+  brief.print("40-200");
+  const Tally wide = survey(true, Flaw::none, 50, 1000, 10'000, 16);
+  wide.print("16 states");
+  CHECK(brief.destabilised + wide.destabilised == 0);
+  CHECK(wide.certified() >= 45);
 }
 
 TEST_CASE("verdicts on logs that break the assumptions", "[.long]") {
   constexpr std::array names{"none", "sensor noise", "encoder", "delay", "saturation", "no dither"};
   for (std::size_t kind = 1; kind < names.size(); ++kind) {
-    const Tally tally = survey(static_cast<Flaw>(kind), 100, 200, 5000);
+    const Tally tally = survey(true, static_cast<Flaw>(kind), 50, 200, 5000);
     tally.print(names[kind]);
-    CHECK(tally.destabilised <= 1);
+    CHECK(tally.destabilised == 0);
   }
 }
 

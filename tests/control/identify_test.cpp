@@ -26,7 +26,7 @@ Recording cart_log(double dither, Index samples, std::uint64_t seed = 0,
 
 TEST_CASE("singular noise is estimated, and a set point gets its steady input") {
   const VectorXd set_point{{0.5, std::nan("")}};
-  const Identification result = *identify(cart_log(2, 2000), {.set_point = set_point});
+  const Certification result = *certify(cart_log(2, 2000), {.set_point = set_point});
   REQUIRE(result.verdict == Verdict::certified);
   CHECK(result.fit.noise_factor.cols() == 1);
   CHECK(result.fit.noise_covariance()(1, 1) == Approx(0.0025).epsilon(0.1));
@@ -40,7 +40,7 @@ TEST_CASE("singular noise is estimated, and a set point gets its steady input") 
 TEST_CASE("a change of units changes only the units of the answer") {
   const VectorXd units{{1e-4, 3e3, 1e5}};
   const VectorXd weights = units.cwiseAbs2().cwiseInverse();
-  const Identification plain = *identify(cart_log(2, 500));
+  const Identification plain = *identify(cart_log(2, 500), {.weights = {MatrixXd::Identity(2, 2), {}}});
   const Identification scaled = *identify(
       cart_log(2, 500, 0, units), {.weights = {weights.head(2).asDiagonal(), weights.tail(1).asDiagonal()}});
   if (!plain.certificate || !scaled.certificate || !plain.checks || !scaled.checks) {
@@ -50,6 +50,8 @@ TEST_CASE("a change of units changes only the units of the answer") {
   const MatrixXd converted = scaled.certificate->policy.K * units.head(2).asDiagonal() / units(2);
   CHECK(converted.isApprox(plain.certificate->policy.K, 1e-3));
   CHECK(scaled.certificate->cost == Approx(plain.certificate->cost).epsilon(1e-5));
+  REQUIRE((plain.controller && scaled.controller));
+  CHECK(scaled.controller->margins->bandwidth == Approx(plain.controller->margins->bandwidth).epsilon(0.05));
   CHECK(scaled.checks->whiteness.p_value == Approx(plain.checks->whiteness.p_value));
 }
 
@@ -64,7 +66,7 @@ TEST_CASE("feedback without dither is named, and the experiment proposed mends i
     return;
   }
   const NextExperiment& next = *result.next_experiment;
-  CHECK(identify(cart_log(std::sqrt(next.dither_covariance(0, 0)), next.length))->verdict ==
+  CHECK(certify(cart_log(std::sqrt(next.dither_covariance(0, 0)), next.length))->verdict ==
         Verdict::certified);
 }
 
@@ -89,6 +91,9 @@ TEST_CASE("too few samples are a verdict, and bad options an error") {
   CHECK(identify(log, {.lags = -1}).status() == Status::invalid_option);
   CHECK(identify(log, {.confidence = {1}}).status() == Status::invalid_confidence);
   CHECK(identify(log, {.set_point = VectorXd::Zero(1)}).status() == Status::wrong_size);
+  CHECK(identify(log, {.disturbances = 1}).status() == Status::invalid_option);
+  CHECK(identify(log, {.angles = {2}}).status() == Status::invalid_option);
+  CHECK(identify(log, {.order = 1}).status() == Status::invalid_option);
   CHECK(identify(Recording(60, 5)).status() == Status::too_large);
 }
 

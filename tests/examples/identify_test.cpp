@@ -22,7 +22,9 @@ json answer(const Arguments& arguments, Arguments more = {}) {
   const testing::Finished finished = identify(arguments, more);
   INFO(finished.err);
   json result = json::parse(finished.out);
-  CHECK(finished.status == (result["verdict"] == "certified" || result["verdict"] == "uncertified" ? 0 : 3));
+  CHECK(result.contains("controller") ==
+        (result["verdict"] == "certified" || result["verdict"] == "validated"));
+  CHECK(finished.status == (result.contains("controller") || result["verdict"] == "uncertified" ? 0 : 3));
   CHECK(result.contains("K") == (result["verdict"] == "certified"));
   CHECK(result.contains("cost") == result.contains("K"));
   return result;
@@ -54,9 +56,9 @@ int main(void) {
   double x = 25, pending = 2, u;
   int t;
   controller_reset(&state);
-  for (t = 0; t < 200; ++t) {
+  for (t = 0; t < 600; ++t) {
     controller_step(&state, &x, &u);
-    x = 1.1 * x + pending - 4;
+    x = 1.1 * x + pending - (t < 50 ? 4 : 4.3);
     pending = u;
   }
   printf("%f", x);
@@ -64,28 +66,30 @@ int main(void) {
 }
 )";
 
-TEST_CASE("identify's C header holds an unstable, delayed plant at its set point") {
+TEST_CASE("identify's C header holds an unstable, delayed plant at its set point under a load") {
   const testing::Scratch scratch;
   const Arguments job{
       scratch.write("log.csv", delayed_log(0.5)), "--states", "x", "--inputs", "u", "--out", scratch / "out"};
-  const json result = answer(job, {"--setpoint", "21"});
+  const json result = answer(job, {"--setpoint", "20.5"});
   REQUIRE(result["verdict"] == "certified");
   CHECK(result["lags"] == 2);
   CHECK(result["transitions"] == 598);
-  CHECK(result["operating_point"]["u"][0].get<double>() == Approx(1.9).margin(0.02));
+  CHECK(result["operating_point"]["u"][0].get<double>() == Approx(1.95).margin(0.02));
 
   REQUIRE(testing::run({PROBEDYN_C_COMPILER, "-std=c89", "-Wall", "-Werror",
                         scratch.write("loop.c", closed_loop), "-o", scratch / "loop"})
               .status == 0);
-  CHECK(std::stod(testing::run({scratch / "loop"}).out) == Approx(21).margin(0.05));
+  CHECK(std::stod(testing::run({scratch / "loop"}).out) == Approx(20.5).margin(1e-3));
+  CHECK(result["controller"]["guarantee"] == "tested");
+  CHECK(mentions(testing::read_file(scratch / "out/controller.h"), "not proved"));
 
   const json again =
       json::parse(testing::run({testing::example("robust_lqr"), scratch / "out/model.json", "--json"}).out);
   CHECK(again["cost"].get<double>() == Approx(result["cost"].get<double>()));
 
   // A refusal takes the earlier controller away.
-  const json refused = answer(job, {"--lags", "1", "--uncertified-gain"});
-  CHECK(refused["verdict"] == "model_inadequate");
+  const json refused = answer(job, {"--setpoint", "40", "--uncertified-gain"});
+  CHECK(refused["verdict"] == "insufficient_data");
   CHECK(refused.contains("uncertified_K"));
   CHECK_FALSE(std::filesystem::exists(scratch / "out/controller.h"));
   CHECK(mentions(testing::read_file(scratch / "out/controller_uncertified.h"), "UNCERTIFIED"));
@@ -103,7 +107,7 @@ TEST_CASE("identify proposes an experiment for a log without dither") {
   CHECK(mentions(identify(job, {"--lags", "2"}).out, "Next experiment"));
 }
 
-TEST_CASE("identify refuses a saturating actuator, and a network predicts it better") {
+TEST_CASE("identify does not certify a saturating actuator, and a network predicts it better") {
   const testing::Scratch scratch;
   const std::string log = scratch.write("log.csv", delayed_log(0.3, 0.5));
   const Arguments job{log, "--states", "x", "--inputs", "u", "--lags", "2", "--validate", log};
@@ -121,6 +125,10 @@ TEST_CASE("identify names a bad flag, and never replaces a log") {
       {{"--q", "1,2"}, "--q"},
       {{"--r", "0"}, "--r"},
       {{"--lags", "0"}, "--lags"},
+      {{"--angles", "u"}, "--angles"},
+      {{"--disturbances", "u"}, "commanded"},
+      {{"--delay", "1,2"}, "--delay"},
+      {{"--order", "40"}, "order"},
       {{"--delta", "2"}, "delta"},
       {{"--time", "clock"}, "\"t\", \"x\", \"u\""},
       {{"--setpoint", "high"}, "high"},
@@ -137,10 +145,10 @@ TEST_CASE("identify names a bad flag, and never replaces a log") {
 void check_errors(const Arguments& job, const std::string& lags, const std::vector<double>& one_step,
                   const std::vector<double>& free_run) {
   const json result = answer(job, {"--lags", lags});
-  CHECK(result["verdict"] == "model_inadequate");
+  CHECK(result["verdict"] != "certified");
   for (std::size_t k = 0; k < one_step.size(); ++k) {
-    CHECK(result["one_step_rmse"][k].get<double>() == Approx(one_step[k]).epsilon(0.02));
-    CHECK(result["free_run_rmse"][k].get<double>() == Approx(free_run[k]).epsilon(0.02));
+    CHECK(result["lagged"]["one_step_rmse"][k].get<double>() == Approx(one_step[k]).epsilon(0.02));
+    CHECK(result["lagged"]["free_run_rmse"][k].get<double>() == Approx(free_run[k]).epsilon(0.02));
   }
 }
 
@@ -161,8 +169,18 @@ TEST_CASE("identify on measured logs of a heater and a converter") {
   const Arguments converter{
       testing::shared("logs/buck/buck_id.csv"),   "--states", "y", "--inputs", "input", "--validate",
       testing::shared("logs/buck/buck_valid.csv")};
-  check_errors(converter, "2", {0.141}, {0.582});
-  check_errors(converter, "10", {0.127}, {0.549});
+  // Each limit is 1.1 times the free run of Octave's moen4 at its best order.
+  const json buck = answer(converter);
+  CHECK(buck["verdict"] == "validated");
+  CHECK(buck["free_run_rmse"][0] < 0.613);
+  const json sine = answer(heater);
+  CHECK(sine["free_run_rmse"][0] < 2.66);
+  CHECK(sine["free_run_rmse"][1] < 1.40);
+  CHECK(answer({testing::shared("logs/generator/train.csv"), "--states", "y", "--inputs", "u", "--validate",
+                testing::shared("logs/generator/test.csv")})["free_run_rmse"][0] < 467);
+  for (const char* states : {"T1", "T1,T2"}) {
+    CHECK(answer({heater[0], step, "--states", states, "--inputs", "Q1,Q2"})["verdict"] == "validated");
+  }
 
   const json alone = answer({step, "--states", "T1,T2", "--inputs", "Q1"});
   CHECK(alone["verdict"] == "insufficient_data");

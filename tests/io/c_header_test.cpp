@@ -59,4 +59,58 @@ TEST_CASE("the C header computes what the controller does, whatever the columns 
   CHECK(c_header({2, 2, 2}, K, point).status() == Status::wrong_size);
 }
 
+constexpr const char* law_caller = R"(#include <stdio.h>
+#include "controller.h"
+int main(void) {
+  controller_state state;
+  double x[CONTROLLER_STATES], u[CONTROLLER_INPUTS], d[CONTROLLER_DISTURBANCES];
+  int t;
+  controller_reset(&state);
+  for (t = 0; t < 20; ++t) {
+    x[0] = t * t % 7;
+    x[1] = d[0] = 5 - t;
+    if (t % 6 == 0) controller_set_point(&state, x);
+    if (t % 2 == 0) controller_disturbances(&state, d);
+    controller_step(&state, x, u);
+    printf("%.17g %.17g\n", u[0], u[1]);
+    if (t % 3 == 0) controller_applied(&state, x);
+  }
+  return 0;
+}
+)";
+
+TEST_CASE("the C header follows set points, disturbances, delays and angles as the controller does") {
+  Random random(2);
+  const FeedbackLaw law{.point = {random.normal(2, 1), random.normal(3, 1)},
+                        .commanded = 2,
+                        .A = 0.3 * random.normal(4, 4),
+                        .B = 0.3 * random.normal(4, 3),
+                        .L = random.normal(4, 2),
+                        .gain = 0.3 * random.normal(2, 4 + 5 + 2 + 1),
+                        .start = random.normal(7, 3),
+                        .delays = {3, 0, 2},
+                        .periods = Eigen::Vector2d(6.3, 0)};
+  const testing::Scratch scratch;
+  scratch.write("controller.h", *c_header(law));
+  const testing::Finished built =
+      testing::run({PROBEDYN_C_COMPILER, "-std=c89", "-O2", "-Wall", "-Wextra", "-pedantic", "-Werror",
+                    scratch.write("main.c", law_caller), "-o", scratch / "main"});
+  INFO(built.err);
+  REQUIRE(built.status == 0);
+
+  std::istringstream printed(testing::run({scratch / "main"}).out);
+  OutputFeedback controller(law);
+  for (int t = 0; t < 20; ++t) {
+    const Eigen::Vector2d x(t * t % 7, 5 - t);
+    if (t % 6 == 0) REQUIRE(controller.set_point(x) == Status::ok);
+    if (t % 2 == 0) REQUIRE(controller.set_disturbances(x.tail(1)) == Status::ok);
+    REQUIRE(controller.step(x) == Status::ok);
+    Eigen::Vector2d u;
+    REQUIRE(printed >> u(0) >> u(1));
+    CHECK(u.isApprox(controller.input(), 1e-12));
+    if (t % 3 == 0) REQUIRE(controller.report_applied(x) == Status::ok);
+  }
+  CHECK(c_header(FeedbackLaw()).status() == Status::wrong_size);
+}
+
 }  // namespace c_header_test

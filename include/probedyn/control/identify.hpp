@@ -1,154 +1,275 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
+#include <cmath>
+#include <complex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
-#include "probedyn/control/detail/verdict_reasons.hpp"
-#include "probedyn/control/lqr.hpp"
-#include "probedyn/control/operating_point.hpp"
-#include "probedyn/learn/lagged_set.hpp"
+#include "probedyn/control/certify.hpp"
+#include "probedyn/control/design_controller.hpp"
+#include "probedyn/control/detail/log_doubts.hpp"
+#include "probedyn/statespace/robust_fit.hpp"
 
 namespace probedyn {
 
-enum class Verdict { certified, insufficient_data, model_inadequate };
-
-constexpr std::string_view name_of(Verdict verdict) {
-  if (verdict == Verdict::certified) return "certified";
-  return verdict == Verdict::insufficient_data ? "insufficient_data" : "model_inadequate";
-}
-
-/// What a certificate rests on, and the data cannot prove.
-inline constexpr std::array<std::string_view, 4> certificate_assumptions{
-    "The plant stays linear and unchanged, with signals in the range that the data cover.",
-    "The noise is Gaussian and independent from sample to sample, with a constant covariance.",
-    "Each logged input acted until the next sample, and depended only on logged values and independent "
-    "dither.",
-    "The cost is that of deviations from the operating point, whose own error leaves a steady offset."};
-
-struct IdentifyOptions {
-  CostWeights weights{};  ///< Q on x(t) alone, and R; an empty one is the identity
-  Index lags = 0;         ///< 0 chooses them
-  Confidence confidence{};
-  Eigen::VectorXd set_point{};  ///< as for operating_point()
-  ChannelNames names{};
-  std::optional<RobustMethod> method{};  ///< by default the SDP, or Riccati past 24 regressors, for speed
+enum class Guarantee {
+  proved,  ///< the controller is a lagged gain, and stabilises the whole credible set
+  tested   ///< it keeps its margins on the models that the data allow; that is no proof
 };
 
-struct Identification {
-  Verdict verdict = Verdict::insufficient_data;
-  std::string reason;  ///< why, and what to do next
-  LaggedFit fit;
-  CostWeights weights;                      ///< on the lagged state
-  RobustMethod method = RobustMethod::sdp;  ///< that of the certificate
+constexpr std::string_view name_of(Guarantee guarantee) {
+  return guarantee == Guarantee::proved ? "proved" : "tested";
+}
 
-  std::optional<ResidualChecks> checks;  ///< unless the data are too few or leave something unexcited
-  std::optional<OperatingPoint> operating_point;  ///< likewise
-  std::optional<CredibleSet> set;                 ///< only if the checks passed
-  std::optional<CertifiedPolicy> certificate;     ///< exactly if certified
-  std::optional<NextExperiment> next_experiment;  ///< exactly if the data are insufficient
+/// The controller to run.
+struct CheckedController {
+  FeedbackLaw law;
+  Guarantee guarantee = Guarantee::tested;
+  std::optional<Margins> margins{};  ///< unless the data are too few for a state-space model
+  Index held = 0;                    ///< how many outputs, or combinations of them, have no steady offset
+};
+
+struct Identification : Certification {
+  Screening screening;
+  std::optional<StateSpaceFit> state_space;     ///< unless the data are too few
+  std::optional<PlausiblePlants> plants;        ///< likewise
+  std::optional<CheckedController> controller;  ///< exactly if certified or validated
+  std::vector<std::string> caveats;             ///< what the user should know beside the verdict
 };
 
 namespace detail {
 
-inline Result<CostWeights> completed_weights(CostWeights weights, Index states, Index inputs) {
-  if (weights.Q.size() == 0) weights.Q = Eigen::MatrixXd::Identity(states, states);
-  if (weights.R.size() == 0) weights.R = Eigen::MatrixXd::Identity(inputs, inputs);
-  if (Outcome valid = check(weights, states, inputs); !valid) return valid;
-  return weights;
+inline void refuse(Identification& result, const Refusal& refusal) {
+  result.verdict = refusal.lacks_data ? Verdict::insufficient_data : Verdict::model_inadequate;
+  result.reason = refusal.reason;
+  if (result.certificate || !refusal.lacks_data) result.set.reset();
+  result.certificate.reset();
+  result.controller.reset();
+  if (!refusal.lacks_data) result.next_experiment.reset();
+  if (refusal.lacks_data && !result.next_experiment) result.next_experiment = next_experiment(result.fit);
 }
 
-/// Looks for a gain for data that passed the checks.
-inline Outcome design_gain(const CredibleSet& set, const IdentifyOptions& options, Identification& result) {
-  if (result.fit.model.layout.regressors() > max_states_and_inputs) {
-    return {Status::too_large,
-            "the checks pass, but a gain is certified only up to (states + inputs) x lags = " +
-                std::to_string(max_states_and_inputs) + "; use fewer lags"};
+/// A lagged gain as a controller, whose set point moves along the lagged model's equilibria.
+inline CheckedController gain_controller(const Identification& result, const Eigen::MatrixXd& K,
+                                         const IdentifyOptions& options) {
+  const LagLayout& layout = result.fit.model.layout;
+  const OperatingPoint& point = *result.operating_point;
+  Eigen::VectorXd wanted = point.x;
+  if (!options.set_point.array().isNaN().all()) wanted += 0 * options.set_point;  // keeps the free ones NaN
+  Eigen::MatrixXd shift = Eigen::MatrixXd::Zero(layout.states + layout.inputs, layout.states);
+  for (Index i = 0; i < layout.states; ++i) {
+    if (std::isnan(wanted(i))) continue;
+    const double step = result.fit.spread(i);
+    const auto moved = operating_point(result.fit, wanted + step * Eigen::VectorXd::Unit(layout.states, i),
+                                       result.idle_inputs);
+    if (moved) shift.col(i) = stacked(moved->x - point.x, moved->u - point.u) / step;
   }
-  const bool small = result.fit.model.layout.regressors() <= 24;
-  result.method = options.method.value_or(small ? RobustMethod::sdp : RobustMethod::riccati);
-  Result<CertifiedPolicy> gain = robust_lqr(set, result.weights, result.method);
-  if (!gain && gain.status() != Status::infeasible && result.method == RobustMethod::sdp) {
-    result.method = RobustMethod::riccati;
-    gain = robust_lqr(set, result.weights, result.method);
+  CheckedController controller{*feedback_law(layout, K, point, options.disturbances, shift),
+                               Guarantee::proved};
+  if (result.plants) controller.margins = *margins(controller.law, *result.plants);
+  return controller;
+}
+
+/// The certified gain or, if a sample's error in timing would destabilise it, a gentler one that is proved
+/// too.
+inline CheckedController tolerant_gain(const Identification& result, const IdentifyOptions& options,
+                                       CheckedController plain) {
+  constexpr int attempts = 4;
+  const auto tolerant = [](const CheckedController& controller) {
+    return !controller.margins ||
+           (controller.margins->stabilises_models() && std::isfinite(controller.margins->timing_peak));
+  };
+  if (tolerant(plain)) return plain;
+  CostWeights weights = result.weights;
+  for (int k = 0; k < attempts; ++k) {
+    weights.R *= std::pow(10.0, k + 1);
+    const Result<CertifiedPolicy> gain = robust_lqr(*result.set, weights, RobustMethod::riccati);
+    if (!gain) break;
+    if (CheckedController gentler = gain_controller(result, gain->policy.K, options); tolerant(gentler))
+      return gentler;
   }
-  if (gain) {
-    result.verdict = Verdict::certified;
-    result.reason = certified_reason(result.fit, options.confidence);
-    result.certificate = *std::move(gain);
-    return {};
+  return plain;
+}
+
+/// Keeps the certificate only if its gain also stabilises the models that the lagged one leaves out. Returns
+/// the gain as a controller if so.
+inline std::optional<CheckedController> cross_examine(Identification& result,
+                                                      const IdentifyOptions& options) {
+  if (!result.certificate) return std::nullopt;
+  CheckedController plain = gain_controller(result, result.certificate->policy.K, options);
+  const bool in_step = !result.state_space || std::ranges::min(result.state_space->model.delays) >= 0;
+  if (in_step && (!plain.margins || plain.margins->stabilises_models())) return plain;
+  result.certificate.reset();
+  result.set.reset();
+  return std::nullopt;
+}
+
+/// The poles that could be a drift: too slow for the runs to tell from one, and not clearly unstable.
+inline Index slow_modes(const StateSpaceModel& model, const Dataset& data) {
+  constexpr double fastest_decay = 12;  // in a run
+  constexpr double fastest_growth = 1.5;
+  const auto length = static_cast<double>(data.usual_length());
+  return std::ranges::count_if(eigenvalues(model.A), [&](std::complex<double> pole) {
+    return std::abs(pole - 1.0) * length < fastest_decay && (pole.real() - 1) * length < fastest_growth;
+  });
+}
+
+/// Fits another model, and keeps it if it allows a controller where the first does not, or a far faster one.
+inline bool try_again(Identification& result, const Dataset& data, bool drifts,
+                      const IdentifyOptions& options, ControllerDesign& design) {
+  Result<StateSpaceFit> fit = fit_state_space(data, {options.order, options.delays, true});
+  if (!fit || same_row_refusal(*fit, options)) return false;
+  // A slow mode that outlasts the filter is the plant's own.
+  if (drifts && slow_modes(fit->model, data) >= slow_modes(result.plants->nominal, data)) return false;
+  PlausiblePlants plants = *plausible_plants(data, *fit);
+  plants.low = result.plants->low;
+  plants.high = result.plants->high;
+  if (drifts) {  // the filter took the levels away too, so the data's mean stands in for an equilibrium
+    plants.nominal.drift.setZero();
+    plants.nominal.output_offset.setZero();
+    fit->model = rescaled(plants.nominal, plants.scaling);
   }
-  const Result<double> factor = information_factor(set);
-  const bool measured = factor && *factor > 1;
-  const NextExperiment next = next_experiment(result.fit, set, measured ? *factor : 1);
-  result.reason = measured ? information_reason(result.fit, next, *factor, options.names)
-                           : "The checks pass, but no gain could be verified: " + gain.message() + ".";
-  result.next_experiment = next;
+  Result<ControllerDesign> second =
+      design_controller(plants, {options.set_point, options.weights, options.disturbances});
+  if (!second || !second->vouched_for()) return false;
+  constexpr double far_faster = 1.2;
+  if (design.vouched_for() && (second->held < design.held || second->slowness > design.slowness - far_faster))
+    return false;
+  design = *std::move(second);
+  result.state_space = *std::move(fit);
+  result.plants = std::move(plants);
+  return true;
+}
+
+/// Whether time explains the misfit no worse than the states do. Filtering would hide a nonlinearity too.
+inline bool may_drift(const Identification& result) {
+  if (!result.checks) return true;
+  const ResidualCheck& curves = result.checks->nonlinearity;
+  return curves.passed() || curves.p_value >= result.checks->drift.p_value;
+}
+
+/// A model that simulates well may be poor at the frequencies that feedback needs. And a drifting load is
+/// fitted as a slow mode, whose tie to the inputs the data cannot settle, and so neither the steady gain.
+inline void try_other_models(Identification& result, const Dataset& data, const IdentifyOptions& options,
+                             ControllerDesign& design) {
+  const bool held_back =
+      result.state_space->free_run_fit && design.margins.uncertainty > 0.9 * uncertainty_limit;
+  if (design.obstacle == Obstacle::no_effect || (design.vouched_for() && !held_back)) return;
+  if (try_again(result, data, false, options, design) || design.vouched_for()) return;
+  if (!may_drift(result) || slow_modes(result.plants->nominal, data) == 0) return;
+  if (!try_again(result, without_drift(data), true, options, design)) return;
+  result.caveats.emplace_back(
+      "The data drift. The drift was filtered out, and is taken for a load that the inputs do not cause.");
+}
+
+/// From the lagged model's own verdict to the final one.
+inline Outcome choose_controller(Identification& result, const Dataset& data,
+                                 const IdentifyOptions& options) {
+  const std::string unproved = why_unproved(result);
+  const std::optional<CheckedController> plain = cross_examine(result, options);
+  ControllerDesign design;
+  if (result.plants && !(plain && options.plain_gain)) {
+    Result<ControllerDesign> found =
+        design_controller(*result.plants, {options.set_point, options.weights, options.disturbances});
+    if (!found) return found.outcome();
+    design = *std::move(found);
+    if (!plain) try_other_models(result, data, options, design);
+  }
+  if (design.vouched_for()) {
+    result.controller = {design.law, Guarantee::tested, design.margins, design.held};
+  } else if (plain) {
+    result.controller = options.plain_gain ? *plain : tolerant_gain(result, options, *plain);
+  } else if (result.plants) {
+    refuse(result, obstacle_refusal(design, *result.plants, result, options.names));
+  }
+  if (!result.controller) return {};
+  result.controller->law.periods = result.screening.periods;
+  result.next_experiment.reset();
+  if (plain) return {};
+  result.verdict = Verdict::validated;
+  result.reason = validated_reason(*result.plants, unproved);
   return {};
 }
 
-inline Result<Identification> reach_verdict(const Diagnosis& diagnosis, const IdentifyOptions& options) {
-  const LaggedFit& fit = diagnosis.fit;
-  const LagLayout& layout = fit.model.layout;
-  const CostWeights weights = *completed_weights(options.weights, layout.states, layout.inputs);
-  const Index lagged = layout.order() - layout.states;
+/// Refuses or adds caveats for what the margins cannot see.
+inline void weigh_doubts(Identification& result, const Dataset& data, const IdentifyOptions& options) {
+  std::vector<std::string>& caveats = result.caveats;
+  if (!result.plants || (!result.controller && !result.checks)) return;
+  const Index p = data.y.rows();
+  if (const auto refusal = same_row_refusal(*result.state_space, options)) return refuse(result, *refusal);
+  add_input_caveats(*result.state_space, options.names, caveats);
+  if (!result.controller) return;
+
+  const CheckedController& controller = *result.controller;
+  if (const auto refusal = range_refusal(controller.law.point, *result.plants, options)) {
+    const Eigen::VectorXd needed = controller.law.point.u;
+    refuse(result, *refusal);
+    result.next_experiment->mean_input = needed;
+    return;
+  }
+  add_controller_caveats(controller.guarantee == Guarantee::proved, controller.held, controller.margins,
+                         options, caveats);
+  for (Index j = 0; j < controller.law.commanded; ++j) {
+    if (!result.plants->established[j] || !has_two_levels(data, j)) continue;
+    const double low = result.plants->low(p + j);
+    const double high = result.plants->high(p + j);
+    caveats.push_back(two_level_caveat(options.names.of(p + j, p), low, high));
+    result.reason += " It holds for the two levels " + brief(low) + " and " + brief(high) + " of " +
+                     options.names.of(p + j, p) + ".";
+    if (!result.next_experiment) result.next_experiment = plain_experiment(result.fit);
+    result.next_experiment->mean_input(j) = (low + high) / 2;
+    result.next_experiment->dither_covariance(j, j) = (high - low) * (high - low) / 12;
+  }
+}
+
+inline Result<Identification> identify_screened(const AnySource& source, const IdentifyOptions& options) {
   Identification result;
-  result.fit = fit;
-  result.weights = {block_diagonal(weights.Q, Eigen::MatrixXd::Zero(lagged, lagged)), weights.R};
-  result.checks = diagnosis.checks;
-  if (!diagnosis.checks) {
-    result.reason =
-        excitation_reason(fit, result.next_experiment.emplace(next_experiment(fit)), options.names);
-    return result;
+  Result<Screening> screening = screen(source, options.angles);
+  if (!screening) return screening.outcome();
+  result.screening = *std::move(screening);
+  Result<Dataset> data = load_dataset(source, result.screening);
+  if (!data) return data.outcome();
+
+  std::vector<Index> idle;
+  if (Result<StateSpaceFit> fit =
+          fit_without_outliers(*data, result.screening, {options.order, options.delays})) {
+    result.plants = *plausible_plants(*data, *fit);
+    result.state_space = *std::move(fit);
+    const Index commanded = source.inputs() - options.disturbances;
+    for (Index j = 0; j < commanded; ++j) {
+      if (!result.plants->established[j]) idle.push_back(j);
+    }
   }
-  const Result<OperatingPoint> point = operating_point(fit, options.set_point);
-  if (!point) return point.outcome();
-  result.operating_point = *point;
-  if (!diagnosis.checks->passed()) {
-    result.verdict = Verdict::model_inadequate;
-    result.reason = inadequacy_reason(diagnosis, *diagnosis.checks, options.lags > 0);
-    return result;
-  }
-  const Result<CredibleSet> set = lagged_set(fit, *diagnosis.checks, options.confidence);
-  if (!set) return set.outcome();
-  result.set = *set;
-  if (Outcome outcome = design_gain(*set, options, result); !outcome) return outcome;
+  const Result<Diagnosis> diagnosis = diagnose(Screened(source, result.screening), options);
+  if (!diagnosis) return diagnosis.outcome();
+  const bool drives = std::ssize(idle) + options.disturbances < source.inputs();
+  Result<Certification> proof = reach_verdict(*diagnosis, options, drives ? idle : std::vector<Index>());
+  if (!proof) return proof.outcome();
+  static_cast<Certification&>(result) = *std::move(proof);
+  if (!drives) result.certificate.reset();
+
+  result.caveats = screening_caveats(result.screening, options.names);
+  if (Outcome chosen = choose_controller(result, *data, options); !chosen) return chosen;
+  weigh_doubts(result, *data, options);
   return result;
 }
 
 }  // namespace detail
 
-inline Outcome check(const IdentifyOptions& options, Index states, Index inputs) {
-  if (states < 1 || inputs < 1) return {Status::wrong_size, "a model needs a state and an input"};
-  if (states + inputs > max_states_and_inputs) {
-    return {Status::too_large,
-            "the states and inputs are past the limit of " + std::to_string(max_states_and_inputs)};
-  }
-  return first_failure({detail::completed_weights(options.weights, states, inputs).outcome(),
-                        confidence_constant(1, 1, options.confidence).outcome(),
-                        detail::check_set_point(options.set_point, states)});
-}
-
-/// From samples to a checked gain, or to a refusal that says what to do next. A refusal is a verdict, and no
-/// failure: the call fails only for bad options or a source that cannot be read. Memory does not grow with
-/// the number of samples.
+/// From samples to a checked controller, or to a refusal that says what to do next. A refusal is a verdict,
+/// and no failure: the call fails only for bad options or a source that cannot be read. Memory does not grow
+/// with the number of samples.
 template <SampleSource Source>
 Result<Identification> identify(const Source& source, const IdentifyOptions& options = {}) {
-  if (Outcome valid = check(options, source.states(), source.inputs()); !valid) return valid;
-  const Result<Diagnosis> diagnosis =
-      options.lags == 0 ? choose_lags(source, options.names) : diagnose(source, options.lags, options.names);
-  if (!diagnosis) return diagnosis.outcome();
-  return detail::reach_verdict(*diagnosis, options);
-}
-
-/// The LQR gain of the fitted model, whatever the verdict. Nothing says that it stabilises the plant.
-inline Result<Eigen::MatrixXd> uncertified_gain(const Identification& result) {
-  if (!result.checks) return {Status::insufficient_data, "the data do not determine a model"};
-  const auto solution = lqr(result.fit.model.A(), result.fit.model.B(), result.weights);
-  if (!solution) return solution.outcome();
-  return solution->K;
+  const Outcome valid = first_failure(
+      {check(options, source.states(), source.inputs()),
+       check(StateSpaceOptions{options.order, options.delays}, source.states(), source.inputs())});
+  if (!valid) return valid;
+  return detail::identify_screened(AnySource(source), options);
 }
 
 }  // namespace probedyn

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "probedyn/control/lagged_controller.hpp"
+#include "probedyn/control/linear_policy.hpp"
 #include "probedyn/learn/lagged_fit.hpp"
 
 namespace probedyn {
@@ -15,6 +17,13 @@ inline Eigen::MatrixXd shortest_solution(const Eigen::MatrixXd& M, const Eigen::
   const Eigen::VectorXd inverse = (eigen.values.array() > 1e-13).select(eigen.values.cwiseInverse(), 0);
   const Eigen::MatrixXd multipliers = congruence(eigen.vectors, inverse.asDiagonal()) * b;
   return M.transpose() * multipliers;
+}
+
+inline Result<CostWeights> completed_weights(CostWeights weights, Index states, Index inputs) {
+  if (weights.Q.size() == 0) weights.Q = Eigen::MatrixXd::Identity(states, states);
+  if (weights.R.size() == 0) weights.R = Eigen::MatrixXd::Identity(inputs, inputs);
+  if (Outcome valid = check(weights, states, inputs); !valid) return valid;
+  return weights;
 }
 
 inline Outcome check_set_point(const Eigen::VectorXd& set_point, Index states) {
@@ -31,12 +40,15 @@ inline Outcome check_set_point(const Eigen::VectorXd& set_point, Index states) {
 /// The equilibrium of the fitted model nearest to a set point, and among those the nearest to the data's
 /// mean. Distances are in each column's standard deviations. A NaN leaves that state free, and an empty set
 /// point all of them. With fewer inputs than states, most set points can only be approached: compare the
-/// result's x.
-inline Result<OperatingPoint> operating_point(const LaggedFit& fit, const Eigen::VectorXd& set_point = {}) {
+/// result's x. The idle inputs stay at their means.
+inline Result<OperatingPoint> operating_point(const LaggedFit& fit, const Eigen::VectorXd& set_point = {},
+                                              const std::vector<Index>& idle_inputs = {}) {
   const LagLayout& layout = fit.model.layout;
   const Index n = layout.states;
   const Index size = n + layout.inputs;
   if (Outcome valid = detail::check_set_point(set_point, n); !valid) return valid;
+  if (std::ranges::any_of(idle_inputs, [&](Index j) { return j < 0 || j >= layout.inputs; }))
+    return Status::wrong_size;
   if (!fit.unexcited.empty()) return Status::rank_deficient;
 
   // With [x; u] = mean + spread v, an equilibrium has M v = gap.
@@ -47,6 +59,7 @@ inline Result<OperatingPoint> operating_point(const LaggedFit& fit, const Eigen:
   Eigen::MatrixXd M = Eigen::MatrixXd::Identity(n, size);
   for (Index k = 0; k < layout.regressors(); ++k) M.col(layout.channel(k)) -= fit.model.coefficients.col(k);
   Eigen::VectorXd gap = fit.model.offset - M * mean;
+  for (const Index input : idle_inputs) spread(n + input) = 0;
   M = M * spread.asDiagonal();
   for (Index i = 0; i < n; ++i) {
     const double length = std::max(M.row(i).norm(), detail::negligible_noise * spread(i));

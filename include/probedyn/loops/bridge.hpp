@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "probedyn/control/certify.hpp"
 #include "probedyn/control/equilibrium.hpp"
-#include "probedyn/control/identify.hpp"
 #include "probedyn/core/input_limits.hpp"
 #include "probedyn/loops/receding_horizon.hpp"
 
@@ -29,7 +29,7 @@ struct BridgeOptions {
 
 /// From a learned model's equilibrium to robust regulation. It collects local data under the model's LQR gain
 /// with dither, and once they earn a certificate it passes control to the receding-horizon loop. The learned
-/// model plays no part in the certificate: every epoch's set comes from the local data, under identify()'s
+/// model plays no part in the certificate: every epoch's set comes from the local data, under certify()'s
 /// checks.
 ///
 /// The caller owns the loop: replan() if plan_due(), propose(), apply, observe().
@@ -44,7 +44,7 @@ class Bridge {
     if (!nominal) return Created(nominal.outcome());
     if (Outcome outcome = check(equilibrium, options); !outcome) return Created(outcome);
     const Index n = equilibrium.A.rows();
-    // The loop's own data and noise are not used: each plan gets its set from identify().
+    // The loop's own data and noise are not used: each plan gets its set from certify().
     auto loop = RecedingHorizon::create(LeastSquares::for_plant(n, equilibrium.B.cols()),
                                         {.weights = options.weights,
                                          .noise_covariance = Eigen::MatrixXd::Identity(n, n),
@@ -115,7 +115,7 @@ class Bridge {
   Outcome replan() {
     collected_ = 0;
     const auto found =
-        identify(data_, {.weights = options_.weights, .lags = 1, .confidence = options_.confidence});
+        certify(data_, {.weights = options_.weights, .lags = 1, .confidence = options_.confidence});
     const Outcome verdict = !found               ? found.outcome()
                             : found->certificate ? Outcome()
                                                  : Outcome(found->verdict == Verdict::model_inadequate

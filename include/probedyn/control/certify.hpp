@@ -1,0 +1,197 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "probedyn/control/detail/verdict_reasons.hpp"
+#include "probedyn/control/lqr.hpp"
+#include "probedyn/control/operating_point.hpp"
+#include "probedyn/learn/lagged_set.hpp"
+
+namespace probedyn {
+
+enum class Verdict { certified, insufficient_data, model_inadequate, validated };
+
+constexpr std::string_view name_of(Verdict verdict) {
+  if (verdict == Verdict::certified) return "certified";
+  if (verdict == Verdict::validated) return "validated";
+  return verdict == Verdict::insufficient_data ? "insufficient_data" : "model_inadequate";
+}
+
+/// What a certificate rests on, and the data cannot prove.
+inline constexpr std::array<std::string_view, 4> certificate_assumptions{
+    "The plant stays linear and unchanged, with signals in the range that the data cover.",
+    "The noise is Gaussian and independent from sample to sample, with a constant covariance.",
+    "Each logged input acted until the next sample, and depended only on logged values and independent "
+    "dither.",
+    "The cost is that of deviations from the operating point under K, with any measured disturbance at "
+    "rest."};
+
+struct IdentifyOptions {
+  CostWeights weights{};  ///< Q on x(t) alone, and R on the commanded inputs; an empty one is the identity
+  Index lags = 0;         ///< 0 chooses them
+  Confidence confidence{};
+  Eigen::VectorXd set_point{};  ///< as for operating_point()
+  ChannelNames names{};
+  std::optional<RobustMethod> method{};  ///< by default the SDP, or Riccati past 24 regressors, for speed
+  Index disturbances = 0;  ///< how many of the last inputs are measured, and cannot be commanded
+
+  // The rest is for identify() alone.
+  std::vector<Index> angles{};                 ///< the states that may wrap
+  std::optional<Index> order{};                ///< of the state-space model
+  std::optional<std::vector<Index>> delays{};  ///< of each input, in samples
+  bool plain_gain = false;                     ///< makes the controller the certified K, where there is one
+};
+
+/// The lagged model, and what can be proved about it.
+struct Certification {
+  Verdict verdict = Verdict::insufficient_data;
+  std::string reason;  ///< why, and what to do next
+  LaggedFit fit;
+  CostWeights weights;                      ///< on the lagged state
+  std::vector<Index> idle_inputs;           ///< those that get no gain: their rows of K are zero
+  RobustMethod method = RobustMethod::sdp;  ///< that of the certificate
+
+  std::optional<ResidualChecks> checks;  ///< unless the data are too few or leave something unexcited
+  std::optional<OperatingPoint> operating_point;  ///< likewise
+  std::optional<CredibleSet> set;                 ///< only if the checks passed
+  std::optional<CertifiedPolicy> certificate;     ///< exactly if certified
+  std::optional<NextExperiment>
+      next_experiment;  ///< if the data are insufficient, or an input has only two levels
+};
+
+namespace detail {
+
+/// Makes an input one that no gain uses: it has no effect, and that is known.
+inline void idle_input(CredibleSet& set, Index input) {
+  const Index k = set.states() + input;
+  const Eigen::MatrixXd shared = set.gram.col(k);
+  const double own = set.gram(k, k);
+  set.gram -=
+      square_of(shared) / own;  // what the other regressors tell once this one's coefficient is unknown
+  set.gram.row(k).setZero();
+  set.gram.col(k).setZero();
+  set.gram(k, k) = own;
+  set.B.col(input).setZero();
+}
+
+/// Looks for a gain for data that passed the checks.
+inline Outcome design_gain(const CredibleSet& set, const IdentifyOptions& options, Certification& result) {
+  if (result.fit.model.layout.regressors() > max_states_and_inputs) {
+    return {Status::too_large,
+            "the checks pass, but a gain is certified only up to (states + inputs) x lags = " +
+                std::to_string(max_states_and_inputs) + "; use fewer lags"};
+  }
+  const bool small = result.fit.model.layout.regressors() <= 24;
+  result.method = options.method.value_or(small ? RobustMethod::sdp : RobustMethod::riccati);
+  Result<CertifiedPolicy> gain = robust_lqr(set, result.weights, result.method);
+  if (!gain && gain.status() != Status::infeasible && result.method == RobustMethod::sdp) {
+    result.method = RobustMethod::riccati;
+    gain = robust_lqr(set, result.weights, result.method);
+  }
+  if (gain) {
+    result.verdict = Verdict::certified;
+    result.reason = certified_reason(result.fit, options.confidence);
+    result.certificate = *std::move(gain);
+    return {};
+  }
+  const Result<double> factor = information_factor(set);
+  const bool measured = factor && *factor > 1;
+  const NextExperiment next = next_experiment(result.fit, set, measured ? *factor : 1);
+  result.reason = measured ? information_reason(result.fit, next, *factor, options.names)
+                           : "The checks pass, but no gain could be verified: " + gain.message() + ".";
+  result.next_experiment = next;
+  return {};
+}
+
+/// The `idle` inputs get no gain, and nor do the disturbances.
+inline Result<Certification> reach_verdict(const Diagnosis& diagnosis, const IdentifyOptions& options,
+                                           std::vector<Index> idle = {}) {
+  const LaggedFit& fit = diagnosis.fit;
+  const LagLayout& layout = fit.model.layout;
+  const CostWeights weights =
+      *completed_weights(options.weights, layout.states, layout.inputs - options.disturbances);
+  const Index lagged = layout.order() - layout.states;
+  Certification result;
+  result.fit = fit;
+  result.weights = {
+      block_diagonal(weights.Q, Eigen::MatrixXd::Zero(lagged, lagged)),
+      block_diagonal(weights.R, Eigen::MatrixXd::Identity(options.disturbances, options.disturbances))};
+  for (Index j = layout.inputs - options.disturbances; j < layout.inputs; ++j) idle.push_back(j);
+  result.idle_inputs = idle;
+  result.checks = diagnosis.checks;
+  if (!diagnosis.checks) {
+    result.reason =
+        excitation_reason(fit, result.next_experiment.emplace(next_experiment(fit)), options.names);
+    return result;
+  }
+  const Result<OperatingPoint> point = operating_point(fit, options.set_point, idle);
+  if (!point) return point.outcome();
+  result.operating_point = *point;
+  if (!diagnosis.checks->passed()) {
+    result.verdict = Verdict::model_inadequate;
+    result.reason = inadequacy_reason(diagnosis, *diagnosis.checks, options.lags > 0);
+    return result;
+  }
+  Result<CredibleSet> set = lagged_set(fit, *diagnosis.checks, options.confidence);
+  if (!set) return set.outcome();
+  for (const Index input : idle) idle_input(*set, input);
+  result.set = *set;
+  if (Outcome outcome = design_gain(*set, options, result); !outcome) return outcome;
+  for (const Index input : idle) {
+    if (result.certificate) result.certificate->policy.K.row(input).setZero();  // it was only rounding
+  }
+  return result;
+}
+
+template <SampleSource Source>
+Result<Diagnosis> diagnose(const Source& source, const IdentifyOptions& options) {
+  return options.lags == 0 ? choose_lags(source, options.names)
+                           : probedyn::diagnose(source, options.lags, options.names);
+}
+
+}  // namespace detail
+
+inline Outcome check(const IdentifyOptions& options, Index states, Index inputs) {
+  if (states < 1 || inputs < 1) return {Status::wrong_size, "a model needs a state and an input"};
+  if (states + inputs > max_states_and_inputs) {
+    return {Status::too_large,
+            "the states and inputs are past the limit of " + std::to_string(max_states_and_inputs)};
+  }
+  if (options.disturbances < 0 || options.disturbances >= inputs)
+    return {Status::invalid_option, "at least one input must be commanded"};
+  if (std::ranges::any_of(options.angles, [&](Index i) { return i < 0 || i >= states; }))
+    return {Status::invalid_option, "an angle must be one of the states"};
+  return first_failure(
+      {detail::completed_weights(options.weights, states, inputs - options.disturbances).outcome(),
+       confidence_constant(1, 1, options.confidence).outcome(),
+       detail::check_set_point(options.set_point, states)});
+}
+
+/// The proof alone: a lagged model, its residual checks and robust LQR over its credible set. It trusts every
+/// sample and never gives Verdict::validated. For a log, use identify(), which also screens the samples and
+/// tries the gain on the models that the lagged one leaves out.
+template <SampleSource Source>
+Result<Certification> certify(const Source& source, const IdentifyOptions& options = {}) {
+  if (Outcome valid = check(options, source.states(), source.inputs()); !valid) return valid;
+  const Result<Diagnosis> diagnosis = detail::diagnose(source, options);
+  if (!diagnosis) return diagnosis.outcome();
+  return detail::reach_verdict(*diagnosis, options);
+}
+
+/// The LQR gain of the fitted model, whatever the verdict. Nothing says that it stabilises the plant.
+inline Result<Eigen::MatrixXd> uncertified_gain(const Certification& result) {
+  if (!result.checks) return {Status::insufficient_data, "the data do not determine a model"};
+  Eigen::MatrixXd B = result.fit.model.B();
+  for (const Index input : result.idle_inputs) B.col(input).setZero();
+  const auto solution = lqr(result.fit.model.A(), B, result.weights);
+  if (!solution) return solution.outcome();
+  return solution->K;
+}
+
+}  // namespace probedyn

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "probedyn/control/detail/tuning.hpp"
+#include "probedyn/control/operating_point.hpp"
+
+namespace probedyn {
+
+struct ControllerOptions {
+  /// A NaN leaves that output free. If it is empty, all are held near the data's mean, as far as the inputs
+  /// can.
+  Eigen::VectorXd set_point{};
+  /// Q on the outputs and R on the commanded inputs. If either is given, the other is the identity, and they
+  /// are kept as far as the margins allow.
+  CostWeights weights{};
+  Index disturbances = 0;  ///< how many of the last inputs are measured, and cannot be commanded
+};
+
+/// What keeps a design from being vouched for.
+enum class Obstacle {
+  none,
+  no_effect,     ///< no commanded input has an established effect on the outputs to be held
+  uncertainty,   ///< the data excite the plant too little
+  delay,         ///< they allow too many delays
+  drift,         ///< the halves of the log disagree
+  nonlinearity,  ///< the models at high and low levels disagree
+  misfit,        ///< the model corrected with more lags disagrees
+  timing,        ///< a sample's error in timing would destabilise the loop
+  fragility      ///< the fitted model itself allows no margins
+};
+
+struct ControllerDesign {
+  FeedbackLaw law;  ///< in the data's units; empty with Obstacle::no_effect
+  Margins margins;
+  Index held = 0;  ///< how many outputs, or combinations of them, have no steady offset
+  double slowness =
+      HUGE_VAL;  ///< about the logarithm of the errors after steps; compare it only on the same data
+  Obstacle obstacle = Obstacle::no_effect;
+  Index channel = 0;  ///< of [y; u], for a delay or a nonlinearity
+
+  bool vouched_for() const { return obstacle == Obstacle::none; }
+};
+
+/// No controller is vouched for with a larger peak on the fitted model and its rivals, or than twice this
+/// with a timing error or on the corrected model.
+inline constexpr double max_sensitivity_peak = 6;
+
+namespace detail {
+
+inline void find_obstacle(const PlausiblePlants& plants, const TestBench& bench, const FeedbackLaw& law,
+                          ControllerDesign& design) {
+  const Margins& found = design.margins;
+  design.obstacle = Obstacle::none;
+  if (!(found.timing_peak < 2 * max_sensitivity_peak)) design.obstacle = Obstacle::timing;
+  if (!(found.misfit_peak < 2 * max_sensitivity_peak)) design.obstacle = Obstacle::misfit;
+  const LawFactors parts = factors(law, bench.grid);
+  double worst = max_sensitivity_peak;
+  for (std::size_t k = 0; k < plants.rivals.size(); ++k) {
+    const double peak = ClosedLoop(parts, bench.rivals[k]).peaks.larger();
+    if (peak <= worst) continue;
+    worst = peak;
+    const Rival& rival = plants.rivals[k];
+    design.obstacle = rival.kind == Rival::Kind::delay    ? Obstacle::delay
+                      : rival.kind == Rival::Kind::period ? Obstacle::drift
+                                                          : Obstacle::nonlinearity;
+    design.channel = rival.channel;
+  }
+  if (!(found.nominal_peak < max_sensitivity_peak)) design.obstacle = Obstacle::fragility;
+  if (!(found.uncertainty < 1)) design.obstacle = Obstacle::uncertainty;
+}
+
+}  // namespace detail
+
+inline Outcome check(const ControllerOptions& options, Index outputs, Index inputs) {
+  if (options.disturbances < 0 || options.disturbances >= inputs) {
+    return {Status::invalid_option, "at least one input must be commanded"};
+  }
+  return first_failure(
+      {detail::completed_weights(options.weights, outputs, inputs - options.disturbances).outcome(),
+       detail::check_set_point(options.set_point, outputs)});
+}
+
+/// The offset-free controller that rejects a load and follows a set point fastest while it keeps its margins
+/// on all the plants. Use it only if vouched_for(): otherwise it is the attempt that came nearest. If not
+/// every output asked for can be held, it holds fewer.
+inline Result<ControllerDesign> design_controller(const PlausiblePlants& plants,
+                                                  const ControllerOptions& options = {}) {
+  using namespace detail;
+  const Index p = plants.nominal.outputs();
+  const Index m = plants.nominal.inputs();
+  if (Outcome valid = check(options, p, m); !valid) return valid;
+  const Index commanded = m - options.disturbances;
+  StateSpaceModel model = plants.nominal;
+  for (Index j = 0; j < m; ++j) {
+    if (!plants.established[j]) model.B.col(j).setZero();
+  }
+
+  const bool weights_given = options.weights.Q.size() + options.weights.R.size() > 0;
+  CostWeights given = *completed_weights(options.weights, p, commanded);
+  given.Q = congruence(plants.scaling.spread.head(p).asDiagonal(), given.Q);
+  given.R = congruence(plants.scaling.spread.segment(p, commanded).asDiagonal(), given.R);
+  Eigen::VectorXd tracked = Eigen::VectorXd::Ones(p);
+  Eigen::VectorXd set_point = Eigen::VectorXd::Zero(p);
+  for (Index i = 0; i < options.set_point.size(); ++i) {
+    if (std::isnan(options.set_point(i))) tracked(i) = 0;
+    if (tracked(i) > 0)
+      set_point(i) = (options.set_point(i) - plants.scaling.centre(i)) / plants.scaling.spread(i);
+  }
+  if (tracked.isZero(0)) tracked.setOnes();
+
+  const TestBench coarse(plants, commanded, 1);
+  const TestBench fine(plants, commanded, checking_density);
+  ControllerDesign first;
+  for (Index most_held = p; most_held > 0; most_held = std::min(most_held - 1, (most_held + 1) / 2)) {
+    const Lqg lqg(model, commanded, tracked, most_held);
+    if ((most_held = lqg.held()) == 0) break;
+    const CostWeights own{square_of(lqg.held_outputs().transpose()), identity(commanded)};
+    Tuner tuner(lqg, coarse, weights_given && !given.Q.isZero(0) ? given : own, weights_given);
+    const Tuner::Trial best = tuner.tune();
+    std::optional<FeedbackLaw> law = tuner.law(best.knobs);
+    if (!law) continue;
+    law->point = lqg.equilibrium(set_point);
+    law->start = lqg.start();
+    ControllerDesign design{rescaled(*law, plants.scaling), fine.margins(*law), most_held, best.merit};
+    if (!check(design.law)) continue;
+    find_obstacle(plants, fine, *law, design);
+    if (design.vouched_for()) return design;
+    if (first.held == 0) first = std::move(design);
+  }
+  return first;
+}
+
+}  // namespace probedyn

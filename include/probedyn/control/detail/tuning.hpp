@@ -1,0 +1,219 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "probedyn/control/detail/lqg.hpp"
+#include "probedyn/control/margins.hpp"
+
+namespace probedyn::detail {
+
+// What a design aims to keep. Where the plant does not allow it, the peaks are relaxed by one factor.
+inline constexpr double nominal_peak_limit = 1.7;
+inline constexpr double rival_peak_limit = 2;
+inline constexpr double stressed_peak_limit = 3;  ///< with a timing error, or on the corrected model
+inline constexpr double chatter_limit = 0.25;     ///< of an input's standard deviation in the data
+/// The first input after a step of the set point, each in its standard deviation in the data.
+inline constexpr double largest_kick = 4;
+/// It leaves room for the peaks between the frequencies of the search.
+inline constexpr double uncertainty_limit = 0.95;
+
+/// Searches four logarithms: the price of the inputs, and the observer's speed, agility and distrust.
+class Tuner {
+ public:
+  using Knobs = std::array<double, 4>;
+
+  struct Trial {
+    Knobs knobs{};
+    double excess = HUGE_VAL;  ///< the largest ratio of a peak to its limit
+    double merit = HUGE_VAL;   ///< lower is better
+  };
+
+  /// With `keep_weights` the price of the inputs stays as given, unless the margins forbid it.
+  Tuner(const Lqg& lqg, const TestBench& bench, CostWeights weights, bool keep_weights)
+      : lqg_(&lqg),
+        bench_(&bench),
+        weights_(std::move(weights)),
+        keep_weights_(keep_weights),
+        tests_(bench.rivals.size() + static_cast<std::size_t>(bench.timing_errors())),
+        step_(Response::reciprocal(bench.grid.z - 1)) {
+    std::iota(tests_.begin(), tests_.end(), 0);
+    step_(0) = 0;
+    const Eigen::ArrayXd size = (semidefinite_factor(weights_.Q).transpose().eval() * bench.nominal.G *
+                                 Eigen::MatrixXd(whitener(weights_.R).transpose()))
+                                    .squared_norm();
+    const double slowest = 25 * bench.grid.omega(1);
+    const Index first = (bench.grid.omega < slowest).count();
+    low_ = {std::log(size.minCoeff() + 1e-30) - 2, std::log(slowest), std::log(slowest), -5};
+    high_ = {std::log(size.tail(size.size() - first).maxCoeff() + 1e-30) + 6, 0.5, 1, 25};
+    if (keep_weights) {
+      low_[0] = std::min(low_[0], 0.0);
+      high_[0] = std::max(high_[0], 0.0);
+    }
+  }
+
+  /// The fastest design within the limits or, if there is none, within a little more than the least excess.
+  Trial tune() {
+    constexpr double room_to_move = 1.12;
+    search();
+    if (best_.excess > 1.02 && best_.excess < unstable) {
+      allowed_ = room_to_move * best_.excess;
+      const Knobs safest = std::exchange(best_, {}).knobs;
+      consider(safest);
+      search();
+    }
+    return best_;
+  }
+
+  std::optional<FeedbackLaw> law(const Knobs& knobs) {
+    const auto [gain, new_gain] = gains_.try_emplace(knobs[0]);
+    if (new_gain) gain->second = lqg_->regulator({weights_.Q, std::exp(knobs[0]) * weights_.R});
+    const auto [observer, new_observer] = observers_.try_emplace({0, knobs[1], knobs[2], knobs[3]});
+    if (new_observer)
+      observer->second = lqg_->observer(std::exp(knobs[1]), std::exp(knobs[2]), std::exp(knobs[3]));
+    if (!gain->second || !observer->second) return std::nullopt;
+    return lqg_->law(*observer->second, *gain->second);
+  }
+
+ private:
+  static constexpr double unstable = 1e4;
+  // What passing a limit by a factor of e costs. Margins come first, then quiet inputs, then speed.
+  static constexpr double price_of_excess = 30;
+  static constexpr double price_of_chatter = 5;
+  static constexpr double price_of_clipping = 3;
+
+  void search() {
+    constexpr int intervals = 7;
+    constexpr int most_rounds = 40;
+    constexpr int most_halvings = 5;
+    Knobs stride{(high_[0] - low_[0]) / intervals, (high_[1] - low_[1]) / intervals, 1.5, 6};
+    for (const double distrust : {low_[3], 3.0, 10.0}) {
+      for (const double agility : {low_[2], -2.5, -0.5}) {
+        for (int i = 0; i <= intervals; ++i) {
+          const double price = keep_weights_ && i == 0 ? 0 : high_[0] - i * stride[0];
+          for (int j = 0; j <= intervals; ++j) consider({price, low_[1] + j * stride[1], agility, distrust});
+        }
+      }
+    }
+    for (int round = 0, halvings = 0;
+         round < most_rounds && halvings < most_halvings && std::isfinite(best_.merit); ++round) {
+      const Trial centre = best_;
+      // The best designs lie along a limit, so two knobs must also move together.
+      for (int code = 0; code < 81; ++code) {
+        const std::array<int, 4> move{code % 3 - 1, code / 3 % 3 - 1, code / 9 % 3 - 1, code / 27 - 1};
+        if (std::ranges::count(move, 0) < 2) continue;
+        Knobs knobs = centre.knobs;
+        for (std::size_t k = 0; k < knobs.size(); ++k)
+          knobs[k] = std::clamp(knobs[k] + move[k] * stride[k] / 2, low_[k], high_[k]);
+        if (knobs != centre.knobs) consider(knobs);
+      }
+      if (best_.merit < centre.merit - 0.01) continue;
+      for (double& size : stride) size /= 2;
+      ++halvings;
+    }
+  }
+
+  /// The logarithm of the error after a step of the load, and a share of that after a step of the set point.
+  /// The peak of an error's spectrum is a lower bound on its absolute integral, and usually close to it.
+  double slowness(const FeedbackLaw& law, const ClosedLoop& loop) const {
+    const Index p = law.outputs();
+    const Eigen::MatrixXd& held = lqg_->held_outputs();
+    const Eigen::MatrixXd kick = law.gain.middleCols(law.order() + law.pending(), p);
+    const Response G = held * bench_->nominal.G;
+    const Response missed = Response(G.points(), times(held, lqg_->reached())) - G * (loop.inverse * kick);
+    const Eigen::ArrayXd step = step_.abs2();
+    const double load = ((G * loop.S).squared_norm() * step).maxCoeff();
+    // A set point that is followed much faster than the loop can correct asks for large inputs, and trusts
+    // the model blindly.
+    const double fast_enough = 0.7 * held.norm() / bench_->bandwidth(loop);
+    const double tracking = (missed.squared_norm() * step).maxCoeff() + fast_enough * fast_enough;
+    return 0.5 * std::log(load) + 0.35 * std::log(tracking) + 0.1 * std::log(kick.norm());
+  }
+
+  /// The standard deviation of an input's change in a sample, over √2.
+  double chatter(const Response& input_noise) const {
+    const Eigen::ArrayXd& omega = bench_->grid.omega;
+    const Index cells = omega.size() - 1;
+    const Eigen::ArrayXd power = input_noise.squared_norm() * (1 - bench_->grid.z.real());
+    const double area =
+        ((power.head(cells) + power.tail(cells)) * (omega.tail(cells) - omega.head(cells))).sum() / 2;
+    return std::sqrt(area / std::numbers::pi / static_cast<double>(input_noise.rows()));
+  }
+
+  /// A double integrator's peak grows as 1 / √share, so that much is allowed. No clipped loop holds a mode
+  /// that grows faster than the bandwidth that is left.
+  double clipping_excess(const LawFactors& law, double bandwidth) const {
+    constexpr double worst = 5;
+    double excess = 0;
+    for (const double share : {0.4, 0.15, 0.05, 0.015}) {
+      if (share * bandwidth < 4 * bench_->growth) break;
+      for (const double strength : {1.6, 1 / 1.6}) {
+        excess = std::max(
+            excess, bench_->clipped_peak(law, share, strength) * std::sqrt(share) / stressed_peak_limit);
+        if (excess >= worst) return worst;
+      }
+    }
+    return excess;
+  }
+
+  /// Takes the design if it is the best so far, and stops testing it as soon as it cannot be.
+  void consider(const Knobs& knobs) {
+    const auto designed = law(knobs);
+    if (!designed) return;
+    const LawFactors parts = factors(*designed, bench_->grid);
+    const ClosedLoop loop(parts, bench_->nominal);
+    double slow = slowness(*designed, loop) + (keep_weights_ ? std::abs(knobs[0]) : 0);
+    Trial trial{knobs, 0};
+    const auto still_best = [&](double excess) {
+      trial.excess = std::max(trial.excess, excess < unstable ? excess : unstable);
+      trial.merit = slow + price_of_excess * std::max(0.0, std::log(trial.excess / allowed_));
+      return trial.merit < best_.merit;
+    };
+    if (!still_best(loop.peaks.larger() / nominal_peak_limit)) return;
+    const ClosedLoop misfit(parts, bench_->corrected);
+    const Response noise = bench_->input_noise(parts, misfit);
+    // The uncertainty's limit is never relaxed, so passing it must cost more than any other excess.
+    const double doubt = bench_->uncertainty(noise).maxCoeff() / uncertainty_limit;
+    slow += price_of_chatter * std::max(0.0, std::log(chatter(noise) / chatter_limit));
+    if (!still_best(doubt > 1 ? 10 * doubt : 0) || !still_best(misfit.peaks.larger() / stressed_peak_limit))
+      return;
+    const double clipping = std::max(0.0, std::log(clipping_excess(parts, bench_->bandwidth(loop))));
+    // Where clipping can lose the plant, a step of the set point of the size seen in the data must not cause
+    // it.
+    const double danger = bench_->growth > 100 * bench_->grid.omega(1) ? 1 : std::min(clipping, 1.0);
+    const double kick =
+        designed->gain.middleCols(designed->order() + designed->pending(), designed->outputs()).norm();
+    slow += price_of_clipping * (clipping + danger * std::max(0.0, std::log(kick / largest_kick)));
+    const Index rivals = std::ssize(bench_->rivals);
+    for (auto test = tests_.begin(); test != tests_.end(); ++test) {
+      if (still_best(*test < rivals
+                         ? ClosedLoop(parts, bench_->rivals[*test]).peaks.larger() / rival_peak_limit
+                         : bench_->mistimed(parts, *test - rivals).larger() / stressed_peak_limit)) {
+        continue;
+      }
+      std::rotate(tests_.begin(), test, test + 1);  // it will probably stop the next design too
+      return;
+    }
+    best_ = trial;
+  }
+
+  const Lqg* lqg_;
+  const TestBench* bench_;
+  CostWeights weights_;
+  bool keep_weights_;
+  std::vector<Index> tests_;
+  Eigen::ArrayXcd step_;  ///< the spectrum of a unit step
+  Knobs low_{}, high_{};
+  double allowed_ = 1;
+  Trial best_;
+  std::map<double, std::optional<Eigen::MatrixXd>> gains_;
+  std::map<Knobs, std::optional<Eigen::MatrixXd>> observers_;
+};
+
+}  // namespace probedyn::detail

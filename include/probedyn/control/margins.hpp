@@ -1,0 +1,309 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "probedyn/control/output_feedback.hpp"
+#include "probedyn/statespace/uncertainty.hpp"
+
+namespace probedyn {
+
+/// How a loop fares on the plants that the data allow. It is opened at the commanded inputs, each scaled by
+/// its standard deviation in the data. A peak is infinite if a loop is unstable.
+struct Margins {
+  double nominal_peak = 0;        ///< of the sensitivity and its complement, on the fitted model
+  double sensitivity_peak = 0;    ///< the worst on that model and its rivals
+  double complementary_peak = 0;  ///< likewise
+  double misfit_peak = 0;         ///< of either, on the model corrected with more lags
+  double timing_peak = 0;         ///< of either, with any one column, or all inputs, a sample early or late
+  double uncertainty = 0;  ///< the share of the stability margin that the corrected model's error may take
+  double bandwidth = 0;    ///< where the complementary sensitivity first falls by 3 dB, in radians a sample
+
+  bool stabilises_models() const { return std::isfinite(sensitivity_peak + misfit_peak) && uncertainty < 1; }
+
+  /// The factors on the inputs, and the phase in degrees, that the worst peaks guarantee.
+  double least_gain() const {
+    return std::max(0.0, std::min(1 - 1 / (sensitivity_peak + 1), 1 - 1 / complementary_peak));
+  }
+  double most_gain() const {
+    return std::max(1 + 1 / std::max(sensitivity_peak - 1, 0.0), 1 + 1 / complementary_peak);
+  }
+  double phase() const {
+    const double peak = std::max(std::min(sensitivity_peak, complementary_peak), 0.5);
+    return 360 / std::numbers::pi * std::asin(0.5 / peak);
+  }
+};
+
+namespace detail {
+
+/// The law for centre + spread × [y; u].
+inline FeedbackLaw rescaled(FeedbackLaw law, const Scaling& scaling) {
+  const Index p = law.outputs();
+  const Index n = law.order();
+  const Eigen::VectorXd y = scaling.spread.head(p);
+  const Eigen::VectorXd u = scaling.spread.tail(law.inputs());
+  Eigen::VectorXd known = Eigen::VectorXd::Ones(law.gain.cols());
+  for (Index j = 0, first = n; j < u.size(); first += law.delays[j++])
+    known.segment(first, law.delays[j]).setConstant(u(j));
+  known.tail(p + law.disturbances()) << y, u.tail(law.disturbances());
+  for (Index k = 0; k < known.size(); ++k)
+    law.gain.col(k) = law.gain.col(k).cwiseProduct(u.head(law.commanded)) / known(k);
+  for (Index k = 0; k < law.start.cols(); ++k) {
+    law.start.col(k) /= known(n + law.pending() + k);
+    law.start.col(k).tail(u.size()).array() *= u.array();
+  }
+  for (Index i = 0; i < p; ++i) law.L.col(i) /= y(i);
+  for (Index j = 0; j < u.size(); ++j) law.B.col(j) /= u(j);
+  law.point = {scaling.centre.head(p) + y.cwiseProduct(law.point.x),
+               scaling.centre.tail(u.size()) + u.cwiseProduct(law.point.u)};
+  law.periods = law.periods.cwiseProduct(y);
+  return law;
+}
+
+/// A law as X u = −Y y + (a constant) r. Both factors are stable if its A is.
+struct LawFactors {
+  Response X;
+  Response Y;
+};
+
+inline LawFactors factors(const FeedbackLaw& law, const FrequencyGrid& grid) {
+  const Index n = law.order();
+  const Index p = law.outputs();
+  const Index m = law.commanded;
+  // ξ = (z − A)⁻¹ (z L y + A B (the acting inputs)).
+  Eigen::MatrixXd drive(n, p + m);
+  drive << -law.L, times(law.A, law.B.leftCols(m));
+  const Response both = frequency_response(law.A, drive, law.gain.leftCols(n), grid);
+  Response own = both.columns(p, m);
+  const Eigen::ArrayXcd back = grid.z.conjugate();
+  for (Index j = 0, first = n; j < m; first += law.delays[j++]) {
+    for (Index i = 0; i < m; ++i) {
+      for (Index k = law.delays[j] - 1; k >= 0; --k) own(i, j) = (own(i, j) + law.gain(i, first + k)) * back;
+    }
+  }
+  LawFactors found{Response(grid.size(), identity(m)) - own, both.columns(0, p)};
+  for (Index i = 0; i < p; ++i) found.Y.scale_column(i, grid.z);
+  return found;
+}
+
+/// Frequencies from almost 0 to π that follow the longest delay's phase and each resonance. `density` 1 is
+/// for searching.
+inline FrequencyGrid loop_grid(const PlausiblePlants& plants, double density) {
+  Index longest = std::ranges::max(plants.nominal.delays);
+  std::vector<std::complex<double>> poles;
+  const auto study = [&](const StateSpaceModel& model) {
+    longest = std::max(longest, std::ranges::max(model.delays));
+    for (const Eigen::MatrixXd& A : {model.A, Eigen::MatrixXd(model.A - times(model.K, model.C))}) {
+      for (const auto pole : eigenvalues(A)) poles.push_back(pole);
+    }
+  };
+  study(plants.nominal);
+  const Index own_poles = std::ssize(poles);
+  for (const Rival& rival : plants.rivals) study(rival.model);
+  if (density <= 1) poles.resize(own_poles);
+
+  const double widest = std::numbers::pi / static_cast<double>(3 * longest + 30);
+  std::vector<double> omega{1e-10};
+  for (double w = 0.02 / static_cast<double>(plants.samples); w < std::numbers::pi;) {
+    omega.push_back(w);
+    double step = std::min(0.2 * w, widest);
+    for (const auto pole : poles)
+      step = std::min(step, std::max(0.4 * std::abs(std::polar(1.0, w) - pole), 2e-4 * w));
+    w += step / density;
+  }
+  omega.push_back(std::numbers::pi);
+  return FrequencyGrid(omega);
+}
+
+/// Whether a function of z that is stable, and real at both ends of the grid, has no zero outside the unit
+/// circle: by the argument principle its phase must come back to where it began.
+inline bool has_stable_zeros(const Eigen::ArrayXcd& values) {
+  const Index last = values.size() - 1;
+  const double sign = values(0).real() < 0 ? -1 : 1;
+  if (!values.allFinite() || !(sign * values(last).real() > 0)) return false;
+  int turns = 0;
+  for (Index k = 0; k < last; ++k) {
+    const std::complex<double> a = k == 0 ? std::abs(values(0).real()) : sign * values(k);
+    const std::complex<double> b = k + 1 == last ? sign * values(last).real() : sign * values(k + 1);
+    if ((a.imag() >= 0) == (b.imag() >= 0)) continue;
+    const double crossing = (a.real() * b.imag() - b.real() * a.imag()) / (b.imag() - a.imag());
+    if (crossing <= 0) turns += a.imag() >= 0 ? 1 : -1;
+  }
+  return turns == 0;
+}
+
+/// A plant, from the commanded inputs.
+struct SampledPlant {
+  Response G;
+  Response noise_path;        ///< M⁻¹
+  Eigen::ArrayXcd own_poles;  ///< det M
+
+  SampledPlant(const Factors& parts, Index commanded) {
+    std::tie(noise_path, own_poles) = parts.M.inverse();
+    G = noise_path * parts.N.columns(0, commanded);
+  }
+};
+
+struct Peaks {
+  double sensitivity = HUGE_VAL;
+  double complementary = HUGE_VAL;
+
+  double larger() const { return std::max(sensitivity, complementary); }
+};
+
+struct ClosedLoop {
+  Response inverse;  ///< (X + Y G)⁻¹
+  Response S;
+  Eigen::ArrayXd complementary;
+  Peaks peaks;
+
+  ClosedLoop(const LawFactors& law, const Response& G, const Eigen::ArrayXcd& own_poles) {
+    Eigen::ArrayXcd determinant;
+    std::tie(inverse, determinant) = (law.X + law.Y * G).inverse();
+    S = inverse * law.X;
+    complementary = (Response(S.points(), identity(S.rows())) - S).gain();
+    if (has_stable_zeros(determinant * own_poles)) peaks = {S.gain().maxCoeff(), complementary.maxCoeff()};
+  }
+  ClosedLoop(const LawFactors& law, const SampledPlant& plant) : ClosedLoop(law, plant.G, plant.own_poles) {}
+};
+
+/// The plausible plants on a grid, for judging one standardised law after another.
+class TestBench {
+ public:
+  TestBench(const PlausiblePlants& plants, Index commanded, double density)
+      : grid(loop_grid(plants, density)),
+        nominal(factors(plants.nominal, grid), commanded),
+        corrected(plants.error.corrected(factors(plants.nominal, grid), grid), commanded),
+        growth(std::max(std::log(spectral_radius(plants.nominal.A)), 0.0)),
+        variance_(plants.error.variance(grid)),
+        noise_(corrected.noise_path * plants.error.noise_factor) {
+    const Index p = plants.nominal.outputs();
+    const Eigen::MatrixXd pick = identity(variance_.rows());
+    const Factors parts = plants.error.corrected(factors(plants.nominal, grid), grid);
+    const Response P = parts.M * pick.topRows(p) - parts.N * pick.bottomRows(pick.rows() - p);
+    const Response spread = variance_.inverse().first * P.adjoint();
+    harmless_ = spread * (P * spread).inverse().first * plants.error.noise_factor;
+    for (const Rival& rival : plants.rivals) rivals.emplace_back(factors(rival.model, grid), commanded);
+  }
+
+  FrequencyGrid grid;
+  SampledPlant nominal;
+  SampledPlant corrected;
+  double growth;  ///< of the fitted model's fastest unstable mode, in a sample
+  std::vector<SampledPlant> rivals;
+
+  Index timing_errors() const {
+    const Index p = nominal.G.rows();
+    const Index m = nominal.G.cols();
+    return 2 * (1 + (p > 1 ? p : 0) + (m > 1 ? m : 0));
+  }
+
+  /// The fitted model with everything, one output or one input a sample late (even `index`) or early.
+  Peaks mistimed(const LawFactors& law, Index index) const {
+    const Eigen::ArrayXcd shift = index % 2 == 0 ? Eigen::ArrayXcd(grid.z.conjugate()) : grid.z;
+    Response G = nominal.G;
+    const Index outputs = G.rows() > 1 ? G.rows() : 0;
+    const Index which = index / 2 - 1;
+    if (which >= 0 && which < outputs) G.scale_row(which, shift);
+    for (Index j = 0; j < G.cols(); ++j) {
+      if (which < 0 || which - outputs == j) G.scale_column(j, shift);
+    }
+    return ClosedLoop(law, G, nominal.own_poles).peaks;
+  }
+
+  /// The peak of the loop through an actuator that clips, and so passes only `share` of what is asked, when
+  /// the observer is told what it passed and the plant is `strength` times as strong as its model. If that
+  /// loop is unstable, a large step may end in a lasting oscillation.
+  double clipped_peak(const LawFactors& law, double share, double strength) const {
+    const Eigen::MatrixXd unit = identity(law.X.rows());
+    const Response asked = law.X + law.Y * nominal.G * Eigen::MatrixXd(strength * unit);
+    const auto [inverse, determinant] =
+        (Response(grid.size(), (1 - share) * unit) + asked * Eigen::MatrixXd(share * unit)).inverse();
+    return has_stable_zeros(determinant * nominal.own_poles) ? inverse.gain().maxCoeff() : HUGE_VAL;
+  }
+
+  /// The inputs that the corrected model's whitened noise causes.
+  Response input_noise(const LawFactors& law, const ClosedLoop& on_corrected) const {
+    return on_corrected.inverse * (law.Y * noise_);
+  }
+
+  /// The loop stays stable while the error in Δ, times the map from e to [y; u], has no eigenvalue at 1. This
+  /// is a bound on the size of those eigenvalues at each frequency.
+  Eigen::ArrayXd uncertainty(const Response& input_noise) const {
+    // A complex normal passes this many of its estimated deviations about once in ten thousand.
+    constexpr double deviations = 2.6;
+    const Response y = noise_ - corrected.G * input_noise;
+    Response both = harmless_;
+    for (Index j = 0; j < y.cols(); ++j) {
+      for (Index i = 0; i < y.rows(); ++i) both(i, j) -= y(i, j);
+      for (Index i = 0; i < input_noise.rows(); ++i) both(y.rows() + i, j) += input_noise(i, j);
+    }
+    const Response weighted = variance_ * both;
+    Eigen::ArrayXd sum = Eigen::ArrayXd::Zero(grid.size());
+    for (Index j = 0; j < both.cols(); ++j) {
+      for (Index i = 0; i < both.rows(); ++i) sum += (both(i, j).conjugate() * weighted(i, j)).real();
+    }
+    // At rest the error is real, and all of it may work against the integral action.
+    sum(0) *= 1.5;
+    return deviations * sum.abs().sqrt();
+  }
+
+  double bandwidth(const ClosedLoop& loop) const {
+    const Eigen::ArrayXd& T = loop.complementary;
+    const double level = std::sqrt(0.5) * std::min(T(0), 1.0);
+    Index k = 1;
+    while (k < T.size() && !(T(k) < level)) ++k;
+    if (k == T.size()) return std::numbers::pi;
+    return grid.omega(k) - (grid.omega(k) - grid.omega(k - 1)) * (level - T(k)) / (T(k - 1) - T(k));
+  }
+
+  Margins margins(const FeedbackLaw& standardised) const {
+    if (!(spectral_radius(standardised.A) < 1))
+      return {HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL, 0};
+    const LawFactors law = factors(standardised, grid);
+    const ClosedLoop loop(law, nominal);
+    const ClosedLoop misfit(law, corrected);
+    Margins found{.nominal_peak = loop.peaks.larger(),
+                  .sensitivity_peak = loop.peaks.sensitivity,
+                  .complementary_peak = loop.peaks.complementary,
+                  .misfit_peak = misfit.peaks.larger(),
+                  .uncertainty = uncertainty(input_noise(law, misfit)).maxCoeff(),
+                  .bandwidth = bandwidth(loop)};
+    for (const SampledPlant& rival : rivals) {
+      const Peaks peaks = ClosedLoop(law, rival).peaks;
+      found.sensitivity_peak = std::max(found.sensitivity_peak, peaks.sensitivity);
+      found.complementary_peak = std::max(found.complementary_peak, peaks.complementary);
+    }
+    for (Index k = 0; k < timing_errors(); ++k)
+      found.timing_peak = std::max(found.timing_peak, mistimed(law, k).larger());
+    return found;
+  }
+
+ private:
+  Response variance_;
+  Response noise_;
+  /// An error that is a common factor of M and N changes only the noise model. This is the map from e to [y;
+  /// u] that meets no other error, and it is about that of the loop that was logged.
+  Response harmless_;
+};
+
+/// The density of the grid on which margins are reported.
+inline constexpr double checking_density = 4;
+
+}  // namespace detail
+
+/// The margins of any law whose own A is stable, in the data's units.
+inline Result<Margins> margins(const FeedbackLaw& law, const PlausiblePlants& plants) {
+  if (Outcome valid = check(law); !valid) return valid;
+  if (law.outputs() != plants.nominal.outputs() || law.inputs() != plants.nominal.inputs()) {
+    return {Status::wrong_size, "the law and the plants have different numbers of outputs or inputs"};
+  }
+  return detail::TestBench(plants, law.commanded, detail::checking_density)
+      .margins(detail::rescaled(law, plants.scaling.inverse()));
+}
+
+}  // namespace probedyn

@@ -1,0 +1,150 @@
+#include <cstdio>
+
+#include "control/scalar_logs.hpp"
+#include "control/survey.hpp"
+#include "probedyn/control/step_response.hpp"
+#include "support/catch.hpp"
+
+namespace flawed_logs_test {
+
+using namespace probedyn;
+using namespace testing;
+
+Identification identified(const MatrixXd& rows, const IdentifyOptions& options = {}) {
+  return *identify(recorded(rows), options);
+}
+
+bool says(const Identification& result, const std::string& words) {
+  return (result.reason + detail::joined(result.caveats, " ")).find(words) != std::string::npos;
+}
+
+/// Whatever came out stabilises the plant.
+bool safe(const Identification& result, const LinearPlant& plant) {
+  const auto& point = result.operating_point;
+  return (!result.controller || stabilises(result.controller->law, plant.model())) &&
+         (!result.certificate ||
+          stabilises(*feedback_law(result.fit.model.layout, result.certificate->policy.K, *point),
+                     plant.model()));
+}
+
+TEST_CASE("an error code is named and left out, and the cost bound holds") {
+  MatrixXd rows = run(lag(1.05, 0.1), {.feedback = -2, .dither = 0.5});
+  rows(0, 200) = -9999;
+  const Identification result = identified(rows);
+  REQUIRE(result.verdict == Verdict::certified);
+  CHECK(says(result, "201 (x1, spike)"));
+  CHECK(result.controller->guarantee == Guarantee::tested);
+  CHECK(safe(result, lag(1.05, 0.1)));
+  const double k = result.certificate->policy.K(0, 0);
+  CHECK((1 + k * k) * 1e-4 / (1 - std::pow(1.05 + 0.1 * k, 2)) < result.certificate->cost);
+}
+
+TEST_CASE("slow inputs earn no gain at a resonance that they did not excite") {
+  const LinearPlant plant{MatrixXd{{0.9, 0, 0}, {0, 0.82, 0.55}, {0.3, -0.55, 0.82}}, MatrixXd{{3}, {0}, {0}},
+                          MatrixXd{{0, 1, 0}}};
+  const auto slow = [](Index t) {
+    return std::sin(0.03 * static_cast<double>(t)) + std::sin(0.07 * static_cast<double>(t));
+  };
+  CHECK(safe(identified(run(plant, {.process = 0, .sensor = 0.5, .input = slow})), plant));
+}
+
+TEST_CASE("an input a row late is modelled, and one a row early is tolerated") {
+  const LinearPlant plant = lag(0.9, 2);
+  const MatrixXd rows = run(plant, {.process = 0.1});
+  const Identification late =
+      identified(detail::stacked(rows.topRightCorner(1, 399), rows.bottomLeftCorner(1, 399)));
+  REQUIRE(late.verdict == Verdict::validated);
+  CHECK(late.state_space->model.delays[0] == -1);
+  CHECK(standard_form(late.state_space->model).D(0, 0) == Approx(2).epsilon(0.02));
+  CHECK(says(late, "own row"));
+  CHECK(safe(late, plant));
+
+  const Identification early =
+      identified(detail::stacked(rows.topLeftCorner(1, 399), rows.bottomRightCorner(1, 399)));
+  REQUIRE(early.controller);
+  CHECK(stabilises(early.controller->law, plant.model()));
+}
+
+TEST_CASE("a log whose controller read a cleaner sensor is refused") {
+  MatrixXd rows = run(lag(1.05, 0.1), {.process = 0.1, .feedback = -3, .dither = GENERATE(0.0, 0.1)});
+  rows.row(0) += 0.1 * Random(1).normal(1, rows.cols());
+  const Identification result = identified(rows);
+  CHECK_FALSE(result.controller);
+  CHECK_FALSE(result.certificate);
+  CHECK(says(result, "log that sensor") + says(result, "Log that sensor") == 1);
+}
+
+TEST_CASE("an input with no effect gets no gain") {
+  const Identification result = identified(run({MatrixXd{{0.9}}, MatrixXd{{0, 0.5}}, identity(1)}));
+  REQUIRE(result.verdict == Verdict::certified);
+  CHECK(says(result, "no effect of u1"));
+  CHECK(result.certificate->policy.K.row(0).isZero(0));
+  CHECK(result.controller->law.gain.row(0).isZero(0));
+  CHECK(identified(run(lag(0.9, 0))).verdict == Verdict::insufficient_data);
+}
+
+TEST_CASE("the guarantee names an input's two levels, and the next experiment lies between them") {
+  Random random(1);
+  const Identification result =
+      identified(run(lag(0.9, 0.5), {.input = [&](Index) { return random.below(2) == 0 ? 30.0 : 70.0; }}));
+  REQUIRE(result.controller);
+  CHECK(result.reason.ends_with("two levels 30 and 70 of u1."));
+  REQUIRE(result.next_experiment);
+  CHECK(result.next_experiment->mean_input(0) == Approx(50));
+  CHECK(std::sqrt(3 * result.next_experiment->dither_covariance(0, 0)) == Approx(20));
+}
+
+TEST_CASE("a set point beyond the data gets no guarantee") {
+  MatrixXd rows = run(lag(0.9, 0.1), {.dither = 20, .hold = 20});
+  rows.array() += 50;
+  const Identification result = identified(rows, {.set_point = VectorXd::Constant(1, 115)});
+  CHECK(result.verdict == Verdict::insufficient_data);
+  CHECK_FALSE(result.controller);
+  CHECK_FALSE(result.set);
+  CHECK(says(result, "needs u1 = 115"));
+}
+
+TEST_CASE("the plain gain is exported on request, as proved") {
+  const Identification result = identified(run(lag(0.9, 0.5)), {.plain_gain = true});
+  REQUIRE(result.verdict == Verdict::certified);
+  CHECK(result.controller->guarantee == Guarantee::proved);
+  CHECK(result.controller->law.gain(0, 0) == result.certificate->policy.K(0, 0));
+  const MatrixXd y =
+      step_response(result.controller->law, lag(0.9, 0.5).model(), VectorXd::Ones(1), VectorXd::Zero(1), 50)
+          ->y;
+  CHECK(y(0, 49) == Approx(1).epsilon(0.01));
+}
+
+TEST_CASE("a mild nonlinearity and a drifting load are validated") {
+  Experiment how{.rows = 600, .hold = 5};
+  const bool drifts = GENERATE(false, true);
+  how.actuator = [&](double u, Index t) {
+    return drifts ? u + std::sin(0.003 * static_cast<double>(t)) : u + 0.2 * u * u;
+  };
+  const Identification result = identified(run(lag(0.9, 0.1), how), {.lags = 1});
+  CHECK(result.verdict == Verdict::validated);
+  CHECK(says(result, "not proved"));
+  CHECK(safe(result, lag(0.9, 0.1)));
+}
+
+TEST_CASE("a plant whose gain changes sign is refused") {
+  const Experiment how{.hold = 5, .actuator = [](double u, Index) { return 0.3 * u + u * u; }};
+  CHECK(identified(run(lag(0.9, 0.1), how), {.lags = 1}).verdict == Verdict::model_inadequate);
+}
+
+TEST_CASE("controllers from flawed logs", "[.long]") {
+  constexpr int logs_of_each = 200;
+  constexpr int first_seed = 10'000;
+  int destabilising = 0;
+  for (std::size_t kind = 0; kind < log_flaw_names.size(); ++kind) {
+    Survey survey;
+    for (int seed = 0; seed < logs_of_each; ++seed) survey.add(static_cast<LogFlaw>(kind), first_seed + seed);
+    std::printf("%-16s certified %3d validated %3d destabilising %d\n", log_flaw_names[kind].data(),
+                survey.certified, survey.validated, survey.destabilising);
+    std::fflush(stdout);
+    destabilising += survey.destabilising;
+  }
+  CHECK(destabilising <= 10);
+}
+
+}  // namespace flawed_logs_test
