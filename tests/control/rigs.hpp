@@ -72,23 +72,40 @@ inline bool stabilises(const probedyn::FeedbackLaw& law, const probedyn::StateSp
   return probedyn::spectral_radius(loop_matrix(plant, law, gain)) < 1 + 1e-9;
 }
 
-#define TESTING_LOG_FLAWS(ROW)                                                                            \
-  ROW(none)                                                                                               \
-  ROW(spikes)                                                                                             \
-  ROW(state_code)                                                                                         \
-  ROW(input_code)                                                                                         \
-  ROW(state_dropout)                                                                                      \
-  ROW(input_dropout)                                                                                      \
-  ROW(row_dropout) ROW(stuck_sensor) ROW(frozen_input) ROW(input_glitch) ROW(input_late) ROW(input_early) \
-      ROW(state_late) ROW(state_early) ROW(lost_rows) ROW(ramps) ROW(sines) ROW(few_steps) ROW(no_dither) \
-          ROW(dead_input) ROW(unlogged_sensor) ROW(saturation) ROW(dead_band) ROW(drift) ROW(coarse_sensor)
+enum class LogFlaw {
+  none,
+  spikes,
+  state_code,
+  input_code,
+  state_dropout,
+  input_dropout,
+  row_dropout,
+  stuck_sensor,
+  frozen_input,
+  input_glitch,
+  input_late,
+  input_early,
+  state_late,
+  state_early,
+  lost_rows,
+  ramps,
+  sines,
+  few_steps,
+  no_dither,
+  dead_input,
+  unlogged_sensor,
+  saturation,
+  dead_band,
+  drift,
+  coarse_sensor
+};
 
-#define TESTING_ROW(name) name,
-enum class LogFlaw { TESTING_LOG_FLAWS(TESTING_ROW) };
-#undef TESTING_ROW
-#define TESTING_ROW(name) std::string_view(#name),
-inline constexpr std::array log_flaw_names{TESTING_LOG_FLAWS(TESTING_ROW)};
-#undef TESTING_ROW
+inline constexpr std::array<std::string_view, 25> log_flaw_names{
+    "none",         "spikes",       "state_code",      "input_code",   "state_dropout", "input_dropout",
+    "row_dropout",  "stuck_sensor", "frozen_input",    "input_glitch", "input_late",    "input_early",
+    "state_late",   "state_early",  "lost_rows",       "ramps",        "sines",         "few_steps",
+    "no_dither",    "dead_input",   "unlogged_sensor", "saturation",   "dead_band",     "drift",
+    "coarse_sensor"};
 
 /// One to three lags, resonances, integrators or unstable modes, in a chain or side by side, with one to
 /// three sensors and one or two inputs, a delay, noise, offsets and odd units. A plant that is not stable is
