@@ -253,8 +253,12 @@ inline Result<Identification> identify_screened(const AnySource& source, const I
   if (!drives) result.certificate.reset();
 
   result.caveats = screening_caveats(result.screening, options.names);
+  const std::string unexcited = result.checks ? "" : result.reason;
   if (Outcome chosen = choose_controller(result, *data, options); !chosen) return chosen;
   weigh_doubts(result, *data, options);
+  if (result.verdict == Verdict::insufficient_data && !unexcited.empty() && result.reason != unexcited) {
+    result.reason += " " + unexcited;
+  }
   return result;
 }
 
