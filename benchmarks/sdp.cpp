@@ -50,18 +50,26 @@ Json compare(const Case& problem) {
   return row;
 }
 
+void print_geometric_mean(const char* label, const std::vector<double>& ratios) {
+  double log_sum = 0;
+  for (const double ratio : ratios) log_sum += std::log(ratio);
+  std::printf("%-32s%8.1f\n", label, std::exp(log_sum / static_cast<double>(ratios.size())));
+}
+
 Json compare_all(const std::vector<Case>& cases) {
   if (!use_one_openblas_thread())
     std::printf("CSDP's BLAS is not OpenBLAS, so the ratios may flatter probedyn.\n");
   std::printf("%-12s%10s%10s%8s%12s%12s%12s%8s\n", "case", "ours us", "CSDP us", "ratio", "cost error",
               "checked us", "Riccati us", "ratio");
   Json rows = Json::array();
-  double log_sum = 0;
+  std::vector<double> all, one_epoch;
   for (const Case& problem : cases) {
     const Json& row = rows.emplace_back(compare(problem));
-    log_sum += std::log(row["csdp_us"].get<double>() / row["ours_us"].get<double>());
+    all.push_back(row["csdp_us"].get<double>() / row["ours_us"].get<double>());
+    if (problem.lengths.size() == 1) one_epoch.push_back(all.back());
   }
-  std::printf("%-32s%8.1f\n", "geometric mean", std::exp(log_sum / static_cast<double>(cases.size())));
+  print_geometric_mean("geometric mean, one epoch", one_epoch);
+  print_geometric_mean("geometric mean, all", all);
   return rows;
 }
 

@@ -51,6 +51,8 @@ TEST_CASE("padded sums, products and transposes agree with Eigen") {
       CHECK(holds(out, C - 2 * AB));
       multiply(out, padded::Matrix(A), padded::Matrix(flipped(B)));
       CHECK(holds(out, AB));
+      CHECK(close(detail::product_of(A, B, true), AB));
+      CHECK(close(detail::product_of(flipped(A), C), times(flipped(A), C)));
       add_scaled(out, -2, padded::Matrix(C));
       CHECK(holds(out, AB - 2 * C));
       copy_block(out, -1, padded::Matrix(C));
@@ -94,7 +96,7 @@ TEST_CASE("the kernels for symmetric and triangular matrices agree with Eigen") 
 TEST_CASE("the padded Cholesky factor solves its system, and refuses an indefinite one") {
   const testing::KernelPath path(GENERATE(false, true));
   Random random(3);
-  for (const Index n : {1, 2, 3, 4, 5, 7, 8, 12, 13, 16, 21, 68, 70, 133, 200}) {
+  for (const Index n : {1, 2, 3, 4, 5, 7, 8, 12, 13, 16, 21, 68, 70, 133, 196, 293}) {
     CAPTURE(n);
     const MatrixXd A = random.normal(n, 6), b = random.normal(n, 1);
     MatrixXd H = times(A, flipped(A)) + MatrixXd::Identity(n, n);

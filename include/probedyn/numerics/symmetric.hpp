@@ -5,28 +5,52 @@
 #include <optional>
 #include <utility>
 
-#include "probedyn/core/types.hpp"
+#include "probedyn/numerics/kernels/padded.hpp"
 
 namespace probedyn {
 
+namespace detail {
+
+/// A B, or A Bᵀ if `transposed`. Each of Eigen's own products is slow to compile, and cannot use AVX2 unless
+/// the whole program does.
+PROBEDYN_OUTLINE Eigen::MatrixXd product_of(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
+                                            bool transposed = false) {
+  eigen_assert(A.cols() == (transposed ? B.cols() : B.rows()));
+  Eigen::MatrixXd C(A.rows(), transposed ? B.rows() : B.cols());
+  if (A.size() == 0) return std::move(C.setZero());
+  const auto view = [](const Eigen::MatrixXd& M) -> padded::View {
+    return {const_cast<double*>(M.data()), M.rows(), M.cols(), M.rows()};  // only C is written
+  };
+  multiply_unpadded(view(C), view(A), transposed ? view(B).transposed() : view(B));
+  return C;
+}
+
+}  // namespace detail
+
 /// (M + Mᵀ) / 2.
-inline Eigen::MatrixXd symmetric_part(const Eigen::MatrixXd& M) { return 0.5 * (M + M.transpose()); }
+PROBEDYN_OUTLINE Eigen::MatrixXd symmetric_part(Eigen::MatrixXd M) {
+  for (Index j = 1; j < M.cols(); ++j) {
+    for (Index i = 0; i < j; ++i) M(i, j) = M(j, i) = 0.5 * (M(i, j) + M(j, i));
+  }
+  return M;
+}
 
 /// T M Tᵀ, exactly symmetric.
-inline Eigen::MatrixXd congruence(const Eigen::MatrixXd& T, const Eigen::MatrixXd& M) {
-  const Eigen::MatrixXd left = T * M;
-  return symmetric_part(left * T.transpose());
+PROBEDYN_OUTLINE Eigen::MatrixXd congruence(const Eigen::MatrixXd& T, const Eigen::MatrixXd& M) {
+  return symmetric_part(detail::product_of(detail::product_of(T, M), T, true));
 }
 
 /// F Fᵀ, exactly symmetric.
-inline Eigen::MatrixXd square_of(const Eigen::MatrixXd& F) { return symmetric_part(F * F.transpose()); }
+PROBEDYN_OUTLINE Eigen::MatrixXd square_of(const Eigen::MatrixXd& F) {
+  return symmetric_part(detail::product_of(F, F, true));
+}
 
 /// tr(AᵀB).
-inline double inner_product(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
+PROBEDYN_OUTLINE double inner_product(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
   return A.cwiseProduct(B).sum();
 }
 
-inline Eigen::MatrixXd block_diagonal(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
+PROBEDYN_OUTLINE Eigen::MatrixXd block_diagonal(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) {
   Eigen::MatrixXd both = Eigen::MatrixXd::Zero(A.rows() + B.rows(), A.cols() + B.cols());
   both.topLeftCorner(A.rows(), A.cols()) = A;
   both.bottomRightCorner(B.rows(), B.cols()) = B;
@@ -34,7 +58,7 @@ inline Eigen::MatrixXd block_diagonal(const Eigen::MatrixXd& A, const Eigen::Mat
 }
 
 /// The lower-triangular L with L Lᵀ = M, or nothing unless M is finite and positive definite.
-inline std::optional<Eigen::MatrixXd> cholesky_factor(Eigen::MatrixXd M) {
+PROBEDYN_OUTLINE std::optional<Eigen::MatrixXd> cholesky_factor(Eigen::MatrixXd M) {
   const Index n = M.rows();
   for (Index j = 0; j < n; ++j) {
     for (Index k = 0; k < j; ++k) M.col(j).tail(n - j) -= M(j, k) * M.col(k).tail(n - j);
@@ -46,29 +70,31 @@ inline std::optional<Eigen::MatrixXd> cholesky_factor(Eigen::MatrixXd M) {
 }
 
 /// L⁻¹ M for a lower-triangular L.
-inline Eigen::MatrixXd solve_lower(const Eigen::MatrixXd& L, Eigen::MatrixXd M) {
+PROBEDYN_OUTLINE Eigen::MatrixXd solve_lower(const Eigen::MatrixXd& L, Eigen::MatrixXd M) {
   for (Index i = 0; i < L.rows(); ++i) {
-    for (Index k = 0; k < i; ++k) M.row(i) -= L(i, k) * M.row(k);
-    M.row(i) /= L(i, i);
+    for (Index j = 0; j < M.cols(); ++j) {
+      double rest = M(i, j);
+      for (Index k = 0; k < i; ++k) rest -= L(i, k) * M(k, j);
+      M(i, j) = rest / L(i, i);
+    }
   }
   return M;
 }
 
-inline Eigen::MatrixXd invert_lower(const Eigen::MatrixXd& L) {
+PROBEDYN_OUTLINE Eigen::MatrixXd invert_lower(const Eigen::MatrixXd& L) {
   return solve_lower(L, Eigen::MatrixXd::Identity(L.rows(), L.rows()));
 }
 
 /// M⁻¹, or nothing unless M is positive definite.
-inline std::optional<Eigen::MatrixXd> invert_definite(const Eigen::MatrixXd& M) {
+PROBEDYN_OUTLINE std::optional<Eigen::MatrixXd> invert_definite(const Eigen::MatrixXd& M) {
   const auto L = cholesky_factor(M);
   if (!L) return std::nullopt;
-  const Eigen::MatrixXd root = invert_lower(*L).transpose();
-  return root * root.transpose();
+  return square_of(invert_lower(*L).transpose());
 }
 
 /// F with F Fᵀ = M and as many columns as the semidefinite M has rank. Whatever the units, a direction counts
 /// as empty once all but `tolerance` of each diagonal entry is explained; this also drops negative rounding.
-inline Eigen::MatrixXd semidefinite_factor(Eigen::MatrixXd M, double tolerance = 1e-14) {
+PROBEDYN_OUTLINE Eigen::MatrixXd semidefinite_factor(Eigen::MatrixXd M, double tolerance = 1e-14) {
   const Eigen::VectorXd diagonal = M.diagonal();
   Eigen::MatrixXd F(M.rows(), M.rows());
   Index rank = 0;
@@ -93,7 +119,7 @@ namespace detail {
 /// Replaces M by the Hessenberg matrix Qᵀ M Q / scale, which is tridiagonal if M is symmetric, and returns
 /// the scale. The rotations are applied to the columns of `basis`, which may have no rows. Eigen's own
 /// reductions bring in its blocked Householder code, which is slow to compile.
-inline double reduce_to_hessenberg(Eigen::MatrixXd& M, Eigen::MatrixXd& basis) {
+PROBEDYN_OUTLINE double reduce_to_hessenberg(Eigen::MatrixXd& M, Eigen::MatrixXd& basis) {
   const Index n = M.rows();
   const double scale = n > 0 && !M.isZero(0) ? M.cwiseAbs().maxCoeff() : 1;
   M /= scale;
@@ -122,7 +148,7 @@ struct SymmetricEigen {
   Eigen::MatrixXd vectors;
 };
 
-inline SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool with_vectors = true) {
+PROBEDYN_OUTLINE SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool with_vectors = true) {
   if (M.size() == 0) return {};
   Eigen::MatrixXd reduced = symmetric_part(M);
   Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(with_vectors ? M.rows() : 0, M.rows());
@@ -132,12 +158,12 @@ inline SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool with_vector
   Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
   solver.computeFromTridiagonal(reduced.diagonal(), below,
                                 with_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
-  if (with_vectors) basis = Eigen::MatrixXd(basis * solver.eigenvectors());
+  if (with_vectors) basis = detail::product_of(basis, solver.eigenvectors());
   return {scale * solver.eigenvalues(), std::move(basis)};
 }
 
 /// The eigenvalues of a symmetric matrix, in increasing order.
-inline Eigen::VectorXd symmetric_eigenvalues(const Eigen::MatrixXd& M) {
+PROBEDYN_OUTLINE Eigen::VectorXd symmetric_eigenvalues(const Eigen::MatrixXd& M) {
   return symmetric_eigen(M, false).values;
 }
 

@@ -46,7 +46,7 @@ class Solver {
   /// A variable's value after solve(); empty if it is not of that problem.
   Eigen::MatrixXd value(Variable X) const {
     if (X.id < 0 || X.id >= std::ssize(iterate_.workspace().unknowns)) return {};
-    return iterate_.workspace().unknowns[X.id].best.map();
+    return iterate_.workspace().unknowns[X.id].best.values();
   }
 
   /// A constraint's multiplier after solve(): the optimal cost falls by tr(multiplier × a small change in the

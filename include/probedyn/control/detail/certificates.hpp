@@ -16,10 +16,10 @@ inline std::optional<double> check_value(const Frame& frame, const LinearPolicy&
   const Index m = frame.inputs();
   const Index r = frame.noise_root.cols();
   const Eigen::MatrixXd spread_t = frame.spread.transpose();
-  const Eigen::MatrixXd weight = price * frame.cost + Eigen::MatrixXd(spread_t * frame.spread);
+  const Eigen::MatrixXd weight = price * frame.cost + square_of(spread_t);
   const Eigen::MatrixXd stacked = stacked_gain(policy.K);
   Eigen::MatrixXd step(n, r + n);  // x⁺ = step [d; x]
-  step << frame.noise_root, Eigen::MatrixXd(frame.theta * stacked);
+  step << frame.noise_root, product_of(frame.theta, stacked);
   const Eigen::MatrixXd next_value = congruence(step.transpose(), P);
   const Eigen::MatrixXd supply =
       block_diagonal(Eigen::MatrixXd::Identity(r, r), P - congruence(stacked.transpose(), weight));
@@ -30,7 +30,7 @@ inline std::optional<double> check_value(const Frame& frame, const LinearPolicy&
   if (policy.Sigma.isZero(0)) return from_noise;
   const Eigen::MatrixXd B = frame.theta.rightCols(m);
   const Eigen::MatrixXd noise_t = frame.noise_root.transpose();
-  const Eigen::MatrixXd provoked = solve_lower(L->topLeftCorner(r, r), noise_t * Eigen::MatrixXd(P * B));
+  const Eigen::MatrixXd provoked = solve_lower(L->topLeftCorner(r, r), product_of(noise_t, product_of(P, B)));
   return from_noise + inner_product(weight.bottomRightCorner(m, m), policy.Sigma) +
          inner_product(P, congruence(B, policy.Sigma)) + congruence(provoked, policy.Sigma).trace();
 }

@@ -38,23 +38,23 @@ struct Frame {
   /// The frame whose z is L⁻¹ times this one's, for a lower-triangular L.
   Frame rebased(const Eigen::MatrixXd& L) const {
     const Eigen::MatrixXd on_states = L.topLeftCorner(states(), states());
-    return {basis * L, solve_lower(on_states, theta * L), solve_lower(on_states, noise_root),
-            congruence(L.transpose(), cost), spread * L};
+    return {product_of(basis, L), solve_lower(on_states, product_of(theta, L)),
+            solve_lower(on_states, noise_root), congruence(L.transpose(), cost), product_of(spread, L)};
   }
 
   LinearPolicy to_user(const LinearPolicy& policy) const {
     const Eigen::MatrixXd to_inputs = basis.bottomRows(inputs());
-    const Eigen::MatrixXd gain = to_inputs * stacked_gain(policy.K);
-    return {gain * invert_lower(basis.topLeftCorner(states(), states())),
+    const Eigen::MatrixXd gain = product_of(to_inputs, stacked_gain(policy.K));
+    return {product_of(gain, invert_lower(basis.topLeftCorner(states(), states()))),
             congruence(to_inputs.rightCols(inputs()), policy.Sigma)};
   }
 
   LinearPolicy from_user(const LinearPolicy& policy) const {
     const Eigen::MatrixXd on_states = basis.topLeftCorner(states(), states());
     const Eigen::MatrixXd from_inputs = invert_lower(basis.bottomRightCorner(inputs(), inputs()));
-    Eigen::MatrixXd gain = policy.K * on_states;
+    Eigen::MatrixXd gain = product_of(policy.K, on_states);
     gain -= basis.bottomLeftCorner(inputs(), states());
-    return {from_inputs * gain, congruence(from_inputs, policy.Sigma)};
+    return {product_of(from_inputs, gain), congruence(from_inputs, policy.Sigma)};
   }
 };
 

@@ -45,7 +45,8 @@ class Game {
     const double inflation = 1 + margin;
     const auto load = [&](Matrix& to, const Eigen::MatrixXd& from) {
       to.reset(from.rows(), from.cols());
-      to.map() = inflation * from;
+      to.assign(from);
+      set_scaled(to, inflation, to);
     };
     load(theta_, frame.theta);
     load(cost_, frame.cost);
@@ -57,7 +58,7 @@ class Game {
     multiply(S_, root_, root_.transposed());
     gain_.reset(n_, p_);
     add_to_diagonal(gain_, 1);
-    if (policy) gain_.middle_cols(n_, m_).map() = policy->K.transpose();
+    if (policy) gain_.middle_cols(n_, m_).assign(policy->K.transpose());
     square_.reset(2 * padded::round_up(m_) + 2 * padded::round_up(n_), m_);
   }
 
@@ -66,14 +67,14 @@ class Game {
 
   /// The value when there is no disturbance, even if rounding has left it indefinite.
   std::optional<Eigen::MatrixXd> undisturbed_value(double price) {
-    return solve(price, 0) ? std::optional<Eigen::MatrixXd>(P_.map()) : std::nullopt;
+    return solve(price, 0) ? std::optional(P_.values()) : std::nullopt;
   }
 
   std::optional<Saddle> at(double price) {
     if (!solve(price, 1) || !is_definite() || !doubling_.invert_loop(G_, P_)) return std::nullopt;
     multiply(loop_, doubling_.loop_inverse(), A_);  // the closed loop under the worst disturbance
     if (!policy_) add_optimal_feedback();
-    Saddle saddle{.price = price, .P = P_.map(), .K = gain_.middle_cols(n_, m_).map().transpose()};
+    Saddle saddle{.price = price, .P = P_.values(), .K = gain_.middle_cols(n_, m_).values().transpose()};
     saddle.value = dot(P_, S_);
     const Matrix& drive = G_;  // becomes W − S, the covariance of the state before its noise
     multiply(product_, loop_, S_);
@@ -87,7 +88,7 @@ class Game {
     saddle.radius = std::sqrt(dot(A_, S_));
     if (!std::isfinite(saddle.value + saddle.spent + saddle.radius)) return std::nullopt;
     add_scaled(drive, 1, S_);
-    saddle.W = drive.map();
+    saddle.W = drive.values();
     saddle.granted += dot(through_gain(product_, omega_), drive);
     saddle.cost += dot(through_gain(product_, cost_), drive);
     if (saddle.radius >= std::min(1.0, std::sqrt(saddle.spent / saddle.granted))) saddle.radius = radius();
@@ -123,16 +124,16 @@ class Game {
   }
 
   double radius() const {
-    return symmetric_eigenvalues(congruence(root_.map().transpose(), P_.map())).maxCoeff();
+    return symmetric_eigenvalues(congruence(root_.values().transpose(), P_.values())).maxCoeff();
   }
 
   /// Sets the gain that minimises the stage cost alone, and adds B R⁻¹ Bᵀ to G.
   bool complete_square() {
     square_.reset(square_.rows, m_);
-    square_.middle_rows(0, m_).map() = weight_.block(n_, n_, m_, m_).map();
+    copy_block(square_.middle_rows(0, m_), 1, weight_.block(n_, n_, m_, m_));
     add_to_diagonal(inverse_root(), 1);
-    cross().map() = weight_.block(0, n_, n_, m_).map();
-    steer().map() = theta_.middle_cols(n_, m_).map();
+    copy_block(cross(), 1, weight_.block(0, n_, n_, m_));
+    copy_block(steer(), 1, theta_.middle_cols(n_, m_));
     if (!factor(square_)) return false;
     multiply(gain_.middle_cols(n_, m_), cross(), inverse_root().transposed(), -1);
     multiply_add(G_, steer(), steer().transposed());
@@ -160,12 +161,13 @@ class Game {
 
   void add_dither(Saddle& saddle, const Matrix& drive) const {
     const Eigen::MatrixXd& Sigma = policy_->Sigma;
-    const Eigen::MatrixXd J = doubling_.loop_inverse().map();
-    const Eigen::MatrixXd dither = congruence(theta_.middle_cols(n_, m_).map(), Sigma);
-    drive.map() += congruence(J, dither);
-    saddle.granted = inner_product(omega_.block(n_, n_, m_, m_).map(), Sigma);
-    saddle.cost = inner_product(cost_.block(n_, n_, m_, m_).map(), Sigma);
-    saddle.value += saddle.granted + saddle.price * saddle.cost + inner_product(saddle.P * J, dither);
+    const Eigen::MatrixXd J = doubling_.loop_inverse().values();
+    const Eigen::MatrixXd dither = congruence(theta_.middle_cols(n_, m_).values(), Sigma);
+    add_scaled(drive, 1, Matrix(congruence(J, dither)));
+    saddle.granted = inner_product(omega_.block(n_, n_, m_, m_).values(), Sigma);
+    saddle.cost = inner_product(cost_.block(n_, n_, m_, m_).values(), Sigma);
+    saddle.value +=
+        saddle.granted + saddle.price * saddle.cost + inner_product(product_of(saddle.P, J), dither);
   }
 
   const LinearPolicy* policy_;

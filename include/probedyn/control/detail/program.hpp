@@ -38,7 +38,7 @@ struct ProgramFrame {
 
     // The program's covariance is the game's with the noise raised by μ. A little is added in every
     // direction, for a noise that does not reach them all.
-    const Eigen::MatrixXd loop = frame.theta * stacked_gain(saddle.K);
+    const Eigen::MatrixXd loop = product_of(frame.theta, stacked_gain(saddle.K));
     const auto raised = solve_lyapunov(loop, multiplier * frame.noise());
     const auto unit_value = invert_definite(saddle.P);
     if (!raised || !unit_value) return std::nullopt;
@@ -54,7 +54,7 @@ struct ProgramFrame {
     if (!root || !dither_root) return std::nullopt;
 
     Eigen::MatrixXd L = block_diagonal(*root, *dither_root);
-    L.bottomLeftCorner(m, frame.states()) = Eigen::MatrixXd(saddle.K * *root);
+    L.bottomLeftCorner(m, frame.states()) = product_of(saddle.K, *root);
     ProgramFrame sized{frame.rebased(L), multiplier, stored / saddle.value};
     sized.multiplier = std::max(multiplier, sized.frame.spread.squaredNorm());
     return sized;
@@ -171,9 +171,8 @@ inline std::optional<LinearPolicy> policy_of(const Eigen::MatrixXd& joint, Index
   const auto L = cholesky_factor(joint.topLeftCorner(n, n));
   if (!L) return std::nullopt;
   const Eigen::MatrixXd half = solve_lower(*L, joint.topRightCorner(n, m)).transpose();
-  const Eigen::MatrixXd root =
-      semidefinite_factor(joint.bottomRightCorner(m, m) - Eigen::MatrixXd(half * half.transpose()));
-  return LinearPolicy{half * invert_lower(*L), square_of(root)};
+  const Eigen::MatrixXd root = semidefinite_factor(joint.bottomRightCorner(m, m) - square_of(half));
+  return LinearPolicy{product_of(half, invert_lower(*L)), square_of(root)};
 }
 
 }  // namespace probedyn::detail

@@ -22,11 +22,14 @@
 #define PROBEDYN_KERNELS_AVX2 0
 #endif
 
+// PROBEDYN_OUTLINE is for a function with many callers, where a copy in each would only slow the compiler.
 #ifdef __GNUC__
 #define PROBEDYN_INLINE inline __attribute__((always_inline))
+#define PROBEDYN_OUTLINE inline __attribute__((noinline))
 #define PROBEDYN_UNROLL _Pragma("GCC unroll 16")
 #else
 #define PROBEDYN_INLINE inline
+#define PROBEDYN_OUTLINE inline
 #define PROBEDYN_UNROLL
 #endif
 

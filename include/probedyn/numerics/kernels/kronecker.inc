@@ -41,7 +41,8 @@ PROBEDYN_INLINE void triangle_columns(double* packed, const ThinProduct& f, Inde
   }
 }
 
-inline void kronecker_sum(const View& out, const View& left, const View& right, Index depth, bool lower) {
+PROBEDYN_OUTLINE void kronecker_sum(const View& out, const View& left, const View& right, Index depth,
+                                    bool lower) {
   const View H = out, A = left, B = right;
   double* column = H.data;
   for (Index l = 0, first = 0; l < A.cols; l += depth, first += lower ? 1 : 0) {

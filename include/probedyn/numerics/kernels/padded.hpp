@@ -21,6 +21,11 @@ inline void multiply_add(const View& C, const View& A, const Strided& B, double 
   multiply(C, A, B, scale, true);
 }
 
+/// C = A B, for matrices that have no padding.
+inline void multiply_unpadded(const View& C, const View& A, const Strided& B) {
+  PROBEDYN_DISPATCH(unpadded_product(C, A, B));
+}
+
 /// C = A B, for a product that is known to be symmetric.
 inline void multiply_symmetric(const View& C, const View& A, const Strided& B) {
   PROBEDYN_DISPATCH(symmetric_product(C, A, B, false));
@@ -70,7 +75,7 @@ inline void copy_block(const View& Y, double scale, const View& X) {
   PROBEDYN_DISPATCH(scaled_columns(Y, scale, X));
 }
 
-inline double dot(const double* x, const double* y, Index size) {
+PROBEDYN_OUTLINE double dot(const double* x, const double* y, Index size) {
   return PROBEDYN_DISPATCH(dot_product(x, y, size));
 }
 

@@ -24,8 +24,8 @@ PROBEDYN_INLINE void product_tile(double* c, Index stride, const View& A, const 
 
 /// `Packets` packets of rows of the product, from `row`.
 template <int Packets>
-EIGEN_DONT_INLINE void product_strip(const View& C, const View& left, const Strided& right, Index row,
-                                     double scale, bool add) {
+PROBEDYN_OUTLINE void product_strip(const View& C, const View& left, const Strided& right, Index row,
+                                    double scale, bool add) {
   const View A = left.middle_rows(row, Packets * lanes);
   Strided B = right;
   double* c = C.data + row;
@@ -39,7 +39,7 @@ EIGEN_DONT_INLINE void product_strip(const View& C, const View& left, const Stri
   if (cols == 1) product_tile<Packets, 1>(c, stride, A, B, scale, add);
 }
 
-inline void product(const View& C, const View& A, const Strided& B, double scale, bool add) {
+PROBEDYN_OUTLINE void product(const View& C, const View& A, const Strided& B, double scale, bool add) {
   for (Index row = 0; row < C.rows;) {
     const Index packets = strip_packets(C.rows - row);
     if (packets == 1) return product_strip<1>(C, A, B, row, scale, add);
@@ -48,17 +48,32 @@ inline void product(const View& C, const View& A, const Strided& B, double scale
   }
 }
 
-inline void scaled_sum(double* y, const double* x, double scale, const double* z, Index size) {
+PROBEDYN_OUTLINE void unpadded_product(const View& C, const View& A, const Strided& B) {
+  if (C.rows < lanes) {
+    for (Index j = 0; j < C.cols; ++j) {
+      for (Index i = 0; i < C.rows; ++i) {
+        double sum = 0;
+        for (Index k = 0; k < A.cols; ++k) sum += A(i, k) * B.data[k * B.row_step + j * B.col_step];
+        C(i, j) = sum;
+      }
+    }
+    return;
+  }
+  product(C.middle_rows(0, C.rows - C.rows % lanes), A, B, 1, false);
+  if (C.rows % lanes > 0) product_strip<1>(C, A, B, C.rows - lanes, 1, false);  // overlaps the rows above
+}
+
+PROBEDYN_OUTLINE void scaled_sum(double* y, const double* x, double scale, const double* z, Index size) {
   const Packet weight = splat(scale);
   for (Index i = 0; i < size; i += lanes) store(y + i, fused(weight, load(z + i), load(x + i)));
 }
 
-inline void scaled_copy(double* y, double scale, const double* x, Index size) {
+PROBEDYN_OUTLINE void scaled_copy(double* y, double scale, const double* x, Index size) {
   const Packet weight = splat(scale);
   for (Index i = 0; i < size; i += lanes) store(y + i, weight * load(x + i));
 }
 
-inline void scaled_columns(const View& to, double scale, const View& from) {
+PROBEDYN_OUTLINE void scaled_columns(const View& to, double scale, const View& from) {
   const View Y = to, X = from;
   for (Index i = 0; i < Y.rows; i += lanes) {
     for (Index j = 0; j < Y.cols; ++j) store(&Y(i, j), scale * load(&X(i, j)));
@@ -78,7 +93,7 @@ PROBEDYN_INLINE void store_square(const View& M, Index i, Index j, const Packet 
   }
 }
 
-inline void transposed_copy(const View& target, const View& source, bool lower) {
+PROBEDYN_OUTLINE void transposed_copy(const View& target, const View& source, bool lower) {
   static constexpr double lane_numbers[] = {0, 1, 2, 3};
   const View to = target, from = source;
   for (Index j = 0; j < to.cols; j += lanes) {
@@ -96,7 +111,7 @@ inline void transposed_copy(const View& target, const View& source, bool lower) 
   }
 }
 
-inline void average_with_transpose(const View& matrix) {
+PROBEDYN_OUTLINE void average_with_transpose(const View& matrix) {
   const View M = matrix;
   for (Index j = 0; j < M.cols; j += lanes) {
     for (Index i = j; i < M.cols; i += lanes) {
@@ -114,7 +129,7 @@ inline void average_with_transpose(const View& matrix) {
   }
 }
 
-inline void copy_lower_to_upper(const View& matrix) {
+PROBEDYN_OUTLINE void copy_lower_to_upper(const View& matrix) {
   const View M = matrix;
   for (Index j = 0; j < M.cols; j += lanes) {
     for (Index i = j; i < M.cols; i += lanes) {
@@ -127,7 +142,8 @@ inline void copy_lower_to_upper(const View& matrix) {
 }
 
 /// C = A B, for a product that is known to be symmetric.
-inline void symmetric_product(const View& C, const View& A, const Strided& B, bool upper_triangular_B) {
+PROBEDYN_OUTLINE void symmetric_product(const View& C, const View& A, const Strided& B,
+                                        bool upper_triangular_B) {
   for (Index row = 0, end = 0; row < C.rows; row = end) {
     end = std::min(C.rows, row + strip_packets(C.rows - row) * lanes);
     product(C.block(row, 0, end - row, end), A.block(row, 0, end - row, upper_triangular_B ? end : A.cols), B,
@@ -136,7 +152,8 @@ inline void symmetric_product(const View& C, const View& A, const Strided& B, bo
   copy_lower_to_upper(C);
 }
 
-inline void lower_congruence(const View& out, const View& T, const View& M, const View& work, double scale) {
+PROBEDYN_OUTLINE void lower_congruence(const View& out, const View& T, const View& M, const View& work,
+                                       double scale) {
   for (Index row = 0, end = 0; row < T.rows; row = end) {
     end = std::min(T.rows, row + strip_packets(T.rows - row) * lanes);
     product(work.block(row, 0, end - row, end), T.block(row, 0, end - row, end), M, scale, false);
@@ -144,7 +161,7 @@ inline void lower_congruence(const View& out, const View& T, const View& M, cons
   symmetric_product(out, work, T.transposed(), true);
 }
 
-inline void upper_congruence(const View& out, const View& T, const View& M, const View& work) {
+PROBEDYN_OUTLINE void upper_congruence(const View& out, const View& T, const View& M, const View& work) {
   const Index n = T.rows;
   for (Index row = 0, end = 0; row < n; row = end) {
     end = std::min(n, row + strip_packets(n - row) * lanes);
@@ -154,11 +171,13 @@ inline void upper_congruence(const View& out, const View& T, const View& M, cons
   symmetric_product(out, work, T.transposed(), false);
 }
 
-inline void eliminate_row(const View& matrix, const View& follower, Index k) {
+PROBEDYN_OUTLINE void eliminate_row(const View& matrix, const View& follower, Index k) {
   const View M = matrix, other = follower;
   const double reciprocal = 1 / M(k, k);
-  scaled_copy(M.col(k), reciprocal, M.col(k), M.rows);
-  scaled_copy(other.col(k), reciprocal, other.col(k), M.rows);
+  for (Index i = 0; i < M.rows; i += lanes) {
+    store(&M(i, k), reciprocal * load(&M(i, k)));
+    store(&other(i, k), reciprocal * load(&other(i, k)));
+  }
   for (Index j = 0; j < M.cols; ++j) {
     if (j == k) continue;
     const Packet factor = splat(-M(k, j));

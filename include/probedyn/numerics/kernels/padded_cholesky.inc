@@ -1,6 +1,6 @@
 // The bodies of padded_cholesky.hpp.
 
-inline void subtract_lower_square(const View& C, const View& A) {
+PROBEDYN_OUTLINE void subtract_lower_square(const View& C, const View& A) {
   for (Index i = 0; i < C.rows;) {
     const Index height = i + 12 < C.cols ? 12 : C.rows - i;
     product(C.block(i, 0, height, std::min(i + height, C.cols)), A.middle_rows(i, height), A.transposed(), -1,
@@ -43,10 +43,10 @@ bool factor_columns(View M, double* reciprocal) {
   return true;
 }
 
-inline bool factor_in_place(const View& M, double* reciprocal) {
-  constexpr Index panel = 64;  // columns that stay in the cache together
-  for (Index first = 0; first < M.cols; first += panel) {
-    const Index end = std::min(first + panel, M.cols);
+PROBEDYN_OUTLINE bool factor_in_place(const View& M, double* reciprocal) {
+  constexpr Index panel = 96;  // columns that stay in the cache together
+  for (Index first = 0, end = 0; first < M.cols; first = end) {
+    end = M.cols - first < 2 * panel ? M.cols : first + panel;
     for (Index j = first; j < end; j += 4) {
       const View columns = M.block(j, j, M.rows - j, std::min<Index>(4, end - j));
       if (j > first) subtract_lower_square(columns, M.block(j, first, columns.rows, j - first));
@@ -63,7 +63,7 @@ inline bool factor_in_place(const View& M, double* reciprocal) {
   return true;
 }
 
-inline void solve_forward(View F, const double* reciprocal, double* x) {
+PROBEDYN_OUTLINE void solve_forward(View F, const double* reciprocal, double* x) {
   for (Index j = 0; j < F.cols; j += 4) {
     const double x0 = x[j] * reciprocal[j];
     const double x1 = (x[j + 1] - F(j + 1, j) * x0) * reciprocal[j + 1];
@@ -82,7 +82,7 @@ inline void solve_forward(View F, const double* reciprocal, double* x) {
   }
 }
 
-inline void solve_backward(View F, const double* reciprocal, double* x) {
+PROBEDYN_OUTLINE void solve_backward(View F, const double* reciprocal, double* x) {
   for (Index j = F.cols - 4; j >= 0; j -= 4) {
     Packet sum[4] = {};
     for (Index i = j + 4; i < F.rows; i += lanes) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "probedyn/core/types.hpp"
+#include "probedyn/numerics/kernels/dispatch.hpp"
 
 namespace probedyn::detail::padded {
 
@@ -38,8 +38,11 @@ struct View {
   Eigen::Map<Eigen::MatrixXd, 0, Eigen::OuterStride<>> map() const {
     return {data, rows, cols, Eigen::OuterStride<>(stride)};
   }
-  EIGEN_DONT_INLINE void assign(const Eigen::MatrixXd& values) const {
-    for (Index j = 0; j < cols; ++j) std::copy_n(values.data() + j * rows, rows, col(j));
+  PROBEDYN_OUTLINE Eigen::MatrixXd values() const { return map(); }
+  PROBEDYN_OUTLINE void assign(const Eigen::MatrixXd& from) const {
+    for (Index j = 0; j < cols; ++j) {
+      for (Index i = 0; i < rows; ++i) (*this)(i, j) = from(i, j);
+    }
   }
 };
 
@@ -53,7 +56,7 @@ class Matrix : public View {
   Matrix& operator=(Matrix&&) noexcept = default;
 
   /// Zeros of the given size. Allocates only to grow.
-  EIGEN_DONT_INLINE void reset(Index height, Index width) {
+  PROBEDYN_OUTLINE void reset(Index height, Index width) {
     const Index step = round_up(height);
     const Index size = step * width + 2 * widest + line;  // kernels reach up to a packet beyond either end
     if (storage_.size() < size) storage_.resize(size);

@@ -78,8 +78,8 @@ PROBEDYN_INLINE void least_pivots(const padded::Steps& steps, const double* leng
   store(least_out + lanes, least[1]);
 }
 
-inline void try_lengths(const padded::Steps& given, const padded::TrialLengths& lengths,
-                        const View& workspace, std::array<int, 2>& count) {
+PROBEDYN_OUTLINE void try_lengths(const padded::Steps& given, const padded::TrialLengths& lengths,
+                                  const View& workspace, std::array<int, 2>& count) {
   const padded::Steps steps = given;
   const View work = workspace;
   for (int first = 0; first < std::max(count[0], count[1]); first += lanes) {

@@ -46,7 +46,7 @@ class Block {
     if (traces_.size() < data.traces.size()) traces_.resize(data.traces.size());
     for (std::size_t t = 0; t < data.traces.size(); ++t) {
       traces_[t].given.reset(n_, n_);
-      traces_[t].given.map() = data.traces[t].matrix;
+      traces_[t].given.assign(data.traces[t].matrix);
       traces_[t].scaled.reset(n_, n_);
     }
   }
@@ -69,18 +69,18 @@ class Block {
 
   /// Starts from Z = F(guess) + β N and X = μ Z⁻¹, where N is as large as the terms of F and β ≥ `slack`.
   bool start(const Unknowns& unknowns, double slack, double mu) {
-    rows().map().setZero();
-    for (Index a = 0; a < std::ssize(data_->factors); ++a)
-      rows().middle_rows(offsets_[a], columns(a)).map() = data_->factors[a].matrix.transpose();
-    transform().map().setIdentity();
+    for (Matrix* whole : {&stack_, &wide_}) whole->reset(whole->rows, whole->cols);
+    for (Index a = 0; a < std::ssize(data_->factors); ++a) matrix(a).assign(data_->factors[a].matrix);
+    transpose(rows(), wide_.middle_cols(0, width_));
+    add_to_diagonal(transform(), 1);
     refresh(0);
-    step_Z.map() = data_->constant;
+    step_Z.assign(data_->constant);
     add_image(step_Z, unknowns, &Unknown::value);
     set_term_sizes(violation_, unknowns);
     for (int attempt = 0; attempt < 100 && !is_definite(step_Z, slack / 2, violation_); ++attempt) slack *= 4;
     set_scaled(violation_, -slack, violation_);
     add_scaled(step_Z, -1, violation_);
-    slack_view().map() = step_Z.map();
+    copy_block(slack_view(), 1, step_Z);
     X.reset(n_, n_);
     add_to_diagonal(X, mu);
     return absorb_slack(1);
@@ -200,7 +200,7 @@ class Block {
   std::optional<double> fresh_gap(const Unknowns& unknowns) {
     const View T = wide_.middle_cols(width_, n_);
     transpose(T, transform());
-    other_.map() = data_->constant;
+    other_.assign(data_->constant);
     congruence_by_lower(other_, T, other_, work_);
     add_image(other_, unknowns, &Unknown::value);
     const double gap = dot(X, other_);
@@ -208,7 +208,7 @@ class Block {
   }
 
   /// The multiplier in the constraint's own units.
-  Eigen::MatrixXd multiplier() const { return congruence(transform().map(), X.map()); }
+  Eigen::MatrixXd multiplier() const { return congruence(transform().values(), X.values()); }
 
  private:
   /// The symmetric part of weight × U_left X U_rightᵀ, which stands for a factor and its partner together.

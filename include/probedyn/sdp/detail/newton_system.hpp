@@ -81,6 +81,14 @@ class NewtonSystem {
   }
 
  private:
+  static void set_zero(const View M) {
+    for (Index j = 0; j < M.cols; ++j) {
+      M(0, j) = 0;
+      if (M.rows > 1)
+        std::fill_n(M.col(j), M.rows, 0.0);  // a scalar's row is not worth a call for each entry
+    }
+  }
+
   /// The part of the stage's H that starts at this entry, on or below the diagonal.
   View from(const Stage& stage, Index row, Index col) const {
     return col < stage.own ? stage.factor.block(row, col, 0, 0)
@@ -96,10 +104,7 @@ class NewtonSystem {
     const View H = from(stage, unknowns[v].offset, unknowns[w].offset);
     Index depth = 0;
     for (const Block& block : blocks) depth += 2 * block.uses(v) * block.uses(w);
-    if (depth == 0) {
-      for (Index j = 0; j < triangle(q); ++j) std::fill_n(H.col(j), triangle(p), 0.0);
-      return;
-    }
+    if (depth == 0) return set_zero(H.block(0, 0, triangle(p), triangle(q)));
     const Index stride = padded::round_up(p);
     const View left = {left_.data + stride - p, p, q * depth, stride};  // columns end on a whole packet
     const View right = {right_.data, p, q * depth, stride};

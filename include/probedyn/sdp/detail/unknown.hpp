@@ -25,7 +25,7 @@ struct Unknown {
 using Unknowns = std::vector<Unknown>;
 
 /// Adds to `packed` the gradient of weight tr(M X) by the unknowns of X.
-inline void add_packed(double* packed, double weight, const double* M, Index size, Index stride) {
+PROBEDYN_OUTLINE void add_packed(double* packed, double weight, const double* M, Index size, Index stride) {
   for (Index j = 0; j < size; ++j) {
     for (Index i = j; i < size; ++i) *packed++ += weight * (M[i + j * stride] + M[j + i * stride]);
   }
@@ -39,7 +39,7 @@ inline void add_packed(double* packed, double weight, const View& M) {
   add_packed(packed, weight, M.data, M.rows, M.stride);
 }
 
-inline void unpack(View X, const double* packed) {
+PROBEDYN_OUTLINE void unpack(View X, const double* packed) {
   for (Index j = 0; j < X.cols; ++j) {
     X(j, j) = 2 * *packed++;
     for (Index i = j + 1; i < X.rows; ++i) X(i, j) = X(j, i) = *packed++;
@@ -47,9 +47,11 @@ inline void unpack(View X, const double* packed) {
 }
 
 /// tr(C X).
-inline double trace_with(const Eigen::MatrixXd& C, const View& X) {
+PROBEDYN_OUTLINE double trace_with(const Eigen::MatrixXd& C, const View& X) {
   double sum = 0;
-  for (Index j = 0; j < C.cols(); ++j) sum += padded::dot(&C(0, j), X.col(j), X.rows);
+  for (Index j = 0; j < C.cols(); ++j) {
+    for (Index i = 0; i < C.rows(); ++i) sum += C(i, j) * X(i, j);
+  }
   return sum;
 }
 

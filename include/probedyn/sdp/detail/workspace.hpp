@@ -97,8 +97,11 @@ struct Workspace {
     for (Index v = stage.first_variable + (stage.carried > 0 ? 1 : 0); v < stage.end_variable; ++v) {
       const View value = unknowns[v].value;
       const double* next = packed + unknowns[v].offset;
-      for (Index j = 0; j < value.cols; next += value.rows - j, ++j)
-        sum += padded::dot(next, &value(j, j), value.rows - j) - 0.5 * *next * value(j, j);
+      for (Index j = 0; j < value.cols; ++j) {
+        double column = 0.5 * *next++ * value(j, j);
+        for (Index i = j + 1; i < value.rows; ++i) column += *next++ * value(i, j);
+        sum += column;
+      }
     }
     return sum;
   }
@@ -156,7 +159,7 @@ struct Workspace {
       for (padded::Matrix* matrix :
            {&unknown.value, &unknown.step, &unknown.search, &unknown.best, &unknown.guess})
         matrix->reset(unknown.size, unknown.size);
-      if (variable.guess.size() > 0) unknown.guess.map() = variable.guess;
+      if (variable.guess.size() > 0) unknown.guess.assign(variable.guess);
       add_packed(stage.cost() + unknown.offset, 1, variable.cost);
     }
   }
