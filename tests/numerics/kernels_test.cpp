@@ -81,9 +81,6 @@ TEST_CASE("the kernels for symmetric and triangular matrices agree with Eigen") 
     out.assign(M);
     congruence_by_lower(out, padded::Matrix(L), out, work, 3);
     CHECK(holds(out, 3 * sandwich(L, M)));
-    out.assign(M);
-    congruence_by_upper(out, padded::Matrix(flipped(L)), out, work);
-    CHECK(holds(out, sandwich(flipped(L), M)));
 
     const MatrixXd identity = MatrixXd::Identity(n, n), dominant = identity + 0.05 * A;
     out.assign(identity);

@@ -37,11 +37,6 @@ inline void congruence_by_lower(const View& out, const View& T, const View& M, c
   PROBEDYN_DISPATCH(lower_congruence(out, T, M, work, scale));
 }
 
-/// out = T M Tᵀ, likewise, for a T that is zero below its diagonal.
-inline void congruence_by_upper(const View& out, const View& T, const View& M, const View& work) {
-  PROBEDYN_DISPATCH(upper_congruence(out, T, M, work));
-}
-
 /// y = x + scale z, over `size` entries and their padding.
 inline void set_sum(double* y, const double* x, double scale, const double* z, Index size) {
   PROBEDYN_DISPATCH(scaled_sum(y, x, scale, z, size));

@@ -161,16 +161,6 @@ PROBEDYN_OUTLINE void lower_congruence(const View& out, const View& T, const Vie
   symmetric_product(out, work, T.transposed(), true);
 }
 
-PROBEDYN_OUTLINE void upper_congruence(const View& out, const View& T, const View& M, const View& work) {
-  const Index n = T.rows;
-  for (Index row = 0, end = 0; row < n; row = end) {
-    end = std::min(n, row + strip_packets(n - row) * lanes);
-    product(work.middle_rows(row, end - row), T.block(row, row, end - row, n - row),
-            M.middle_rows(row, n - row), 1, false);
-  }
-  symmetric_product(out, work, T.transposed(), false);
-}
-
 PROBEDYN_OUTLINE void eliminate_row(const View& matrix, const View& follower, Index k) {
   const View M = matrix, other = follower;
   const double reciprocal = 1 / M(k, k);

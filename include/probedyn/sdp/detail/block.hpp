@@ -191,7 +191,9 @@ class Block {
     if (!absorb_slack(violation)) return false;
     transpose(other_, slack_view(), true);  // Lᵀ, where L Lᵀ is the slack just absorbed
     add_scaled(X, length_X, step_X);
-    congruence_by_upper(X, other_, X, work_);
+    // In full: mirroring one triangle would feed the skew part of the rounding error into the symmetric one.
+    multiply(work_, other_, X);
+    multiply(X, work_, other_.transposed());
     return true;
   }
 
