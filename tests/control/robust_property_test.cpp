@@ -110,6 +110,14 @@ TEST_CASE("slow, lagged and ill-conditioned problems in wild units get the right
   CHECK(check_hard(40, 6, GENERATE(RobustMethod::sdp, RobustMethod::riccati))[0].certified > 10);
 }
 
+TEST_CASE("the worst plant's cost is right where the first frame defeats the policy's own equation") {
+  const Problem problem = hard(7500, 12);  // eleven states that one input barely reaches
+  const auto design = robust_lqr(problem.set, problem.weights, RobustMethod::riccati);
+  REQUIRE(design.status() == Status::ok);
+  // The cost of that plant, worked out with 80 digits.
+  CHECK(worst_plant(problem.set, problem.weights, design->policy)->cost == Approx(7.41913e12).epsilon(1e-3));
+}
+
 TEST_CASE("the solver alone finds the edge where the game does") {
   for (int seed = 0; seed < 10; ++seed) {
     INFO(seed);

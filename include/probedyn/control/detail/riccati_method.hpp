@@ -36,6 +36,9 @@ struct RobustProblem {
     Frame better = frame;
     for (int pass = 0; pass < 3; ++pass) {
       auto P = RobustProblem(set, better, user_policy).game().undisturbed_value(price);
+      // Rounding can defeat the given policy's equation in a poor frame, which the best policy's still
+      // improves.
+      if (!P && user_policy) P = RobustProblem(set, better).game().undisturbed_value(price);
       if (!P) break;
       const Eigen::VectorXd diagonal = P->diagonal();
       P->diagonal() *= 1 + 1e-10;
