@@ -118,8 +118,8 @@ Figure step_figure(const Request& request, const Log& log, const PlausiblePlants
                    const CheckedController& controller) {
   const FeedbackLaw& law = controller.law;
   const Index p = law.outputs();
-  const double horizon = 40 / controller.margins->bandwidth + 10 * static_cast<double>(law.pending());
-  const auto samples = static_cast<Index>(std::clamp(horizon, 200.0, 20'000.0));
+  const double horizon = 400 / controller.margins->bandwidth + 10 * static_cast<double>(law.pending());
+  const auto samples = static_cast<Index>(std::clamp(horizon, 2000.0, 20'000.0));
   const Eigen::VectorXd pull = law.gain.middleCols(law.order() + law.pending(), p).colwise().norm();
   Index tracked = 0;
   pull.cwiseProduct(plants.scaling.spread.head(p)).maxCoeff(&tracked);

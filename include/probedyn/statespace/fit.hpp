@@ -32,6 +32,8 @@ struct InputFinding {
   double same_row_share = 0;
   /// Positive if the simpler account of that is that it moved them, and negative if it answered them.
   double same_row_preference = 0;
+  bool wanders =
+      false;  ///< it is neither white, held nor smooth, as if it were computed from a plant's motion
 };
 
 struct StateSpaceFit {
@@ -91,7 +93,7 @@ inline std::vector<Index> study_timing(const Dataset& data, const StateSpaceOpti
   const Moments recent(batch, Basis::graded(affordable_filters(data, 15, 8), 1));
   for (Index j = 0; j < m; ++j) {
     const SameRow tie = same_row(recent, j);
-    findings[j] = {false, false, tie.share, tie.preference};
+    findings[j] = {false, false, tie.share, tie.preference, wanders(data, recent, j)};
     // Where the input has no later effect, nothing speaks for its having answered the outputs.
     const double needed = has_effect(recent, j, recent.filters) ? 0.5 : -0.5;
     if (tie.share > 0 && tie.preference > needed) delays[j] = -1;

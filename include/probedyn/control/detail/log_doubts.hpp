@@ -98,6 +98,8 @@ inline bool may_read_another_sensor(const StateSpaceModel& standardised, const I
   constexpr double least_share = 0.03;
   constexpr double long_memory = 0.5;  // of a predictor that averages a sensor's noise
   constexpr double clear_preference = -4;
+  constexpr double drowned_variance = 0.6;  // then the data cannot even show that there was feedback
+  if (input.wanders && standardised.noise.diagonal().minCoeff() > drowned_variance) return true;
   return input.same_row_share > least_share && input.same_row_preference > clear_preference &&
          standardised.noise.diagonal().minCoeff() > noisy_variance &&
          spectral_radius(standardised.A - times(standardised.K, standardised.C)) > long_memory;
@@ -106,8 +108,7 @@ inline bool may_read_another_sensor(const StateSpaceModel& standardised, const I
 /// `first` is whether the model takes the input to have moved the states of its row.
 inline bool order_in_doubt(const InputFinding& input, bool first) {
   constexpr double least_share = 0.05;
-  if (input.same_row_share < least_share) return false;
-  if (!first) return input.same_row_preference > -0.7;
+  if (!first) return input.same_row_share > least_share && input.same_row_preference > -0.7;
   return input.same_row_preference < 2 && (input.feedback || input.same_row_share < 0.5);
 }
 

@@ -58,12 +58,12 @@ inline void for_each_block(const Basis& basis, const Eigen::MatrixXd& signals, I
                            const std::function<void(const Eigen::MatrixXd&)>& visit) {
   constexpr Index block_size = 256;
   const Index width = basis.size() * filtered;
-  std::vector<double> roots;
+  std::vector<double> roots(basis.size());
   Eigen::VectorXd state(width);
   double memory = 0;
   for (Index k = 0; k < basis.size(); ++k) {
     const double pole = basis.poles[k];
-    roots.push_back(std::sqrt(1 - pole * pole));
+    roots[k] = std::sqrt(1 - pole * pole);
     state.segment(k * filtered, filtered) = roots[k] / (1 - pole) * signals.col(0).head(filtered);
     memory += (1 + pole) / (1 - pole);
   }

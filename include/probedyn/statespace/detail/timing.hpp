@@ -131,6 +131,18 @@ inline bool answers_outputs(const Moments& moments, Index input) {
          evidence > least_share * moments.count;
 }
 
+/// Whether an input is coloured, though it is neither held nor predictable from its own past.
+inline bool wanders(const Dataset& data, const Moments& moments, Index input) {
+  constexpr double least_news = 1e-3;  // shares of its variance
+  constexpr double most_news = 0.7;
+  const Index channel = moments.outputs + input;
+  const std::vector<Index> own = moments.past(moments.filters, [&](Index c) { return c == channel; });
+  const double news = moments.unexplained({moments.now(channel)}, own)(0, 0);
+  Index repeats = 0;
+  for (Index t = 1; t < data.u.cols(); ++t) repeats += data.u(input, t) == data.u(input, t - 1) ? 1 : 0;
+  return news > least_news && news < most_news && 4 * repeats < data.u.cols();
+}
+
 /// Schwarz's criterion for the best sparse regression of `target` on some of `offered`, by stepwise search
 /// from the full one.
 inline double sparse_criterion(const Moments& moments, Index target, std::vector<Index> offered) {
