@@ -20,7 +20,7 @@ std::vector<double> time_task(const examples::SwingUp& problem, std::uint64_t se
   probedyn::Simulator explored(problem.plant, seed);
   benchmark::DoNotOptimize(probedyn::explore(explorer, explored, problem.usual_samples));
 
-  probedyn::Planner planner(explorer.model(), problem.task, {.seed = seed});
+  probedyn::Planner planner(explorer.model(), problem.task<examples::Network>(), {.seed = seed});
   probedyn::Simulator plant(problem.plant, seed);
   Eigen::VectorXd u, next;
   std::vector<double> times;
@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
       later.insert(later.end(), times.begin() + 1, times.end());
     }
     const double p99 = examples::quantile(later, 0.99);
-    const double dt_us = 1e6 * problem.task.dt;
+    const double dt_us = 1e6 * problem.plant.plant.dt;
     std::printf("%-10s %14.0f %15.0f %12.0f %8.3f\n", problem.plant.name.c_str(), examples::median(first),
                 examples::mean(later), p99, p99 / dt_us);
     json["planning"].push_back({{"plant", problem.plant.name},

@@ -43,4 +43,4 @@ foreach(main IN LISTS mains)
   endif()
 endforeach()
 
-add_custom_target(demo_programs DEPENDS explore receding_horizon)
+add_custom_target(demo_programs DEPENDS power_on explore receding_horizon)

@@ -1,93 +1,36 @@
-// The code of docs/tutorial.md: from an unknown plant to a checked controller. Exits with 0 only if it all
-// worked.
+// The code of docs/tutorial.md: an unknown pendulum on a cart, from power-on to balanced, from its encoders
+// alone. Exits with 0 only if it is held.
 #include <cmath>
 #include <cstdio>
 #include <numbers>
-#include <string>
 
-#include "probedyn/control/planner.hpp"
-#include "probedyn/loops/bridge.hpp"
-#include "probedyn/loops/explorer.hpp"
-#include "probedyn/models/mlp.hpp"
-
-namespace pd = probedyn;
-using State = Eigen::Vector2d;  // angle from hanging, speed
-using Input = Eigen::Vector<double, 1>;
-constexpr double dt = 0.04;
-
-// A stand-in for your hardware: an arm with air drag, and a motor too weak to lift it directly.
-struct Hardware {
-  State x = State::Zero();
-  pd::Random noise{1};
-
-  State apply(const Input& u) {
-    const double acceleration = -12 * std::sin(x(0)) - 0.02 * x(1) * std::abs(x(1)) + 2.5 * u(0);
-    x += dt * State(x(1), acceleration) + 0.001 * State(noise.normal(), noise.normal());
-    return x;
-  }
-};
-
-int fail(const std::string& message) {
-  std::printf("failed: %s\n", message.c_str());
-  return 1;
-}
+#include "probedyn/loops/task_loop.hpp"
+#include "probedyn/models/mechanism.hpp"
+#include "probedyn/plants/mechanisms.hpp"
 
 int main() {
-  Hardware hardware;
-  State x = hardware.x;
-  Input u;
+  // A stand-in for your hardware: millimetre encoders, and a motor that acts two samples late.
+  probedyn::SampledPlant hardware(
+      probedyn::PilcoCartpole{.cart_mass = 0.8, .pole_mass = 0.2, .pole_length = 0.6},
+      {.dt = 0.02, .max_input = 10, .angles = {1}, .resolution = 0.001, .delay = 2});
 
-  // 1. Say what you know.
-  const auto model = pd::neural_model<double, 2, 1>(
-      {.angles = {0},
-       .known = [](const State& state, const Input&, State& f) { f(0) = state(1); },
-       .learned_rows = {1},
-       .feature_scale = {1, 1, 8, 2},  // cos, sin, speed, input
-       .output_scale = {10}},
-      {.hidden = {16}});
-  const pd::InputLimits limits{.max_norm = 2};
+  const auto model = probedyn::mechanism_model({.joints = 2, .angles = {1}, .actuated = {0}});
+  probedyn::TaskLoop loop(model, {.dt = 0.02,
+                                  .inputs = {.max_norm = 10},
+                                  .target = {0, std::numbers::pi},
+                                  .limits = probedyn::Box::symmetric({0.8, probedyn::unlimited})});
+  if (!loop.check()) return std::puts(loop.check().message.c_str()), 1;
 
-  // 2. Explore.
-  pd::Explorer explorer(model,
-                        {.dt = dt, .inputs = limits, .region = pd::Box::symmetric({pd::unlimited, 8})});
-  if (!explorer.check()) return fail(explorer.check().message);
-  for (int t = 0; t < 150; ++t) {
-    if (explorer.propose(x, u) != pd::Status::ok) return fail("bad state");
-    const State next = hardware.apply(u);
-    if (explorer.observe(x, u, next) != pd::Status::ok) std::puts("a sample was left out");
-    x = next;
+  Eigen::VectorXd reading = hardware.read(), u(1);
+  for (int t = 0; t < 600; ++t) {
+    if (loop.propose(reading, u) != probedyn::Status::ok) return 1;
+    const Eigen::VectorXd next = hardware.step(u);
+    if (loop.observe(reading, u, next) != probedyn::Status::ok) std::puts("a reading was left out");
+    reading = next;
   }
 
-  // 3. Swing up with the learned model.
-  const auto cost = [](const State& state, const Input& input) {
-    return 2 * (1 + std::cos(state(0))) + 0.1 * state(1) * state(1) + 0.001 * input.squaredNorm();
-  };
-  pd::Planner planner(explorer.model(), {.dt = dt, .horizon = 50, .inputs = limits, .cost = cost});
-  for (int t = 0; t < 250; ++t) {
-    if (planner.propose(x, u) != pd::Status::ok) return fail("no plan");
-    x = hardware.apply(u);
-  }
-
-  // 4. Find the upright equilibrium, and hand over to a checked gain.
-  const auto top = pd::find_equilibrium(explorer.model(), dt, State(std::numbers::pi, 0), Input::Zero());
-  if (!top) return fail(top.message());
-  const pd::CostWeights weights{.Q = State(1, 0.1).asDiagonal(), .R = Input(0.01)};
-  auto bridge = pd::Bridge::create(*top, {.weights = weights, .inputs = limits, .radius = {0.2, 1}});
-  if (!bridge) return fail(bridge.message());
-  for (int t = 0; t < 3000 && !bridge->finished(); ++t) {
-    if (!bridge->near(x)) return fail("left the equilibrium");
-    if (bridge->plan_due()) {
-      if (const pd::Outcome outcome = bridge->replan(); !outcome) std::puts(outcome.message.c_str());
-    }
-    if (bridge->propose(x, u) != pd::Status::ok || bridge->observe(x, u) != pd::Status::ok)
-      return fail("bad state");
-    x = hardware.apply(u);
-  }
-  if (!bridge->certified()) return fail("no certificate");
-
-  // 5. Read the result.
-  const Eigen::MatrixXd& K = bridge->policy().policy.K;
-  std::printf("K = [%.2f, %.2f], cost a step at most %.2g\n", K(0, 0), K(0, 1), bridge->policy().cost);
-  std::printf("the data cover angles from %.3f to %.3f\n", bridge->covered().lower[0],
-              bridge->covered().upper[0]);
+  if (!loop.reached()) return std::puts("not held"), 1;
+  std::printf("held from %.1f s on, with a delay of %d samples\n",
+              0.02 * static_cast<double>(*loop.reached_at()), static_cast<int>(loop.learner().delay()));
+  return std::abs(hardware.state(0)) < 0.1 && std::cos(hardware.state(1)) < -0.99 ? 0 : 1;
 }

@@ -47,7 +47,9 @@ Case case_of(std::string name, std::vector<std::string> state_names, const P& pl
             return plant.drift(x, u);
           },
           .plant = plant.settings(),
-          .layout = {.states = P::State::SizeAtCompileTime, .inputs = P::Input::SizeAtCompileTime}};
+          .layout = {.states = P::State::SizeAtCompileTime,
+                     .inputs = P::Input::SizeAtCompileTime,
+                     .integration = probedyn::Integration::euler}};
 }
 
 inline probedyn::ExplorerOptions explorer_options(const Case& task, std::uint64_t seed) {

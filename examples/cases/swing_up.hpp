@@ -15,67 +15,59 @@
 namespace examples {
 
 using Network = probedyn::NeuralModel<double>;
+using Truth = probedyn::KnownDynamics<double>;
 
 /// Swinging a pole up from hanging. The network learns the accelerations, the input's effect included.
 struct SwingUp {
   Case plant;
-  Network exact;  ///< the true model
-  probedyn::Task<Network> task;
+  Index horizon = 0;        ///< of a plan
   int steps = 0;            ///< of the task
   int usual_samples = 0;    ///< of exploration
   Index angle = 0;          ///< which state it is
   Eigen::VectorXd upright;  ///< the state to reach
   Eigen::VectorXd weights;  ///< of the states, then the input, in the cost near upright
 
-  double tilt(const Eigen::VectorXd& x) const {
-    return std::remainder(x(angle) - upright(angle), 2 * std::numbers::pi);
+  double tilt(const Eigen::VectorXd& x) const { return probedyn::wrapped(x(angle) - upright(angle)); }
+
+  /// A weighted sum of squares, with 2 (1 - cos tilt) in place of the tilt's square.
+  double cost(const Eigen::VectorXd& x, const Eigen::VectorXd& u) const {
+    double sum = weights(x.size()) * u(0) * u(0);
+    for (Index i = 0; i < x.size(); ++i)
+      sum += weights(i) * (i == angle ? 2 * (1 - std::cos(x(i) - upright(i))) : x(i) * x(i));
+    return sum;
+  }
+
+  template <probedyn::Dynamics M>
+  probedyn::Task<M> task() const {
+    return {.dt = plant.plant.dt,
+            .horizon = horizon,
+            .inputs = {.max_norm = plant.plant.gamma},
+            .cost = [this](const auto& x, const auto& u) { return cost(x, u); },
+            .saturation = plant.plant.saturation};
   }
 
   Network blank_model(std::uint64_t seed) const {
     return probedyn::neural_model(plant.layout, {.hidden = plant.hidden, .seed = seed});
   }
+
+  Truth true_model() const {
+    return Truth({.states = upright.size(),
+                  .inputs = 1,
+                  .angles = {angle},
+                  .drift = [this](const auto& x, const auto& u, auto& f) { f = plant.drift(x, u); },
+                  .integration = probedyn::Integration::euler});
+  }
 };
 
 namespace detail {
 
-/// The cost is a weighted sum of squares, with 2 (1 - cos tilt) in place of the tilt's square.
-inline SwingUp completed(SwingUp problem, Index horizon) {
+inline SwingUp completed(SwingUp problem) {
   problem.plant.plant.sigma = 0.001;
   problem.plant.hidden = {16};
   problem.plant.region = problem.plant.plant.saturation;
   problem.plant.layout.angles = {problem.angle};
-  problem.plant.layout.known = [](const auto& x, const auto&, auto& f) {
-    for (Index i = 0; i < x.size(); i += 2) f(i) = x(i + 1);
-  };
-  const auto cost = [weights = problem.weights, angle = problem.angle, top = problem.upright(problem.angle)](
-                        const auto& x, const auto& u) {
-    double sum = weights(x.size()) * u(0) * u(0);
-    for (Index i = 0; i < x.size(); ++i)
-      sum += weights(i) * (i == angle ? 2 * (1 - std::cos(x(i) - top)) : x(i) * x(i));
-    return sum;
-  };
-  const probedyn::PlantSettings& settings = problem.plant.plant;
-  problem.task = {.dt = settings.dt,
-                  .horizon = horizon,
-                  .inputs = {.max_norm = settings.gamma},
-                  .cost = cost,
-                  .saturation = settings.saturation};
+  for (Index i = 0; i < problem.upright.size(); i += 2) problem.plant.layout.rates.push_back({i, i + 1});
   return problem;
-}
-
-/// The plant itself as a model: everything is known, and a network of zeros adds nothing.
-template <probedyn::Plant P>
-Network exact_model(const P& plant, Index angle) {
-  Network model = probedyn::neural_model<double>(
-      {.states = P::State::SizeAtCompileTime,
-       .inputs = 1,
-       .angles = {angle},
-       .features = [](const auto&, const auto&, auto& z) { z(0) = 0; },
-       .feature_count = 1,
-       .known = [plant](const auto& x, const auto& u, auto& f) { f = plant.drift(x, u); }},
-      {.hidden = {}});
-  model.parameters().setZero();
-  return model;
 }
 
 }  // namespace detail
@@ -90,13 +82,12 @@ inline SwingUp pendulum_swing_up() {
   plant.layout.feature_scale = {1, 1, 8, 2};
   plant.layout.output_scale = {10};
   return detail::completed({.plant = plant,
-                            .exact = detail::exact_model(pendulum, 0),
+                            .horizon = 40,
                             .steps = 200,
                             .usual_samples = 100,
                             .angle = 0,
                             .upright = Eigen::Vector2d(std::numbers::pi, 0),
-                            .weights = Eigen::Vector3d(1, 0.1, 0.001)},
-                           40);
+                            .weights = Eigen::Vector3d(1, 0.1, 0.001)});
 }
 
 inline SwingUp cartpole_swing_up() {
@@ -108,13 +99,12 @@ inline SwingUp cartpole_swing_up() {
   plant.layout.feature_scale = {10, 1, 1, 10, 10};
   plant.layout.output_scale = {10, 20};
   return detail::completed({.plant = plant,
-                            .exact = detail::exact_model(cartpole, 2),
+                            .horizon = 75,
                             .steps = 400,
                             .usual_samples = 400,
                             .angle = 2,
                             .upright = Eigen::Vector4d::Zero(),
-                            .weights = probedyn::Vector<double, 5>(0.1, 0.01, 1, 0.01, 0.01)},
-                           75);
+                            .weights = probedyn::Vector<double, 5>(0.1, 0.01, 1, 0.01, 0.01)});
 }
 
 }  // namespace examples

@@ -39,7 +39,7 @@ void run_trial(const Experiment& experiment, const examples::ErrorMeter& meter, 
     const Status proposed = explorer.propose(x, u);
     const auto paused = Clock::now();
     // A plant that has blown up ends the trial, and its remaining errors stay infinite.
-    if (proposed != Status::ok || plant.step(u, next) != Status::ok) break;
+    if ((proposed != Status::ok && proposed != Status::no_skill) || plant.step(u, next) != Status::ok) break;
     const auto resumed = Clock::now();
     static_cast<void>(explorer.observe(x, u, next));  // a refused sample only leaves the model as it was
     spent += (paused - before) + (Clock::now() - resumed);

@@ -21,6 +21,7 @@ struct Flags {
   std::int64_t trials = 100;
   unsigned threads = 0;
   double input_scale = 1;
+  bool no_scales = false, no_region = false;
   std::optional<double> noise;
   std::vector<Eigen::Index> hidden;
   std::vector<double> state_limits;
@@ -44,6 +45,8 @@ void add_flags(CLI::App& app, Flags& flags) {
   app.add_option("--noise", flags.noise, "Deviation of the noise on each state, in place of the plant's");
   app.add_option("--hidden", flags.hidden, "Widths of the network's hidden layers, in place of the plant's")
       ->delimiter(',');
+  app.add_flag("--no-scales", flags.no_scales, "Leave the network to find its scales from the data");
+  app.add_flag("--no-region", flags.no_region, "Do not tell the look-ahead where the model is scored");
   app.add_option("--state-limits", flags.state_limits,
                  "How far each state may move from its start (inf for no limit)")
       ->delimiter(',');
@@ -89,6 +92,8 @@ explore::Experiment experiment_from(const Flags& flags) {
     if (task.hidden.empty()) throw BadInput("--hidden: " + task.name + " has a linear model");
     task.hidden = flags.hidden;
   }
+  if (flags.no_scales) task.layout.feature_scale = task.layout.output_scale = {};
+  if (flags.no_region) task.region = {};
   if (!flags.state_limits.empty()) confine(experiment, flags.state_limits);
   return experiment;
 }

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "probedyn/core/random.hpp"
+#include "probedyn/plants/mechanisms.hpp"
 #include "rig/client.hpp"
 #include "rig/descriptor.hpp"
 #include "support/program.hpp"
@@ -26,8 +27,8 @@ constexpr std::string_view arm_xml = R"(<mujoco model="hanging arm">
     </body>
   </worldbody>
   <actuator>
-    <motor joint="shoulder" gear="1"/>
-    <motor joint="elbow" gear="0.5"/>
+    <motor joint="shoulder"/>
+    <motor joint="elbow"/>
   </actuator>
 </mujoco>)";
 
@@ -45,14 +46,21 @@ mjModel* load_arm() {
   return model;
 }
 
-/// The states are the two joints' angles (rad), then their speeds. The inputs are the two motors' commands.
+/// The states are the two joints' angles (rad), then their speeds. The inputs are the motors' commands.
 class Arm {
  public:
-  static constexpr Index inputs = 2;
-  static constexpr double dt = 0.05;
+  std::vector<double> gears{
+      1, 0.5};  ///< N m for a command of 1, at the shoulder and, if it has a motor, the elbow
+  Index inputs = 2;
+  double dt = 0.05;
+  bool encoders = false;  ///< whether it reports only its angles, wrapped and in whole counts
 
   VectorXd measure() const {
-    return Eigen::Vector4d(data_->qpos[0], data_->qpos[1], data_->qvel[0], data_->qvel[1]);
+    const Eigen::Vector4d x(data_->qpos[0], data_->qpos[1], data_->qvel[0], data_->qvel[1]);
+    if (!encoders) return x;
+    return x.head(2).unaryExpr([](double angle) {
+      return probedyn::wrapped(probedyn::encoder_step * std::round(angle / probedyn::encoder_step));
+    });
   }
 
   void place(const VectorXd& x) {
@@ -61,7 +69,7 @@ class Arm {
   }
 
   void step(const VectorXd& u) {
-    std::copy_n(u.data(), inputs, data_->ctrl);
+    for (Index i = 0; i < inputs; ++i) data_->ctrl[i] = gears[i] * u(i);
     for (long k = 0; k < std::lround(dt / model_->opt.timestep); ++k) mj_step(model_.get(), data_.get());
   }
 
@@ -93,15 +101,31 @@ int main(int argc, char** argv) {
   std::uint64_t seed = 0;
   int test_set = 0;
   bool real_time = false;
-  app.add_flag("--real-time", real_time, "Take 0.05 s for each sample");
-  app.add_option("--test-set", test_set, "Print this many random lines of x, u and next x, and exit")
-      ->check(CLI::PositiveNumber);
+  bool encoders = false;
+  std::vector<double> gears{1, 0.5};
+  int milliseconds = 50;
+  app.add_flag("--real-time", real_time, "Take a whole sample time for each sample");
+  auto* testing =
+      app.add_option("--test-set", test_set, "Print this many random lines of x, u and next x, and exit")
+          ->check(CLI::PositiveNumber);
+  app.add_flag("--positions", encoders, "Write only the two angles, from 2,048-count encoders")
+      ->excludes(testing);
+  app.add_option("--gears", gears, "N m for a command of 1 at each motor; one value makes a pendubot [1,0.5]")
+      ->delimiter(',')
+      ->expected(1, 2)
+      ->excludes(testing);
+  app.add_option("--milliseconds", milliseconds, "The sample time")
+      ->check(CLI::IsMember({5, 10, 20, 50}))
+      ->capture_default_str();
   app.add_option("--seed", seed, "Seed of the test set")->capture_default_str();
   // By default MuJoCo writes its warnings to standard output, which belongs to the protocol.
   mju_user_warning = [](const char* message) { std::cerr << "mujoco_plant: " << message << '\n'; };
   return examples::run_program(app, argc, argv, {}, [&] {
     Arm arm;
-    test_set > 0 ? print_test_set(arm, test_set, seed) : serve(arm, real_time);
+    arm.gears = gears, arm.inputs = std::ssize(gears), arm.dt = milliseconds / 1000.0,
+    arm.encoders = encoders;
+    test_set > 0 ? print_test_set(arm, test_set, seed)
+                 : serve(arm, real_time ? Pace::real_time : Pace::lock_step);
     return examples::Exit::done;
   });
 }

@@ -20,8 +20,8 @@ VectorXd limit_shares(const Settings& settings, const CredibleSet& set, const Li
   const auto W =
       solve_lyapunov(set.A + set.B * policy.K, set.noise_covariance + congruence(set.B, policy.Sigma));
   if (!W) return shares;
-  shares << W->diagonal().head(settings.states).cwiseSqrt().cwiseQuotient(to_vector(settings.state_limits)),
-      std::sqrt(congruence(policy.K, *W).trace() + policy.Sigma.trace()) / settings.max_input;
+  shares << W->diagonal().head(settings.states).cwiseSqrt().cwiseQuotient(settings.state_reach()),
+      std::sqrt(congruence(policy.K, *W).trace() + policy.Sigma.trace()) / settings.input_reach();
   return deviations_inside * shares;
 }
 
@@ -76,7 +76,7 @@ OperatingPoint target(const Settings& settings, const LaggedFit& fit, const Oper
   const bool given = !settings.set_point.empty();
   const auto point =
       operating_point(fit, given ? to_vector(settings.set_point) : VectorXd::Zero(settings.states));
-  return point && (given || point->u.norm() < 0.8 * settings.max_input) ? *point : near_data;
+  return point && (given || point->u.norm() < 0.8 * settings.input_reach()) ? *point : near_data;
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ fs::path claim_folder(const Request& request) {
     }
     return folder;
   }
-  for (const char* name : {log_name, checkpoint_name, network_name, report_name}) {
+  for (const char* name : {log_name, checkpoint_name, network_name, mechanism_name, report_name}) {
     if (!fs::exists(folder / name) || holds_empty_run(folder)) continue;
     throw BadInput((folder / name).string() +
                    " exists; add --resume to go on with that run, or give another --out");

@@ -61,8 +61,7 @@ Link::Link(const LinkOptions& options, const Settings& settings)
       " for a device, which is sent nine digits and no exponent; have the plant take other units";
   if (std::ranges::any_of(settings.safe_input, is_lost))
     throw BadInput("--safe-input is too small or too large" + advice);
-  if (settings.max_input > 0 && settings.max_input < plain_precision)
-    throw BadInput("--max-input is too small" + advice);
+  if (settings.input_reach() < plain_precision) throw BadInput("--max-input is too small" + advice);
   const auto shortest_state = static_cast<std::size_t>(2 * settings.states);
   if (const std::string why = why_too_slow(shortest_state); !why.empty()) throw BadInput(why);
 }

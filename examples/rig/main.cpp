@@ -1,8 +1,10 @@
-// Runs exploration or regulation against a plant in another process or on a serial device. See docs/rig.md.
+// Runs exploration, a task or regulation against a plant in another process or on a serial device. See
+// docs/rig.md.
 
 #include <iostream>
 #include <optional>
 
+#include "rig/controlling.hpp"
 #include "rig/exploring.hpp"
 #include "rig/folder.hpp"
 #include "rig/regulating.hpp"
@@ -46,6 +48,7 @@ Exit report(const Request& request, const std::filesystem::path& folder, const S
 
 template <Loop L>
 Exit run_loop(const Request& request) {
+  static_cast<void>(L(request.settings));  // refuses bad settings before a folder is made
   const std::filesystem::path folder = claim_folder(request);
   Session<L> session(request.settings, folder, request.save_interval);
   request.resume ? session.resume() : session.start();
@@ -71,12 +74,18 @@ Exit run_loop(const Request& request) {
 
 int main(int argc, char** argv) {
   using namespace examples::rig;
-  CLI::App app("Explores or regulates a plant that writes a line of states and reads a line of inputs.",
-               "rig");
+  CLI::App app(
+      "Explores, controls or regulates a plant that writes a line of states and reads a line of inputs.",
+      "rig");
   Request request;
   add_options(app, request);
   return examples::run_program(app, argc, argv, request.common, [&] {
     complete(app, request);
-    return request.mode == "explore" ? run_loop<Exploring>(request) : run_loop<Regulating>(request);
+    const bool mechanism = request.settings.mechanism;
+    if (request.mode == "explore")
+      return mechanism ? run_loop<Exploring<Mechanism>>(request) : run_loop<Exploring<Network>>(request);
+    if (request.mode == "control")
+      return mechanism ? run_loop<Controlling<Mechanism>>(request) : run_loop<Controlling<Network>>(request);
+    return run_loop<Regulating>(request);
   });
 }

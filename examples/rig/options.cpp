@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "cases/policies.hpp"
+#include "probedyn/estimate/sensors.hpp"
+#include "probedyn/models/detail/mechanism_terms.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
 
 namespace examples::rig {
@@ -20,17 +22,29 @@ void add_plant_options(CLI::App& app, Request& request) {
   app.add_option("--baud", endpoint.baud, "The device's rate [as it is set]")
       ->needs(device)
       ->check(CLI::Range(50, 20'000'000));
-  app.add_option("--states", settings.states, "Numbers that the plant writes each sample")
-      ->required()
-      ->check(size);
+  auto* states =
+      app.add_option("--states", settings.states, "Numbers that the plant writes each sample")->check(size);
+  app.add_option("--positions", settings.states,
+                 "Joint positions that a mechanism writes, in place of --states")
+      ->excludes(states)
+      ->check(CLI::Range(1, probedyn::max_joints))
+      ->group("explore and control");
   app.add_option("--inputs", settings.inputs, "Numbers that it reads in reply")->required()->check(size);
   app.add_option("--dt", settings.dt, "Sample time, s")->required();
   app.add_option("--steps", settings.steps, "Samples in the whole run")
       ->required()
       ->check(CLI::Range(std::int64_t{1}, max_steps));
-  app.add_option("--max-input", settings.max_input, "Bound on the input's norm")->required();
-  app.add_option("--state-limits", settings.state_limits,
-                 "Bound on each state's absolute value, or inf; best effort");
+  app.add_option("--max-input", settings.max_input, "Bound on the input's norm");
+  app.add_option("--input-min", settings.input_box.lower, "Lower bound on each input");
+  app.add_option("--input-max", settings.input_box.upper, "Upper bound on each input");
+  app.add_option("--max-change", settings.max_change,
+                 "Largest change of each input from one sample to the next");
+  auto* symmetric = app.add_option("--state-limits", request.state_limits,
+                                   "Bound on each state's absolute value, or inf; best effort");
+  app.add_option("--state-min", settings.state_box.lower, "Lower limit of each state, or -inf")
+      ->excludes(symmetric);
+  app.add_option("--state-max", settings.state_box.upper, "Upper limit of each state, or inf")
+      ->excludes(symmetric);
   app.add_option("--safe-input", settings.safe_input, "Input in trouble and at the end [zeros]");
   app.add_option("--timeout", request.link.timeout, "Seconds of silence that end the run [2 + 2 dt]");
   app.add_flag("--lock-step", request.link.lock_step,
@@ -41,14 +55,23 @@ void add_plant_options(CLI::App& app, Request& request) {
 
 void add_loop_options(CLI::App& app, Settings& settings) {
   const CLI::Range samples(std::int64_t{10}, max_steps);
+  app.add_option("--policy", settings.policy, "Designer of the inputs [lookahead]")
+      ->check(CLI::IsMember(policy_names))
+      ->group("explore");
   for (CLI::Option* option :
-       {app.add_option("--policy", settings.policy, "Designer of the inputs [lookahead]")
-            ->check(CLI::IsMember(policy_names)),
-        app.add_option("--hidden", settings.hidden, "Width of each layer [from the sizes]")
+       {app.add_option("--hidden", settings.hidden,
+                       "Width of each layer [from the sizes; none for --positions]")
             ->check(CLI::Range(1, 128)),
-        app.add_option("--angles", settings.angles, "States in radians that wrap around, counted from 1")}) {
-    option->group("explore");
+        app.add_option("--angles", settings.angles, "States in radians that wrap around, counted from 1"),
+        app.add_option("--actuated", settings.actuated,
+                       "The joint that each input drives, counted from 1 [1,2,...]")
+            ->needs("--positions"),
+        app.add_option("--delay", settings.delay, "Samples before an input acts [from the data]")}) {
+    option->group("explore and control");
   }
+  app.add_option("--target", settings.target, "Value to bring each state or position to")->group("control");
+  app.add_option("--tolerance", settings.tolerance, "How near to it counts as there [from the data]")
+      ->group("control");
   for (CLI::Option* option :
        {app.add_option("--strategy", settings.strategy, "rrl plans a dither, nom has none [rrl]")
             ->check(CLI::IsMember({"rrl", "nom"})),
@@ -80,16 +103,26 @@ void require_list(const std::string& flag, const std::vector<double>& values, In
           flag + " must be " + kind);
 }
 
-void check_numbers(const Request& request) {
+void check_numbers(const Request& request, bool bounded) {
   constexpr double tiny = 1e-50;
   constexpr double huge = 1e50;
   const Settings& s = request.settings;
   require_list("--dt", {s.dt}, 1, 1e-12, 1e7, "positive, from 1e-12 to 1e7 seconds");
-  require_list("--max-input", {s.max_input}, 1, tiny, huge, "positive and finite");
+  if (bounded) require_list("--max-input", {s.max_input}, 1, tiny, huge, "positive and finite");
+  require(bounded || (!s.input_box.lower.empty() && !s.input_box.upper.empty()),
+          "give --max-input, or --input-min and --input-max");
+  require_list("--input-min", s.input_box.lower, s.inputs, -huge, huge, "finite");
+  require_list("--input-max", s.input_box.upper, s.inputs, -huge, huge, "finite");
+  require_list("--max-change", s.max_change, s.inputs, tiny, huge, "positive and finite");
+  require_list("--state-min", s.state_box.lower, s.states, -probedyn::unlimited, huge, "numbers");
+  require_list("--state-max", s.state_box.upper, s.states, -huge, probedyn::unlimited, "numbers");
+  require_list("--target", s.target, s.states, -huge, huge, "finite");
+  require_list("--tolerance", s.tolerance, s.states, tiny, probedyn::unlimited, "positive");
+  require_list("--delay", {s.delay.value_or(0)}, 1, 0, probedyn::max_given_delay, "from 0 to 64 samples");
   require_list("--timeout", {request.link.timeout}, 1, tiny, 1e8, "positive, and at most 1e8 seconds");
   require_list("--save-every", {request.save_interval}, 1, 0, huge, "zero or positive");
   require_list("--delta", {s.delta}, 1, 1e-12, 0.5, "from 1e-12 to 0.5");
-  require_list("--state-limits", s.state_limits, s.states, tiny, probedyn::unlimited, "positive");
+  require_list("--state-limits", request.state_limits, s.states, tiny, probedyn::unlimited, "positive");
   require_list("--safe-input", s.safe_input, s.inputs, -huge, huge, "finite");
   require_list("--q", s.q, s.states, 0, huge, "zero or positive");
   require_list("--r", s.r, s.inputs, tiny, huge, "positive");
@@ -100,13 +133,56 @@ void check_numbers(const Request& request) {
   require(to_vector(s.safe_input).norm() <= s.max_input, "--safe-input is longer than --max-input");
 }
 
+/// Checks a list of numbers from 1 to `count`, and makes them count from 0.
+void count_from_zero(const std::string& flag, std::vector<Index>& numbers, Index count) {
+  for (Index& number : numbers) {
+    require(number >= 1 && number <= count, flag + " must be from 1 to --states or --positions");
+    --number;
+  }
+}
+
+void complete_limits(Request& request) {
+  Settings& settings = request.settings;
+  if (!request.state_limits.empty()) settings.state_box = probedyn::Box::symmetric(request.state_limits);
+  settings.state_box.lower.resize(settings.states, -probedyn::unlimited);
+  settings.state_box.upper.resize(settings.states, probedyn::unlimited);
+  settings.safe_input.resize(settings.inputs, 0);
+  require(bool(settings.state_box.check("", settings.states)), "--state-min must be below --state-max");
+  require(bool(settings.input_box.check("", settings.inputs)), "--input-min must be below --input-max");
+  require(
+      probedyn::Bounds<double>(settings.input_box, settings.inputs).contains(to_vector(settings.safe_input)),
+      "--safe-input, which is zeros unless given, must lie between --input-min and --input-max");
+  require(settings.set_point.empty() || settings.usage(to_vector(settings.set_point)) < 1,
+          "--setpoint must lie inside the state limits");
+  require(settings.target.empty() || settings.usage(to_vector(settings.target)) < 1,
+          "--target must lie inside the state limits");
+}
+
+void complete_model(Settings& settings) {
+  count_from_zero("--angles", settings.angles, settings.states);
+  std::ranges::sort(settings.angles);
+  require(std::ranges::adjacent_find(settings.angles) == settings.angles.end(),
+          "--angles names a state twice");
+  if (!settings.mechanism) {
+    if (settings.hidden.empty())
+      settings.hidden = {std::clamp<Index>(2 * (settings.states + settings.inputs), 8, 16)};
+    return;
+  }
+  require(settings.actuated.empty() ? settings.inputs <= settings.states
+                                    : std::ssize(settings.actuated) == settings.inputs,
+          "--actuated needs the joint of each input");
+  for (Index i = std::ssize(settings.actuated); i < settings.inputs; ++i) settings.actuated.push_back(i + 1);
+  count_from_zero("--actuated", settings.actuated, settings.states);
+}
+
 }  // namespace
 
 void add_options(CLI::App& app, Request& request) {
   app.add_option("mode", request.mode,
-                 "explore learns a network; regulate learns a certified linear controller")
+                 "explore learns a model; control reaches and holds a target; regulate learns a checked "
+                 "linear controller")
       ->required()
-      ->check(CLI::IsMember({"explore", "regulate"}));
+      ->check(CLI::IsMember({"explore", "control", "regulate"}));
   add_plant_options(app, request);
   add_loop_options(app, request.settings);
   for (CLI::Option* option : app.get_options()) {
@@ -121,28 +197,22 @@ void complete(const CLI::App& app, Request& request) {
   const Endpoint& endpoint = request.link.endpoint;
   require(!endpoint.command.empty() || !endpoint.device.empty(), "give the plant with --command or --device");
   require(!request.resume || !request.common.out.empty(), "--resume needs --out, the folder of the run");
-  const std::string other_mode = request.mode == "explore" ? "regulate" : "explore";
   for (const CLI::Option* option : app.get_options()) {
-    require(option->count() == 0 || option->get_group() != other_mode,
-            option->get_name() + " is a flag of rig " + other_mode);
+    const std::string& modes = option->get_group();
+    const bool shared = !modes.starts_with("explore") && modes != "control" && modes != "regulate";
+    require(option->count() == 0 || shared || modes.find(request.mode) != std::string::npos,
+            option->get_name() + " is a flag of rig " + modes);
   }
+  settings.mechanism = app.count("--positions") > 0;
+  require(settings.states > 0, "give --states, or --positions for a mechanism");
+  require(request.mode != "control" || !settings.target.empty(), "rig control needs --target");
+  require(request.mode != "explore" || settings.mechanism || !settings.delay,
+          "rig explore takes --delay only with --positions");
   if (app.count("--timeout") == 0) request.link.timeout = 2 + 2 * settings.dt;
-  check_numbers(request);
-
+  check_numbers(request, app.count("--max-input") > 0);
   settings.seed = request.common.seed;
-  settings.state_limits.resize(settings.states, probedyn::unlimited);
-  settings.safe_input.resize(settings.inputs, 0);
-  if (settings.hidden.empty())
-    settings.hidden = {std::clamp<Index>(2 * (settings.states + settings.inputs), 8, 16)};
-  require(settings.set_point.empty() || settings.usage(to_vector(settings.set_point)) < 1,
-          "--setpoint must lie inside --state-limits");
-  for (Index& angle : settings.angles) {
-    require(angle >= 1 && angle <= settings.states, "--angles must be from 1 to --states");
-    --angle;
-  }
-  std::ranges::sort(settings.angles);
-  require(std::ranges::adjacent_find(settings.angles) == settings.angles.end(),
-          "--angles names a state twice");
+  complete_model(settings);
+  complete_limits(request);
 }
 
 }  // namespace examples::rig

@@ -11,6 +11,7 @@ struct Request {
   Settings settings;
   LinkOptions link;
   CommonOptions common;
+  std::vector<double> state_limits;  ///< on absolute values
   bool resume = false;
   double save_interval = 1;  ///< s
 };

@@ -29,8 +29,9 @@ nlohmann::ordered_json to_json(const EpochDesign& design) {
 
 Regulating::Regulating(const Settings& settings)
     : settings_(&settings),
-      allowed_(settings.input_limits(), settings.inputs),
-      prober_(settings),
+      limiter_(settings.input_limits(), settings.inputs),
+      prober_(settings.states, settings.inputs, settings.dt, settings.input_limits(), settings.state_box,
+              settings.seed),
       random_(settings.seed, dither_stream),
       controller_(layout()) {}
 
@@ -103,21 +104,21 @@ VectorXd Regulating::decide(const Samples& samples, const VectorXd& x, const Pat
     while (!ready(0) && patience()) ready(1);
     if (ready(0)) adopt(std::exchange(designing_, {}).get(), samples);
   }
-  if (!policy_) return prober_.propose(x);
+  if (!policy_) return limiter_.pass(prober_.propose(x));
 
   // Near a state limit the dither fades out, and the certified gain alone is the fallback.
   const double dither_share = std::clamp(3 - 4 * settings_->usage(x), 0.0, 1.0);
   static_cast<void>(controller_.step(x));
   const VectorXd wanted = controller_.input() + dither_share * policy_->dither_root *
                                                     random_.normal(policy_->dither_root.cols(), 1);
-  VectorXd u = wanted;
-  allowed_.project(u);
+  VectorXd u = limiter_.pass(wanted);
   clipped_ += u == wanted ? 0 : 1;
   static_cast<void>(controller_.report_applied(u));
   return u;
 }
 
 void Regulating::learn(const Samples&, const VectorXd& x, const VectorXd& applied, const VectorXd& next) {
+  if (!applied.allFinite()) return;
   ++step_;
   if (policy_) {
     static_cast<void>(controller_.report_applied(applied));
@@ -161,7 +162,7 @@ Findings Regulating::conclude(const Samples& samples, const std::filesystem::pat
   if (!policy_) found.summary += "No gain was applied.\n";
   if (clipped_ > 0) {
     found.summary +=
-        std::to_string(clipped_) + " inputs were cut to --max-input, which no certificate covers.\n";
+        std::to_string(clipped_) + " inputs were cut to the input limits, which no certificate covers.\n";
   }
   found.summary += "Verdict: " + last.verdict + ". " + last.reason + "\n";
   for (Index i = 0; last.policy && i < settings_->inputs; ++i) {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "probedyn/loops/prober.hpp"
 #include "rig/epoch_design.hpp"
 #include "rig/loop.hpp"
-#include "rig/prober.hpp"
 
 namespace examples::rig {
 
@@ -19,13 +19,17 @@ class Regulating {
 
   VectorXd decide(const Samples& samples, const VectorXd& x, const Patience& patience);
   void learn(const Samples& samples, const VectorXd& x, const VectorXd& applied, const VectorXd& next);
-  void interrupt() { controller_.reset(); }
+  void interrupt() {
+    controller_.reset();
+    limiter_.resume_from(limiter_.allowed().safe());
+  }
   Findings conclude(const Samples& samples, const std::filesystem::path& folder, bool completed);
+
+  static constexpr const char* mode = "regulate";
 
   /// A design in progress is not saved. It is still due after loading, and so starts again.
   void serialise(probedyn::Archive auto& archive) {
-    archive.expect(std::string("regulate"));
-    archive(prober_, random_, step_, last_design_, policy_, epochs_, clipped_);
+    archive(limiter_, prober_, random_, step_, last_design_, policy_, epochs_, clipped_);
     if constexpr (std::remove_reference_t<decltype(archive)>::loading)
       controller_ = probedyn::LaggedController(layout());
     archive(controller_);
@@ -49,8 +53,8 @@ class Regulating {
   void adopt(const EpochDesign& design, const Samples& samples);
 
   const Settings* settings_;
-  probedyn::InputSet<double> allowed_;
-  Prober prober_;
+  probedyn::InputLimiter<double> limiter_;
+  probedyn::Prober prober_;
   probedyn::Random random_;
   std::int64_t step_ = 0;
   std::int64_t last_design_ = 0;  // the step at which the last one was adopted or refused

@@ -26,7 +26,7 @@ struct Run {
   /// The plant has moved on to `next` under `applied`, which is NaN if it is not known.
   void advance(Samples& samples, const VectorXd& applied, const VectorXd& next) {
     samples.add(now.x, applied);
-    if (applied.allFinite()) loop.learn(samples, now.x, applied, next);
+    loop.learn(samples, now.x, applied, next);
     now = {now.tick + 1, next};
     ++rows;
     ++steps;
@@ -47,9 +47,16 @@ struct Run {
   }
 
   void serialise(probedyn::Archive auto& archive) {
-    archive.expect(std::string("rig"));
-    settings->serialise(archive);
-    archive(loop, now.tick, now.x, now.u, rows, steps, steps_outside);
+    archive.section("rig", 2, [&](int version) {
+      archive.expect(std::string("rig"));
+      settings->serialise(archive);
+      archive.expect(std::string(L::mode));
+      // The log holds every sample, so an older run is migrated by playing all of it through today's loop.
+      if (version == 1) return archive.skip_rest();
+      archive(loop, now.tick, now.x, now.u, rows, steps, steps_outside);
+      archive.require((now.x.size() == 0 || now.x.size() == settings->states) &&
+                      (now.u.size() == 0 || now.u.size() == settings->inputs));
+    });
   }
 };
 

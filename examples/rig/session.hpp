@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <future>
 #include <optional>
+#include <string_view>
 
 #include "probedyn/io/checkpoint.hpp"
 #include "rig/link.hpp"
@@ -93,6 +94,8 @@ class Session {
 
  private:
   static constexpr double runaway = 10;  // times a state limit, or times the first state if that was outside
+  /// Samples. The task loop coasts over a wild reading, and stopping for one would drop what it holds.
+  static constexpr int longest_glitch = std::string_view(L::mode) == "control" ? 2 : 0;
 
   void replay(const Row& row, bool follows) {
     if (!follows) return run_.restart(samples_, logged_.u, row.x);
@@ -118,7 +121,7 @@ class Session {
     };
     connect(link.receive().x);
     const double worst_usage = runaway * std::max(1.0, settings_->usage(run_.now.x));
-    while (run_.steps < settings_->steps) {
+    for (int beyond = 0; run_.steps < settings_->steps;) {
       sent_ = link.send(run_.decide(samples_, patience));
       std::optional<Run<L>> snapshot = save_due() ? std::optional(run_) : std::nullopt;
       const Reading reading = link.receive();
@@ -126,7 +129,8 @@ class Session {
       if (snapshot) save_in_background(*std::move(snapshot));
       sent_.resize(0);
       run_.advance(samples_, reading.applied, reading.x);
-      if (settings_->usage(reading.x) > worst_usage) {
+      beyond = settings_->usage(reading.x) > worst_usage ? beyond + 1 : 0;
+      if (beyond > longest_glitch) {
         throw Ending{"runaway", "the state ran away, to more than 10 times a state limit"};
       }
     }

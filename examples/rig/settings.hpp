@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "probedyn/core/coordinates.hpp"
 #include "probedyn/core/input_limits.hpp"
 
 namespace examples::rig {
@@ -21,18 +23,23 @@ inline std::vector<double> to_list(const VectorXd& values) { return {values.begi
 
 /// The experiment, as the command line gives it. docs/rig.md explains each entry.
 struct Settings {
-  Index states = 0;
+  Index states = 0;        ///< numbers that the plant writes
+  bool mechanism = false;  ///< whether those are joint positions
   Index inputs = 0;
   double dt = 0;
   std::int64_t steps = 0;
-  double max_input = 0;
-  std::vector<double> state_limits;  ///< one for each state, infinite where there is none
-  std::vector<double> safe_input;    ///< one for each input
+  double max_input = probedyn::unlimited;
+  probedyn::Box input_box;
+  std::vector<double> max_change;
+  probedyn::Box state_box;         ///< both sides have an entry for each state
+  std::vector<double> safe_input;  ///< one for each input
   std::uint64_t seed = 0;
 
   std::string policy = "lookahead";
   std::vector<Index> hidden;
-  std::vector<Index> angles;  ///< counted from 0
+  std::vector<Index> angles, actuated;  ///< counted from 0
+  std::optional<double> delay;
+  std::vector<double> target, tolerance;
 
   std::string strategy = "rrl";
   std::vector<double> q, r, set_point;
@@ -41,19 +48,37 @@ struct Settings {
   std::int64_t initial = 0;  ///< 0 chooses it from `steps`
   std::int64_t epoch = 0;    ///< likewise
 
-  probedyn::InputLimits input_limits() const { return {.max_norm = max_input, .safe = safe_input}; }
+  probedyn::InputLimits input_limits() const {
+    return {.max_norm = max_input, .box = input_box, .max_change = max_change, .safe = safe_input};
+  }
 
-  bool limited() const { return std::ranges::min(state_limits) < probedyn::unlimited; }
+  /// How far the inputs, and each state, may go from the middle of their range.
+  double input_reach() const { return probedyn::InputSet<double>(input_limits(), inputs).reach().minCoeff(); }
+  VectorXd state_reach() const { return (to_vector(state_box.upper) - to_vector(state_box.lower)) / 2; }
 
-  /// How far x has gone towards its nearest limit; 1 is on it.
+  /// How far x has gone towards its nearest limit; 1 is on it. It counts from the middle between two limits.
   double usage(const VectorXd& x) const {
-    return (x.array().abs() / Eigen::ArrayXd::Map(state_limits.data(), states)).maxCoeff();
+    const probedyn::Bounds<double> limits(state_box, states);
+    VectorXd home = VectorXd::Zero(states);
+    for (Index i = 0; i < states; ++i) {
+      const double low = limits.lower(i), high = limits.upper(i);
+      home(i) = limits.closed(i) ? limits.centre(i) : low >= 0 ? 2 * low + 1 : high <= 0 ? 2 * high - 1 : 0;
+    }
+    return probedyn::Coordinates(angles).usage(limits, home, x);
   }
 
   /// A resumed run must keep everything but its length.
   void serialise(probedyn::Archive auto& archive) const {
-    archive.expect(states, inputs, dt, max_input, state_limits, safe_input, seed, policy, hidden, angles,
-                   strategy, q, r, set_point, lags, delta, initial, epoch);
+    archive.section("settings", 2, [&](int version) {
+      archive.expect(states, inputs, dt, max_input, state_box.upper, safe_input, seed, policy, hidden, angles,
+                     strategy, q, r, set_point, lags, delta, initial, epoch);
+      if (version >= 2) {
+        archive.expect(mechanism, input_box.lower, input_box.upper, max_change, state_box.lower, actuated,
+                       delay, target, tolerance);
+      } else {
+        archive.require(!mechanism);
+      }
+    });
   }
 };
 

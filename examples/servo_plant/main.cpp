@@ -63,7 +63,7 @@ class Servo {
 };
 
 /// Serves on a new pseudo-terminal, whose path is printed, as a board would on its serial port.
-void serve_on_terminal(Servo& servo, bool real_time) {
+void serve_on_terminal(Servo& servo, Pace pace) {
   const int master = ::posix_openpt(O_RDWR | O_NOCTTY);
   const char* path =
       master >= 0 && ::grantpt(master) == 0 && ::unlockpt(master) == 0 ? ::ptsname(master) : nullptr;
@@ -85,7 +85,7 @@ void serve_on_terminal(Servo& servo, bool real_time) {
   } waiting{servo, std::move(held)};
   ::dup2(master, STDIN_FILENO);
   ::dup2(master, STDOUT_FILENO);
-  serve(waiting, real_time);
+  serve(waiting, pace);
   std::clearerr(stdout);
 }
 
@@ -112,7 +112,8 @@ int main(int argc, char** argv) {
   app.add_flag("--pty", terminal, "Talk on a new pseudo-terminal, and print its path for rig's --device");
   return examples::run_program(app, argc, argv, {}, [&] {
     Servo servo(seed, counts, delay);
-    terminal ? serve_on_terminal(servo, real_time) : serve(servo, real_time);
+    const Pace pace = real_time ? Pace::real_time : Pace::lock_step;
+    terminal ? serve_on_terminal(servo, pace) : serve(servo, pace);
     return examples::Exit::done;
   });
 }

@@ -35,8 +35,9 @@ Network explore(const SwingUp& problem, const std::string& policy, int samples, 
   return explorer.model();
 }
 
-void swing(const SwingUp& problem, const Network& model, std::uint64_t seed, Plant& plant, Run& run) {
-  probedyn::Planner planner(model, problem.task, {.seed = seed});
+template <probedyn::Dynamics M>
+void swing(const SwingUp& problem, const M& model, std::uint64_t seed, Plant& plant, Run& run) {
+  probedyn::Planner planner(model, problem.task<M>(), {.seed = seed});
   Eigen::VectorXd x, u, next;
   double cost = 0;
   int steps_upright = 0;
@@ -44,7 +45,7 @@ void swing(const SwingUp& problem, const Network& model, std::uint64_t seed, Pla
     x = plant.state();
     static_cast<void>(planner.propose(x, u));  // a failure gives the safe input
     if (plant.step(u, next) != Status::ok) return;
-    cost += problem.task.cost(x, u);
+    cost += problem.cost(x, u);
     steps_upright = std::abs(problem.tilt(plant.state())) <= upright_band ? steps_upright + 1 : 0;
     run.trace.push_back({Phase::swing, x, u(0)});
   }
@@ -57,14 +58,14 @@ probedyn::BridgeOptions bridge_options(const SwingUp& problem, std::uint64_t see
   std::vector<double> radius(n, probedyn::unlimited);
   radius[problem.angle] = upright_band;
   return {.weights = {problem.weights.head(n).asDiagonal(), problem.weights.tail(1)},
-          .inputs = problem.task.inputs,
+          .inputs = {.max_norm = problem.plant.plant.gamma},
           .radius = radius,
           .seed = seed};
 }
 
 void hold(const SwingUp& problem, const Network& model, std::uint64_t seed, Plant& plant, Run& run) {
   const auto equilibrium =
-      probedyn::find_equilibrium(model, problem.task.dt, problem.upright, Eigen::VectorXd::Zero(1));
+      probedyn::find_equilibrium(model, problem.plant.plant.dt, problem.upright, Eigen::VectorXd::Zero(1));
   if (!equilibrium) return;
   auto bridge = probedyn::Bridge::create(*equilibrium, bridge_options(problem, seed));
   if (!bridge) return;
@@ -89,7 +90,7 @@ void hold(const SwingUp& problem, const Network& model, std::uint64_t seed, Plan
 Run run_with_true_model(const SwingUp& problem, std::uint64_t seed) {
   Run run;
   Plant plant = task_plant(problem, seed);
-  swing(problem, problem.exact, seed, plant, run);
+  swing(problem, problem.true_model(), seed, plant, run);
   run.trace = std::vector<Moment>();
   return run;
 }

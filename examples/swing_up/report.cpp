@@ -68,7 +68,7 @@ examples::Figure run_figure(const examples::SwingUp& problem, const Run& run) {
     const Moment& moment = run.trace[t];
     const auto phase = static_cast<std::size_t>(moment.phase);
     for (auto* panel : {&tilt, &input})
-      panel->series[phase].x.push_back(static_cast<double>(t) * problem.task.dt);
+      panel->series[phase].x.push_back(static_cast<double>(t) * problem.plant.plant.dt);
     tilt.series[phase].y.push_back(std::abs(problem.tilt(moment.x)));
     input.series[phase].y.push_back(moment.u);
   }
@@ -82,7 +82,7 @@ void write_trace(const std::filesystem::path& path, const examples::SwingUp& pro
   examples::Table table(path, header);
   for (std::size_t t = 0; t < run.trace.size(); ++t) {
     const Moment& moment = run.trace[t];
-    std::vector<examples::Cell> row{static_cast<double>(t) * problem.task.dt,
+    std::vector<examples::Cell> row{static_cast<double>(t) * problem.plant.plant.dt,
                                     phase_names.at(static_cast<std::size_t>(moment.phase))};
     row.insert(row.end(), moment.x.begin(), moment.x.end());
     row.emplace_back(moment.u);

@@ -81,7 +81,14 @@ TEST_CASE("with input limits no feasible change improves iLQR's plan") {
 
 TEST_CASE("the planner escapes the hanging equilibrium and allocates nothing") {
   const examples::SwingUp problem = examples::pendulum_swing_up();
-  Planner planner(problem.exact, problem.task, {.starts = 3, .first_iterations = 10, .rival_iterations = 1});
+  const examples::Truth truth({.states = 2,
+                               .inputs = 1,
+                               .angles = {0},
+                               .drift = [](const auto& x, const auto& u,
+                                           auto& f) { f = Pendulum<double>{.friction = 0}.drift(x, u); },
+                               .integration = Integration::euler});
+  Planner planner(truth, problem.task<examples::Truth>(),
+                  {.starts = 3, .first_iterations = 10, .rival_iterations = 1});
   Simulator plant(problem.plant);
   VectorXd u(1), next;
   std::size_t allocations = 0;
@@ -99,17 +106,21 @@ TEST_CASE("the planner escapes the hanging equilibrium and allocates nothing") {
 TEST_CASE("a bad task or state is named, and the planner's input stays safe") {
   const examples::SwingUp problem = examples::pendulum_swing_up();
   VectorXd u;
-  Planner planner(problem.exact, problem.task);
+  Planner planner(problem.true_model(), problem.task<examples::Truth>());
   CHECK(planner.propose(vector({NAN, 0}), u) == Status::non_finite);
   CHECK(u == vector({0}));
   CHECK(planner.propose(vector({0}), u) == Status::wrong_size);
-  CHECK(Planner(problem.exact, {.dt = 0.1, .horizon = 5, .inputs = {.max_norm = 1}})
+  CHECK(Planner(problem.true_model(), {.dt = 0.1, .horizon = 5, .inputs = {.max_norm = 1}})
             .propose(vector({0, 0}), u) == Status::invalid_option);
-  CHECK(Planner(problem.exact, {.dt = 0.1, .horizon = 1 << 30}).check().status == Status::too_large);
+  CHECK(Planner(problem.true_model(), {.dt = -1, .inputs = {.box = {{2}, {3}}, .safe = {2.5}}})
+            .propose(vector({0, 0}), u) == Status::invalid_time_step);
+  CHECK(u == vector({2.5}));
+  CHECK(Planner(problem.true_model(), {.dt = 0.1, .horizon = 1 << 30}).check().status == Status::too_large);
 }
 
 TEST_CASE("equilibria and their linearisations have their closed forms") {
-  const Network pendulum = examples::pendulum_swing_up().exact;
+  const examples::SwingUp problem = examples::pendulum_swing_up();
+  const examples::Truth pendulum = problem.true_model();
   const auto top = find_equilibrium(pendulum, 0.05, vector({2.8, 0.5}), vector({0}), {.fixed_inputs = true});
   REQUIRE(top.status() == Status::ok);
   CHECK((top->x - vector({std::numbers::pi, 0})).norm() < 1e-8);

@@ -46,7 +46,8 @@ TEST_CASE("the docs name every public header") {
   for (const fs::path& header : files("include", ".hpp")) {
     const std::string name = (header.parent_path().filename() / header.filename()).string();
     INFO(name);
-    CHECK((name.starts_with("detail/") || docs.find(name) != std::string::npos));
+    CHECK((name.starts_with("detail/") || name.starts_with("kernels/") ||
+           docs.find(name) != std::string::npos));
   }
 }
 

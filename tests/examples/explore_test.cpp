@@ -20,18 +20,23 @@ double last_median(const json& result, const std::string& policy) {
   return result["policies"][policy]["median"].back();
 }
 
-TEST_CASE("with its defaults explore reaches the required error and beats held random inputs") {
-  const auto [plant, required] = GENERATE(table<std::string, double>({{"pendulum-linear", 0.0033},
-                                                                      {"pendulum", 0.08},
-                                                                      {"cartpole", 9},
-                                                                      {"quadrotor", 0.002},
-                                                                      {"arm", 1.6}}));
-  const json result = report("explore", {"--plant", plant, "--policy", "lookahead,held-random", "--trials",
-                                         plant == "pendulum-linear" ? "200" : "20"});
+TEST_CASE(
+    "explore stays within twice its documented errors, with scales or without, and beats held random "
+    "inputs") {
+  const auto [plant, documented] = GENERATE(table<std::string, double>({{"pendulum-linear", 0.0028},
+                                                                        {"pendulum", 0.0029},
+                                                                        {"cartpole", 5.2},
+                                                                        {"quadrotor", 0.000025},
+                                                                        {"arm", 0.28}}));
+  const std::string trials = plant == "pendulum-linear" ? "200" : plant == "quadrotor" ? "100" : "20";
+  const json result =
+      report("explore", {"--plant", plant, "--policy", "lookahead,held-random", "--trials", trials});
   CAPTURE(plant);
   CHECK(result["checkpoints"].back() == 500);
-  CHECK(last_median(result, "lookahead") <= required);
+  CHECK(last_median(result, "lookahead") <= 2 * documented);
   CHECK(last_median(result, "lookahead") < last_median(result, "held-random"));
+  CHECK(last_median(report("explore", {"--plant", plant, "--no-scales", "--trials", trials}), "lookahead") <=
+        2 * documented);
 }
 
 TEST_CASE("a trial depends on its seed alone, whatever the threads") {

@@ -113,7 +113,7 @@ TEST_CASE("rig regulates the servo through a pseudo-terminal") {
   CHECK(mean_cost(rows, 450, 600) < 0.2 * mean_cost(rows, 0, 150));
 
   const auto identified = testing::run({testing::example("identify"), scratch / "run/log.csv", "--states",
-                                        "x1,x2,x3", "--inputs", "u1,u2", "--json"});
+                                        "x1,x2,x3", "--inputs", "u1,u2", "--delay", "1,0", "--json"});
   CHECK(json::parse(identified.out)["reason"] == result.report["verdict_reason"]);
 }
 

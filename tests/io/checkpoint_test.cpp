@@ -61,4 +61,33 @@ TEST_CASE("a bad checkpoint is named, and changes neither the object nor the fil
   CHECK(save(scratch / "missing/state", record).status == Status::io_error);
 }
 
+struct Versioned {
+  int version = 2;
+  Eigen::VectorXd values = Eigen::VectorXd::Zero(2);
+  int added = 0;
+
+  void serialise(Archive auto& archive) {
+    archive.section("part", version, [&](int stored) {
+      archive.sized(values);
+      if (stored >= 2) archive(added);
+      archive.require(added >= 0);
+    });
+  }
+};
+
+TEST_CASE("a section migrates from an older version, and names itself when it cannot be loaded") {
+  const testing::Scratch scratch;
+  const auto reloaded = [&](const Versioned& saved, Versioned& loaded) {
+    REQUIRE(save(scratch / "part", saved));
+    return load(scratch / "part", loaded);
+  };
+  Versioned loaded{.added = 7};
+  REQUIRE(reloaded({1, Eigen::Vector2d(1, 2), 5}, loaded));
+  CHECK((loaded.values(1) == 2 && loaded.added == 7));
+  CHECK(reloaded({3}, loaded).status == Status::newer_file);
+  CHECK(reloaded({2, Eigen::Vector3d::Zero()}, loaded).message.find("section \"part\"") != std::string::npos);
+  CHECK(reloaded({.added = -1}, loaded).status == Status::mismatched_file);
+  CHECK(loaded.values(1) == 2);
+}
+
 }  // namespace checkpoint_test

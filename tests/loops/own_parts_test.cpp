@@ -3,6 +3,7 @@
 #include "probedyn/io/checkpoint.hpp"
 #include "probedyn/loops/explore.hpp"
 #include "probedyn/models/function.hpp"
+#include "probedyn/plants/sampled.hpp"
 #include "support/catch.hpp"
 #include "support/pendulum.hpp"
 #include "support/process.hpp"
@@ -20,6 +21,17 @@ struct Bench {
     const Status status = plant.step(u, reported);
     next = reported;
     return status;
+  }
+};
+
+/// The same in continuous time.
+struct SmoothBench {
+  SampledPlant<Pendulum<double>> plant{{}, {.dt = 0.05, .measured = {0, 1}}};
+
+  Eigen::VectorXd state() const { return plant.state; }
+  Status step(const Eigen::VectorXd& u, Eigen::VectorXd& next) {
+    next = plant.step(u);
+    return Status::ok;
   }
 };
 
@@ -66,7 +78,7 @@ TEST_CASE("a user's function is identified in the loop") {
   };
   const auto model = function_model<double>(drift, {.states = 2, .inputs = 1, .start = {10, 0, 1}});
   Explorer explorer(model, {.dt = 0.05, .inputs = {.max_norm = 1}});
-  Bench bench;
+  SmoothBench bench;
   REQUIRE(explore(explorer, bench, 100) == Status::ok);
   CHECK((explorer.model().parameters() - Eigen::Vector3d(15, 1, 3)).norm() < 0.05);
 }

@@ -40,8 +40,8 @@ Upright explore_upright(std::uint64_t seed) {
        .inputs = 1,
        .features = [](const auto& x, const auto& u, auto& z) { z << std::sin(x(0)), x(1), u(0); },
        .feature_count = 3,
-       .known = [](const auto& x, const auto&, auto& f) { f(0) = x(1); },
-       .learned_rows = {1}});
+       .rates = {{0, 1}},
+       .integration = Integration::euler});
   Explorer explorer(model, {.dt = 0.05,
                             .inputs = {.max_norm = 5},
                             .state_limits = Box::symmetric({0.35, unlimited}),

@@ -1,8 +1,12 @@
 // Files saved by released versions must keep loading. Never regenerate one: add a file for each new format.
+#include <nlohmann/json.hpp>
+
+#include "loops/stored_objects.hpp"
 #include "probedyn/io/checkpoint.hpp"
-#include "probedyn/loops/explorer.hpp"
+#include "probedyn/loops/receding_horizon.hpp"
+#include "receding_horizon/experiment.hpp"
 #include "support/catch.hpp"
-#include "support/pendulum.hpp"
+#include "support/process.hpp"
 
 namespace stored_checkpoints_test {
 using namespace probedyn;
@@ -16,6 +20,59 @@ TEST_CASE("an explorer saved in format 1 loads, with what it had learned") {
   CHECK(testing::pendulum_error(explorer.model()) < 0.1);
   CHECK(load_model(path, model).message.empty());
   CHECK(model.parameters() == explorer.model().parameters());
+}
+
+const std::string stored = PROBEDYN_SOURCE_DIR "/tests/stored/0.1.0/";
+
+TEST_CASE("every kind of explorer saved by 0.1.0 loads whole, keeps its Euler steps, and goes on learning") {
+  const auto learned = nlohmann::json::parse(testing::read_file(stored + "learned.json"));
+  const Eigen::VectorXd x = testing::vector({0.3, -0.5}), input = testing::vector({0.4});
+  testing::for_each_stored_explorer([&](const std::string& name, auto explorer) {
+    CAPTURE(name);
+    const auto blank = explorer;
+    REQUIRE(load(stored + name + ".bin", explorer).message.empty());
+    CHECK(explorer.samples() == learned[name]["samples"]);
+    CHECK(explorer.model().integration() == Integration::euler);
+    CHECK(explorer.model().drift(x, input)(1) ==
+          Approx(learned[name]["drift"].template get<double>()).epsilon(1e-12));
+    if (name != "limited_network" && name != "function")
+      CHECK(predict(explorer.learner(), x, input)->deviation(1) ==
+            Approx(learned[name]["deviation"].template get<double>()));
+
+    // The migrated run saves in today's format, and is then as good as any.
+    const testing::Scratch scratch;
+    REQUIRE(save(scratch / "again", explorer));
+    auto again = blank;
+    REQUIRE(load(scratch / "again", again).message.empty());
+    Simulator plant(Pendulum<double>{});
+    Eigen::VectorXd u;
+    Eigen::Vector2d state, next;
+    for (int t = 0; t < 30; ++t) {
+      state = plant.state();
+      REQUIRE((again.propose(state, u) == Status::ok && plant.step(u, next) == Status::ok));
+      static_cast<void>(again.observe(state, u, next));
+    }
+    CHECK(again.samples() > explorer.samples() + 25);
+
+    if (name != "limited_network") return;
+    auto learner = blank.learner();
+    auto model = blank.model();
+    CHECK(load(stored + "learner.bin", learner).message.empty());
+    CHECK(load(stored + "model.bin", model).message.empty());
+    CHECK(learner.model().parameters() == explorer.model().parameters());
+    CHECK(model.parameters() == explorer.model().parameters());
+  });
+}
+
+TEST_CASE("a receding-horizon loop saved by 0.1.0 loads with its data and its policy") {
+  const auto learned = nlohmann::json::parse(testing::read_file(stored + "learned.json"))["receding_horizon"];
+  const examples::horizon::Plant plant;
+  auto loop = *RecedingHorizon::create(
+      LeastSquares::for_plant(3, 2),
+      {plant.weights, plant.noise_covariance, {40, 60, 2000}, EpochStrategy::rrl, {.delta = 1e-6}});
+  REQUIRE(load(stored + "receding_horizon.bin", loop).message.empty());
+  CHECK(loop.data().samples() == learned["samples"]);
+  CHECK(loop.policy().cost == learned["cost"]);
 }
 
 }  // namespace stored_checkpoints_test

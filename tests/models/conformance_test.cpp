@@ -1,14 +1,16 @@
 // One suite for every model: each derivative is compared with central differences of the drift.
+#include "probedyn/models/description.hpp"
 #include "probedyn/models/function.hpp"
 #include "probedyn/models/linear.hpp"
 #include "probedyn/models/mlp.hpp"
+#include "probedyn/models/stepper.hpp"
 #include "support/allocations.hpp"
 
 namespace conformance_test {
 using namespace probedyn;
 
 template <DynamicsModel M>
-void check_conformance(M model) {
+void check_conformance(M model, double spread = 0.5) {
   using Scalar = typename M::Scalar;
   constexpr bool single = std::same_as<Scalar, float>;
   const Scalar step = single ? 1e-2F : 1e-5F;
@@ -17,7 +19,7 @@ void check_conformance(M model) {
 
   Random random(1);
   random.fill_normal(model.parameters());
-  model.parameters() *= Scalar(0.5);
+  model.parameters() *= static_cast<Scalar>(spread);
   typename M::State x = M::State::Zero(model.states()), f = x;
   typename M::Input u = M::Input::Zero(model.inputs());
   random.fill_normal(x);
@@ -72,7 +74,13 @@ void check_every_model() {
       .feature_count = 3,
       .known = [](const auto& x, const auto& u, auto& f) { f << x(1), std::cos(x(0)) * u(0), -x(2); },
       .learned_rows = {2, 1}};
-  for (const auto& layout : {plain, physics}) {
+  const Layout<Scalar, States, Inputs> moving{.states = 3,
+                                              .inputs = 2,
+                                              .angles = {0},
+                                              .feature_scale = {1, 1, 2, 3, 1, 1},
+                                              .feature_centre = {0.5, 0, 1, -2, 0, 3},
+                                              .rates = {{0, 2}}};
+  for (const auto& layout : {plain, physics, moving}) {
     check_conformance(linear_model(layout));
     for (const std::vector<Index>& hidden : {std::vector<Index>{}, {8}, {1}, {11, 5, 3}})
       check_conformance(neural_model(layout, {.hidden = hidden}));
@@ -91,6 +99,124 @@ TEST_CASE("every model's derivatives are right in double with dynamic sizes") {
 }
 TEST_CASE("every model's derivatives are right in float with fixed sizes") {
   check_every_model<float, 3, 2>();
+}
+
+TEST_CASE("a mechanism's derivatives are right, whatever its joints") {
+  for (const MechanismOptions& options : std::vector<MechanismOptions>{{1, {0}},
+                                                                       {1},
+                                                                       {2, {1}, {0}},
+                                                                       {2, {0, 1}, {1}},
+                                                                       {2, {0}, {1, 1}, {3}},
+                                                                       {3, {1, 2}, {0}},
+                                                                       {4, {0, 1, 2, 3}},
+                                                                       {6, {2, 5}}}) {
+    CAPTURE(options.joints, options.angles);
+    check_conformance(mechanism_model(options), 0.03);
+  }
+}
+
+TEST_CASE("a mechanism's mass matrix is symmetric and definite, whatever its parameters") {
+  auto model = mechanism_model({.joints = 3, .angles = {1, 2}});
+  Random random(4);
+  for (int trial = 0; trial < 50; ++trial) {
+    random.fill_normal(model.parameters());
+    model.parameters() *= 3;
+    const Eigen::Matrix3d inverse = model.regressor().mobility(model.parameters(), random.normal(3, 1));
+    CHECK((inverse - inverse.transpose()).norm() <= 1e-12 * inverse.norm());
+    const Eigen::Vector3d force = random.normal(3, 1);
+    CHECK(force.dot(inverse * force) > 0);
+  }
+}
+
+TEST_CASE("a bad mechanism is named") {
+  CHECK(mechanism_model({}).check().status == Status::wrong_size);
+  CHECK(mechanism_model({.joints = 7}).check().status == Status::too_large);
+  CHECK(mechanism_model({.joints = 2, .angles = {2}}).check().status == Status::invalid_option);
+  CHECK(mechanism_model({.joints = 2, .actuated = {-1}}).check().status == Status::invalid_option);
+  CHECK(mechanism_model({.joints = 2, .hidden = {0}}).check().status == Status::invalid_option);
+}
+
+TEST_CASE("Runge-Kutta steps follow an oscillator's closed form, with exact derivatives") {
+  auto model = linear_model<double>({.states = 2, .inputs = 1, .rates = {{0, 1}}});
+  model.parameters() << -9, 0, 2;
+  const auto stepped = [&](Eigen::VectorXd x, double input) {
+    Stepper stepper(model);
+    stepper.tune(3, 0.1);
+    stepper.advance(model, 0.1, x, Eigen::VectorXd::Constant(1, input), 2);
+    return x;
+  };
+  CHECK((stepped(Eigen::Vector2d(1, 0), 0) - Eigen::Vector2d(std::cos(0.6), -3 * std::sin(0.6))).norm() <
+        1e-5);
+
+  Stepper stepper(model, 3);
+  stepper.tune(3, 0.1);
+  Eigen::VectorXd x = Eigen::Vector2d(1, 2);
+  stepper.linearise(model, 0.1, x, Eigen::VectorXd::Ones(1), 2);
+  CHECK((stepper.tangent().row(0).transpose() - stepped(Eigen::Vector2d(1, 0), 0)).norm() < 1e-12);
+  CHECK((stepper.tangent().row(2).transpose() - stepped(Eigen::Vector2d(0, 0), 1)).norm() < 1e-12);
+  model.parameters()(0) += 1e-6;
+  CHECK((stepper.tangent().row(3).transpose() - (stepped(Eigen::Vector2d(1, 2), 1) - x) / 1e-6).norm() <
+        1e-6);
+}
+
+TEST_CASE("a user's function may call abs, atan and sqrt, also at zero") {
+  const auto drift = [](const auto& x, const auto& u, const auto& theta, auto& f) {
+    f(0) = -theta(0) * x(0) * abs(x(0));
+    f(1) = theta(1) * atan(x(0)) - theta(0) * sqrt(x(1)) + pow(x(1), 2) + max(u(0), 0.0);
+  };
+  const auto model = function_model<double>(drift, {.states = 2, .inputs = 1, .start = {2, 3}});
+  const Eigen::VectorXd x = Eigen::Vector2d(0.9, 0), u = Eigen::VectorXd::Ones(1);
+  CHECK(model.drift(x, u)(0) == Approx(-1.62));
+  Eigen::MatrixXd J(2, 2), A, B;
+  model.jacobian(x, u, J);
+  model.linearise(x, u, A, B);
+  CHECK((J - Eigen::MatrixXd{{-0.81, 0}, {0, std::atan(0.9)}}).norm() < 1e-12);
+  CHECK((A - Eigen::MatrixXd{{-3.6, 0}, {3 / 1.81, 0}}).norm() < 1e-12);
+}
+
+TEST_CASE("new scales leave a network the same function") {
+  for (const std::vector<Index>& hidden : {std::vector<Index>{}, {5, 3}}) {
+    auto model = neural_model<double>({.states = 2, .inputs = 1, .angles = {0}}, {.hidden = hidden});
+    const Eigen::VectorXd x = Eigen::Vector2d(0.3, 40), u = Eigen::VectorXd::Ones(1),
+                          before = model.drift(x, u);
+    Scales<double> scales(4, 2);
+    scales.centre << 0, 0, 38, 1;
+    scales.reach << 1, 1, 5, 0.2;
+    scales.output << 7, 0.01;
+    model.calibrate(scales, true);
+    CHECK(model.feature_centre()(2) == 38);
+    CHECK((model.drift(x, u) - before).norm() < 1e-10);
+  }
+}
+
+template <DescribedModel M>
+void check_round_trip(M model) {
+  Random random(2);
+  Scales<double> scales(model.features(), model.outputs());
+  for (const bool keep : {false, true}) {
+    random.fill_normal(scales.centre);
+    scales.reach *= 2;
+    model.calibrate(scales, keep);
+  }
+  model.parameters() += 0.05 * random.normal(model.parameters().size(), 1);
+  auto description = description_of(model);
+  REQUIRE(description.message().empty());
+  const auto rebuilt = model_from<M>(*description);
+  REQUIRE(rebuilt.message().empty());
+  const Eigen::VectorXd x = random.normal(model.states(), 1), u = random.normal(model.inputs(), 1);
+  CHECK((rebuilt->drift(x, u) - model.drift(x, u)).norm() < 1e-12);
+  CHECK(rebuilt->integration() == model.integration());
+  description->parameters.pop_back();
+  CHECK(model_from<M>(*description).status() == Status::wrong_size);
+}
+
+TEST_CASE("a model is rebuilt from its description, unless it holds code") {
+  check_round_trip(linear_model<double>({.states = 2, .inputs = 1, .ignored_states = {0}}));
+  check_round_trip(neural_model<double>({.states = 2, .inputs = 1, .angles = {0}, .rates = {{0, 1}}}));
+  check_round_trip(mechanism_model({.joints = 2, .angles = {1}, .actuated = {0}, .hidden = {3}}));
+  const auto known =
+      neural_model<double>({.states = 1, .inputs = 1, .known = [](const auto&, const auto&, auto&) {}});
+  CHECK(description_of(known).message().find("`known`") != std::string::npos);
 }
 
 TEST_CASE("a network computes tanh layers in its documented parameter order") {

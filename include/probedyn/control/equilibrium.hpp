@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "probedyn/models/model.hpp"
+#include "probedyn/models/stepper.hpp"
 
 namespace probedyn {
 
@@ -25,7 +25,7 @@ struct EquilibriumOptions {
 };
 
 /// The equilibrium next to a guess, by Newton steps of least length, linearised for the sample time dt.
-template <DynamicsModel M>
+template <Dynamics M>
 Result<Equilibrium> find_equilibrium(const M& model, double dt, typename M::State x, typename M::Input u,
                                      const EquilibriumOptions& options = {}) {
   using Scalar = typename M::Scalar;
@@ -45,22 +45,32 @@ Result<Equilibrium> find_equilibrium(const M& model, double dt, typename M::Stat
   Matrix<Scalar, M::fixed_states, M::fixed_states> A;
   Matrix<Scalar, M::fixed_states, M::fixed_inputs> B;
   Eigen::MatrixXd slope(n, n + m);
+  const auto drift_at = [&](const typename M::State& state,
+                            const typename M::Input& input) -> Eigen::VectorXd {
+    typename M::State f = state;
+    model.drift(state, input, f);
+    return f.template cast<double>();
+  };
   for (int iteration = 0; iteration < 100; ++iteration) {
-    const Eigen::VectorXd drift = model.drift(x, u).template cast<double>();
+    const Eigen::VectorXd drift = drift_at(x, u);
     model.linearise(x, u, A, B);
     slope << A.template cast<double>(), B.template cast<double>();
     const double precision = std::pow(std::numeric_limits<Scalar>::epsilon(), 2.0 / 3);
     if (drift.norm() <= precision * slope.norm() * (1 + x.norm() + u.norm())) {
-      return Equilibrium{x.template cast<double>(), u.template cast<double>(),
-                         Eigen::MatrixXd::Identity(n, n) + dt * slope.leftCols(n), dt * slope.rightCols(m),
-                         model.angles()};
+      Stepper<M> stepper(model, 0);
+      stepper.tune(fastest_rate(A), Scalar(0.1), 100);
+      typename M::State next = x;
+      stepper.linearise(model, static_cast<Scalar>(dt), next, u);
+      slope = stepper.tangent().transpose().template cast<double>();
+      return Equilibrium{x.template cast<double>(), u.template cast<double>(), slope.leftCols(n),
+                         slope.rightCols(m), model.coordinates().angles()};
     }
     slope = slope * free.asDiagonal();
     Eigen::MatrixXd gram = slope.lazyProduct(slope.transpose());
     gram.diagonal().array() += 1e-12 * gram.trace();
     Eigen::VectorXd step = slope.transpose() * gram.llt().solve(drift);
     const auto residual = [&] {
-      return model.drift(x - step.head(n).cast<Scalar>(), u - step.tail(m).cast<Scalar>()).norm();
+      return drift_at(x - step.head(n).cast<Scalar>(), u - step.tail(m).cast<Scalar>()).norm();
     };
     for (int halving = 0; halving < 30 && !(residual() < drift.norm()); ++halving) step /= 2;
     x -= step.head(n).cast<Scalar>();

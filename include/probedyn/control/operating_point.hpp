@@ -20,6 +20,8 @@ inline Eigen::MatrixXd shortest_solution(const Eigen::MatrixXd& M, const Eigen::
 }
 
 inline Result<CostWeights> completed_weights(CostWeights weights, Index states, Index inputs) {
+  if (weights.N.size() > 0)
+    return {Status::invalid_option, "identification takes no cross weight N; pass it to robust_lqr"};
   if (weights.Q.size() == 0) weights.Q = Eigen::MatrixXd::Identity(states, states);
   if (weights.R.size() == 0) weights.R = Eigen::MatrixXd::Identity(inputs, inputs);
   if (Outcome valid = check(weights, states, inputs); !valid) return valid;

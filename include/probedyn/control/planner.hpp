@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "probedyn/control/ilqr.hpp"
+#include "probedyn/core/input_limiter.hpp"
 #include "probedyn/core/random.hpp"
 
 namespace probedyn {
@@ -21,7 +22,7 @@ struct PlannerOptions {
 /// Model-predictive control with iLQR. A warm start alone stays in the first local optimum, such as hanging
 /// still, so a rival from a random start is improved beside the plan and replaces it if it is cheaper.
 /// Nothing allocates after construction.
-template <DynamicsModel M>
+template <Dynamics M>
 class Planner {
  public:
   using Scalar = typename M::Scalar;
@@ -29,15 +30,14 @@ class Planner {
   using Input = typename M::Input;
 
   Planner(M model, Task<M> task, const PlannerOptions& options = {})
-      : ilqr_(std::move(model), std::move(task)),
+      : limiter_(task.inputs, model.inputs()),
+        ilqr_(std::move(model), std::move(task)),
         options_(options),
         outcome_(ilqr_.check()),
         random_(options.seed, planning_stream),
         plan_(ilqr_.blank()),
         rival_(plan_),
-        input_(ilqr_.limits().safe()),
-        previous_(input_),
-        direction_(input_) {
+        direction_(limiter_.input()) {
     if (options.starts < 1 || options.first_iterations < 1 || options.iterations < 1 ||
         options.rival_iterations < 0 || options.rival_steps < 1) {
       outcome_ = {Status::invalid_option, "the planner's counts must be positive; rival_iterations may be 0"};
@@ -50,24 +50,36 @@ class Planner {
   /// Sets u, which keeps the input limits whatever the status. On a failure it heads for the safe input. The
   /// first call, and the first after a failure or restart(), tries every start, and takes longer.
   Status propose(const State& x, Input& u) {
-    previous_ = input_;
     const Status status = !outcome_ ? outcome_.status : planned_ ? replan(x) : plan_afresh(x);
     planned_ = status == Status::ok;
-    input_ = planned_ ? plan_.u.front() : ilqr_.limits().safe();
-    ilqr_.limits().project(previous_, input_);
-    u = input_;
+    u = planned_ ? limiter_.pass(plan_.u.front()) : limiter_.retreat();
     return status;
   }
 
   /// Forgets the plan, after a reset of the plant.
   void restart() { planned_ = false; }
 
+  /// Tells the planner which input went to the plant, if that was not its own.
+  void resume_from(const Input& input) { limiter_.resume_from(input); }
+
+  /// For a model, a target or a stride that changes between steps.
+  Ilqr<M>& optimiser() { return ilqr_; }
+
+  /// Whether rivals are tried. Near the end of a task there is no better optimum to find.
+  void set_searching(bool searching) { searching_ = searching; }
+
+  void serialise(Archive auto& archive) {
+    archive.section("planner", 1, [&](int) {
+      archive.sized(limiter_, ilqr_, random_, plan_, rival_, rival_age_, planned_, searching_);
+    });
+  }
+
  private:
   static constexpr std::uint64_t planning_stream = 4;
 
   /// Improves a trajectory; an unfinished optimisation still gives a usable plan.
   Status improve(const State& x, Trajectory<M>& trajectory, int iterations) {
-    const Status status = ilqr_.improve(x, previous_, trajectory, iterations);
+    const Status status = ilqr_.improve(x, limiter_.input(), trajectory, iterations);
     return status == Status::not_converged ? Status::ok : status;
   }
 
@@ -98,25 +110,27 @@ class Planner {
   }
 
   Status replan(const State& x) {
-    plan_.shift();
+    const Scalar share = 1 / static_cast<Scalar>(ilqr_.stride());
+    plan_.shift(share);
     plan_.damping = std::min<Scalar>(plan_.damping, 1);
     if (const Status status = improve(x, plan_, options_.iterations); status != Status::ok) return status;
-    if (options_.rival_iterations == 0) return Status::ok;
-    rival_.shift();
+    if (options_.rival_iterations == 0 || !searching_) return Status::ok;
+    rival_.shift(share);
     const bool usable = improve(x, rival_, options_.rival_iterations) == Status::ok;
     if (usable && rival_.cost < plan_.cost) std::swap(plan_, rival_);
     if (!usable || ++rival_age_ >= options_.rival_steps) draw_rival();
     return Status::ok;
   }
 
+  InputLimiter<Scalar, M::fixed_inputs> limiter_;
   Ilqr<M> ilqr_;
   PlannerOptions options_;
   Outcome outcome_;
   Random random_;
   Trajectory<M> plan_, rival_;
-  Input input_, previous_, direction_;
+  Input direction_;
   int rival_age_ = 0;
-  bool planned_ = false;
+  bool planned_ = false, searching_ = true;
 };
 
 }  // namespace probedyn

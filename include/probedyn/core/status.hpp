@@ -33,6 +33,7 @@ namespace probedyn {
   ROW(check_failed, "the answer failed its independent check")                       \
   ROW(insufficient_data, "the data do not determine the plant well enough")          \
   ROW(model_inadequate, "the data contradict the model's assumptions")               \
+  ROW(no_skill, "the model predicts no better than assuming that nothing changes")   \
   ROW(io_error, "a file could not be read or written")                               \
   ROW(parse_error, "a file's text could not be understood")                          \
   ROW(foreign_file, "the file was not written by probedyn, or holds something else") \

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "probedyn/design/setting.hpp"
+#include "probedyn/models/stepper.hpp"
 
 namespace probedyn {
 
@@ -67,8 +68,9 @@ class Uniform {
   explicit Uniform(const M& model)
       : built_for_{model.shape()},
         history_(Matrix<Scalar>::Zero(model.states(), 100)),
-        offset_(M::State::Zero(model.states())),
-        drift_(offset_),
+        stepper_(model),
+        mean_(M::State::Zero(model.states())),
+        next_(mean_),
         candidate_(M::Input::Zero(model.inputs())),
         input_(candidate_) {}
 
@@ -78,7 +80,7 @@ class Uniform {
     history_.col(slot_) = now.x;
     slot_ = (slot_ + 1) % history_.cols();
     stored_ = std::min(stored_ + 1, history_.cols());
-    offset_ = now.x - history_.rowwise().sum() / static_cast<Scalar>(stored_);
+    mean_ = history_.rowwise().sum() / static_cast<Scalar>(stored_);
 
     const Index count = excitation.size() == 1 ? 2 : 8 * excitation.size();
     const double turn = now.random.uniform();
@@ -86,9 +88,9 @@ class Uniform {
     for (Index k = 0; k < count; ++k) {
       direction(k, count, turn, now.random);
       now.setting.input_for(now.x, candidate_, now.previous, input_);
-      now.model.drift(now.x, input_, drift_);
-      const Scalar distance =
-          (offset_ + now.setting.dt * static_cast<Scalar>(now.setting.hold) * drift_).squaredNorm();
+      stepper_.advance(now.model, now.setting.dt * static_cast<Scalar>(now.setting.hold), next_ = now.x,
+                       input_);
+      const Scalar distance = (next_ - mean_).squaredNorm();
       if (k == 0 || distance > farthest) {
         farthest = distance;
         excitation = candidate_;
@@ -118,7 +120,8 @@ class Uniform {
   detail::BuiltFor built_for_;
   Matrix<Scalar> history_;
   Index slot_ = 0, stored_ = 0;
-  typename M::State offset_, drift_;
+  Stepper<M> stepper_;
+  typename M::State mean_, next_;
   typename M::Input candidate_, input_;
 };
 

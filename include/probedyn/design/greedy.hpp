@@ -5,6 +5,7 @@
 #include <string>
 
 #include "probedyn/design/setting.hpp"
+#include "probedyn/models/stepper.hpp"
 #include "probedyn/numerics/ball_quadratic.hpp"
 
 namespace probedyn {
@@ -25,8 +26,8 @@ class Greedy {
         jacobians_(Matrix<Scalar>::Zero(model.parameters().size(), model.outputs() * (model.inputs() + 1))),
         whitened_(jacobians_),
         solver_(model.inputs()),
+        stepper_(model),
         next_(M::State::Zero(model.states())),
-        drift_(next_),
         moved_(next_),
         rest_(M::Input::Zero(model.inputs())),
         nudged_(rest_),
@@ -64,14 +65,12 @@ class Greedy {
     const Scalar step = std::cbrt(std::numeric_limits<Scalar>::epsilon());
     const Scalar span = now.setting.dt * static_cast<Scalar>(now.setting.hold);
     const Index outputs = now.model.outputs();
-    now.model.drift(now.x, rest_, drift_);
-    next_ = now.x + span * drift_;
+    stepper_.advance(now.model, span, next_ = now.x, rest_);
     now.model.jacobian(next_, rest_, jacobians_);
     for (Index i = 0; i < rest_.size(); ++i) {
       nudged_ = rest_;
       nudged_(i) += step * now.setting.amplitude * now.setting.inputs.reach()(i);
-      now.model.drift(now.x, nudged_, drift_);
-      moved_ = now.x + span * drift_;
+      stepper_.advance(now.model, span, moved_ = now.x, nudged_);
       now.model.jacobian(moved_, rest_, jacobians_, (i + 1) * outputs);
       auto change = jacobians_.middleCols((i + 1) * outputs, outputs);
       change = (change - jacobians_.leftCols(outputs)) * (1 / step);
@@ -81,7 +80,8 @@ class Greedy {
   detail::BuiltFor built_for_;
   Matrix<Scalar> jacobians_, whitened_;
   BallQuadratic<Scalar, M::fixed_inputs> solver_;
-  typename M::State next_, drift_, moved_;
+  Stepper<M> stepper_;
+  typename M::State next_, moved_;
   typename M::Input rest_, nudged_, linear_;
   Matrix<Scalar, M::fixed_inputs, M::fixed_inputs> quadratic_;
 };

@@ -2,24 +2,42 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
+#include <optional>
 
-#include "probedyn/design/setting.hpp"
+#include "probedyn/design/detail/brake.hpp"
 
 namespace probedyn {
 
 struct GuardOptions {
-  int horizon = 60;   ///< samples for which the fallback must keep the predicted state inside, up to 100000
-  double margin = 1;  ///< in standard deviations of the model
+  /// Samples for which the predicted state must stay inside, up to 100000. By default, twice the time that
+  /// the inputs take to cross the room.
+  std::optional<int> horizon{};
+  double margin = 1;              ///< in standard deviations of the model
   double first_amplitude = 0.03;  ///< the share of the inputs' reach with which exploration starts
   int ramp = 60;                  ///< samples that the amplitude takes to grow from there to full
+  double room = 0.92;             ///< the share of the way to each limit that may be used, from 0.5 to 1
 };
 
-/// Keeps exploration inside the state limits, as far as a model that is still being learned can tell.
+/// A Drift that knows how unsure it is.
 ///
-/// An input is admitted if the fallback controller, taking over right after it, keeps a pessimistic
-/// prediction inside. That prediction pushes every learned row outwards by `margin` standard deviations of
-/// the model.
-template <DynamicsModel M>
+///     informed()      whether it knows what the inputs do
+///     doubt(x, u, d)  sets a standard deviation for each row of the drift
+template <class P>
+concept Predictor = Drift<P> && requires(const P& predictor, const typename P::State& x,
+                                         const typename P::Input& u, typename P::State& d) {
+  { predictor.informed() } -> std::same_as<bool>;
+  predictor.doubt(x, u, d);
+};
+
+/// Keeps a plant inside its state limits, as far as a predictor that is still being learned can tell. M gives
+/// the sizes.
+///
+/// An input is admitted if a backup, taking over right after it, keeps a pessimistic prediction inside. The
+/// backup is the user's fallback, or else a brake designed on the model. The prediction pushes every row
+/// outwards by `margin` standard deviations. The amplitude and the room both start small, and grow while no
+/// limit is crossed. Nothing allocates after construction.
+template <Drift M>
 class Guard {
  public:
   using Scalar = typename M::Scalar;
@@ -27,126 +45,224 @@ class Guard {
   using Input = typename M::Input;
   using Controller = typename Setting<M>::Controller;
 
-  Guard(const M& model, const GuardOptions& options)
+  /// What one choice is made from. `x` is the state at which the input will start to act.
+  template <Predictor P>
+  struct Moment {
+    const P& model;
+    const Setting<M>& setting;
+    const Controller& fallback;  ///< may be empty
+    const State& x;
+    const Input& previous;
+  };
+
+  /// A guard that will never see a limit needs no brake.
+  Guard(const M& model, const GuardOptions& options, bool limited = true)
       : options_(options),
         gentleness_(static_cast<Scalar>(options.first_amplitude)),
         probing_(gentleness_),
-        prediction_(model),
         home_(State::Zero(model.states())),
+        seen_(home_),
         x_(home_),
+        middle_(home_),
         drift_(home_),
+        push_(home_),
         scaled_(Input::Zero(model.inputs())),
         u_(scaled_),
-        previous_(scaled_) {}
+        previous_(scaled_) {
+    if (limited) brake_.emplace(model);
+  }
 
   Outcome check() const {
-    if (options_.horizon >= 1 && options_.horizon <= 100000 && options_.margin >= 0 &&
-        std::isfinite(options_.margin) && options_.first_amplitude > 0 && options_.first_amplitude <= 1 &&
-        options_.ramp >= 1) {
+    const int horizon = options_.horizon.value_or(1);
+    if (horizon >= 1 && horizon <= 100000 && options_.margin >= 0 && std::isfinite(options_.margin) &&
+        options_.first_amplitude > 0 && options_.first_amplitude <= 1 && options_.ramp >= 1 &&
+        options_.room >= first_room && options_.room <= 1) {
       return {};
     }
     return {Status::invalid_option,
-            "the guard needs a horizon from 1 to 100000, a margin of 0 or more, a first_amplitude in (0, 1] "
-            "and a positive ramp"};
+            "the guard needs a horizon from 1 to 100000, a margin of 0 or more, a first_amplitude in (0, 1], "
+            "a positive ramp, and a room from 0.5 to 1"};
   }
 
-  /// Notes where the state is, once a sample. Returns the share of the full amplitude that may be used now.
-  Scalar watch(const Setting<M>& setting, const State& x) {
+  /// Notes where the state is, once a choice. Returns the share of the full amplitude that may be used now.
+  template <Predictor P>
+  Scalar watch(const Moment<P>& now) {
     const auto first = static_cast<Scalar>(options_.first_amplitude);
-    const bool inside = setting.limits.contains(x);
-    if (inside && !has_home_) home_ = x;
+    const bool inside = now.model.coordinates().excess(now.setting.limits, now.x) == 0;
+    if (inside && !has_home_) home_ = now.x;
     has_home_ = has_home_ || inside;
-    if (inside) gentleness_ = std::min<Scalar>(gentleness_ * growth(), 1);
     if (!inside && was_inside_) {
       gentleness_ = std::max(gentleness_ * retreat, first);
       probing_ = std::max(probing_ * retreat, first);
     }
     was_inside_ = inside;
+    if (!has_home_) return gentleness_;
+    if (inside) seen_ = seen_.cwiseMax((now.x - home_).cwiseAbs());
+    const Scalar used = usage(now, now.x);
+    if (inside && (now.model.informed() || used < blind_room))
+      gentleness_ = std::min<Scalar>(gentleness_ * growth(now), 1);
+    if (!now.model.informed() && used > 2 * blind_room)
+      gentleness_ = std::max(gentleness_ / growth(now), first);
+    if (!now.model.informed() || !now.setting.limits.active) return gentleness_;
+
+    if ((design_in_ -= now.setting.hold) <= 0) {
+      brake_->design(now.model, now.setting, home_, seen_, authority());
+      design_in_ = std::max(2 * brake_->stride(), least_design_interval);
+    }
+    // The room runs only a little ahead of where the plant has been, and leaves space for the overshoots so
+    // far.
+    const Scalar horizons = static_cast<Scalar>(now.setting.hold) / static_cast<Scalar>(brake_->horizon());
+    if (used < 1) farthest_ = std::max(farthest_, used);
+    if (used <= room_) promised_ = room_;
+    overshoot_ = std::max(overshoot_ * (1 - horizons / overshoot_memory), used - promised_);
+    const Scalar allowed = std::min<Scalar>(
+        farthest_ + room_lead, static_cast<Scalar>(options_.room) - overshoot_allowance * overshoot_);
+    room_ = std::max(std::min(room_ + room_growth * horizons, allowed), first_room);
     return gentleness_;
   }
 
+  /// The next state inside the limits becomes the one to return to.
+  void forget_home() {
+    seen_.setZero();
+    has_home_ = false;
+  }
+
   /// Sets u from the excitation, or from a weaker or reversed one. Returns false if none of them is safe.
-  template <Learner L>
-  bool admit(const L& learner, const Situation<M>& now, const Controller& fallback, const Input& excitation,
-             Input& u) {
-    for (const Scalar factor : {Scalar(1), Scalar(0.3), Scalar(-1)}) {
+  template <Predictor P>
+  bool admit(const Moment<P>& now, const Input& excitation, Input& u) {
+    const auto scale = [&](Scalar factor) {
       scaled_ = factor * excitation;
       now.setting.input_for(now.x, scaled_, now.previous, u);
-      if (recoverable(learner, now, fallback, u)) return true;
+    };
+    if (!has_home_ || usage(now, now.x) > 1) return false;
+    if (!now.model.informed()) return scale(1), usage(now, now.x) < first_room;
+    const auto margin = static_cast<Scalar>(options_.margin);
+    for (const Scalar factor : {Scalar(1), Scalar(0.3), Scalar(-1)}) {
+      scale(factor);
+      if (stays_within(room_, now, u, true, margin)) return true;
     }
-    // A model that knows too little to vouch for anything must still get data. Near the start it may probe,
-    // harder and harder until the plant answers.
-    if (usage(now.setting, now.x) > probing_room) return false;
-    if (usage(now.setting, now.x) < probing_room / 2) probing_ = std::min(probing_ * growth(), gentleness_);
-    scaled_ = std::min<Scalar>(probing_ / gentleness_, 1) * excitation;
-    now.setting.input_for(now.x, scaled_, now.previous, u);
+    // A model that knows too little to vouch for anything must still get data. Near home it may probe, harder
+    // and harder until the plant answers.
+    scale(std::min<Scalar>(probing_ / gentleness_, 1));
+    if (!stays_within(first_room, now, u, true)) return false;
+    probing_ = std::min(probing_ * growth(now), gentleness_);
     return true;
   }
 
-  /// The fallback controller's input, or the safe input without one, within the input limits.
-  static void fall_back(const Setting<M>& setting, const Controller& fallback, const State& x,
-                        const Input& previous, Input& u) {
-    u = setting.inputs.safe();
-    if (fallback) fallback(x, u);
-    setting.inputs.project(previous, u);
+  /// Whether another controller's input leaves the backup able to keep the limits, by the model as it is.
+  template <Predictor P>
+  bool tolerates(const Moment<P>& now, const Input& u) {
+    return stays_within(1, now, u, true);
+  }
+
+  /// The input when none is admitted: the fallback's, or the safe input if that will do, or the brake's.
+  template <Predictor P>
+  void fall_back(const Moment<P>& now, Input& u) {
+    back_up(now, false, now.x, u);
+    now.setting.inputs.project(now.previous, u);
+    if (now.fallback || !now.model.informed() || !has_home_ ||
+        stays_within(room_ * coasting_room, now, u, false))
+      return;
+    back_up(now, true, now.x, u);
   }
 
   void serialise(Archive auto& archive) {
-    archive.expect(options_.horizon, options_.margin, options_.first_amplitude, options_.ramp);
-    archive(gentleness_, probing_, home_, has_home_, was_inside_);
+    archive.section("guard", 2, [&](int version) {
+      archive.expect(options_.horizon.value_or(version == 1 ? 60 : 0), options_.margin,
+                     options_.first_amplitude, options_.ramp);
+      archive.sized(gentleness_, probing_, home_, has_home_, was_inside_);
+      if (version == 1) return;
+      archive.expect(options_.room);
+      archive.sized(seen_, room_, farthest_, overshoot_, promised_, design_in_);
+      if (brake_) archive(*brake_);
+    });
   }
 
  private:
-  static constexpr Scalar retreat = Scalar(0.5);       // on the amplitude, at each crossing
-  static constexpr Scalar probing_room = Scalar(0.5);  // of the way from the start to a limit
+  // Shares of the way from home to a limit.
+  static constexpr Scalar blind_room = Scalar(0.1), first_room = Scalar(0.5);
+  static constexpr Scalar room_growth = Scalar(0.15);  // in each horizon
+  static constexpr Scalar overshoot_allowance = Scalar(1.5);
+  static constexpr Scalar overshoot_memory = 100;  // horizons
+  static constexpr Scalar room_lead = Scalar(0.25);
+  static constexpr Scalar retreat = Scalar(0.5);         // on the amplitude, at each crossing
+  static constexpr Scalar coasting_room = Scalar(0.85);  // of the room, within which the safe input will do
+  /// The brake may be this much stronger than exploration, and predictions count on only a share of it.
+  static constexpr Scalar overdrive = 3, counted = Scalar(0.7);
+  static constexpr Index doubt_interval = 4;         // steps of a prediction
+  static constexpr Index least_design_interval = 4;  // samples
 
-  static constexpr Scalar usable = Scalar(0.97);  // of the way from the start to a limit
-  static constexpr Index deviation_interval = 4;  // samples between evaluations of the model's deviation
-
-  Scalar growth() const {
-    return static_cast<Scalar>(std::pow(options_.first_amplitude, -1.0 / options_.ramp));
+  template <Predictor P>
+  Scalar growth(const Moment<P>& now) const {
+    return static_cast<Scalar>(std::pow(options_.first_amplitude, -1.0 * now.setting.hold / options_.ramp));
   }
 
-  /// How far x has gone from the start towards its nearest limit; 1 is on it.
-  Scalar usage(const Setting<M>& setting, const State& x) const {
-    Scalar most = 0;
-    for (Index i = 0; i < x.size(); ++i) {
-      const Scalar room =
-          x(i) > home_(i) ? setting.limits.upper(i) - home_(i) : home_(i) - setting.limits.lower(i);
-      if (x(i) != home_(i)) most = std::max(most, std::abs(x(i) - home_(i)) / room);
+  Scalar authority() const { return std::min<Scalar>(overdrive * gentleness_, 1); }
+  template <Predictor P>
+  Scalar usage(const Moment<P>& now, const State& x) const {
+    return now.model.coordinates().usage(now.setting.limits, home_, x);
+  }
+
+  template <Predictor P>
+  void back_up(const Moment<P>& now, bool brake, const State& x, Input& u, Scalar share = 1) const {
+    const Input& safe = now.setting.inputs.safe();
+    u = safe;
+    if (now.fallback) return now.fallback(x, u);
+    if (!brake) return;
+    brake_->steer(now.model.coordinates(), now.setting, home_, x, u);
+    now.setting.inputs.project(u);
+    const Scalar strength = (u - safe).cwiseQuotient(now.setting.inputs.reach()).norm();
+    if (strength > share * authority()) u = safe + share * authority() / strength * (u - safe);
+  }
+
+  /// Moves x_ on under u_, by the midpoint rule. For Euler steps that is exact over one or two samples.
+  template <Predictor P>
+  void predict(const Moment<P>& now, Index samples) {
+    const Scalar dt = now.setting.dt, early = now.model.integration() == Integration::euler ? dt : 0;
+    for (Index done = 0; done < samples; done += brake_->leap()) {
+      const Scalar span = dt * static_cast<Scalar>(std::min(brake_->leap(), samples - done));
+      now.model.drift(x_, u_, drift_);
+      if (span > early) now.model.drift(middle_ = x_ + (span - early) / 2 * drift_, u_, drift_);
+      x_ += span * drift_;
     }
-    return most;
   }
 
-  template <Learner L>
-  bool recoverable(const L& learner, const Situation<M>& now, const Controller& fallback, const Input& u) {
+  /// Predicts u for one choice, and then the backup. A user's fallback may be fast, so it gets every choice.
+  template <Predictor P>
+  bool stays_within(Scalar room, const Moment<P>& now, const Input& u, bool brake, Scalar margin = 0) {
     const Setting<M>& setting = now.setting;
-    const auto margin = static_cast<Scalar>(options_.margin);
+    const Index stride = now.fallback ? setting.hold : std::max<Index>(brake_->stride(), setting.hold);
+    const Index end = setting.hold + options_.horizon.value_or(brake_->horizon());
     x_ = now.x;
     u_ = u;
-    for (Index t = 0; t < setting.hold + options_.horizon; ++t) {
-      if (t > 0 && t % setting.hold == 0) {
+    for (Index t = 0, step = 0; t < end; ++step) {
+      const Index samples = step == 0 ? setting.hold : stride;
+      if (step > 0) {
         previous_ = u_;
-        fall_back(setting, fallback, x_, previous_, u_);
+        back_up(now, brake, x_, u_, counted);
+        setting.inputs.project(previous_, u_, stride / setting.hold);
       }
-      if (t % deviation_interval == 0 || t == setting.hold) prediction_.evaluate(learner, x_, u_);
-      now.model.drift(x_, u_, drift_);
-      for (const Index i : now.model.learned_rows()) {
-        drift_(i) +=
-            std::copysign(margin * prediction_.deviation(i), x_(i) + setting.dt * drift_(i) - home_(i));
-      }
-      x_ += setting.dt * drift_;
-      if (!x_.allFinite() || usage(setting, x_) > usable) return false;
+      if (margin > 0 && step % doubt_interval == 0) now.model.doubt(x_, u_, push_);
+      predict(now, samples);
+      for (Index i = 0; margin > 0 && i < x_.size(); ++i)
+        x_(i) +=
+            std::copysign(margin * setting.dt * static_cast<Scalar>(samples) * push_(i), x_(i) - home_(i));
+      if (!x_.allFinite() || usage(now, x_) > room) return false;
+      t += samples;
     }
     return true;
   }
 
   GuardOptions options_;
   Scalar gentleness_, probing_;  // shares of the full amplitude
-  Prediction<M> prediction_;
-  State home_;  // the first state seen inside the limits
+  Scalar room_ = first_room, farthest_ = 0, overshoot_ = 0;
+  Scalar promised_ = room_;  // the room when the state was last inside it
+  std::optional<detail::Brake<M>> brake_;
+  Index design_in_ = 0;  // samples
+  State home_;           // the first state seen inside the limits
+  State seen_;           // how far each state has been from there
   bool has_home_ = false, was_inside_ = true;
-  State x_, drift_;
+  State x_, middle_, drift_, push_;
   Input scaled_, u_, previous_;
 };
 

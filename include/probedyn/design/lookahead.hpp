@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string>
 
+#include "probedyn/design/criteria.hpp"
 #include "probedyn/design/detail/rivals.hpp"
 #include "probedyn/design/detail/rollout.hpp"
 
@@ -17,10 +18,10 @@ struct LookaheadOptions {
 };
 
 /// The default designer. It keeps a plan of inputs, and every few samples scores it and some rivals on the
-/// model, by the information that a few samples along each predicted path would add. Samples outside the
+/// model, by what the criterion makes of a few samples along each predicted path. Samples outside the
 /// region count for less. The rivals include feedback laws that pump energy, so that weak actuators find the
 /// plant's resonance.
-template <DynamicsModel M>
+template <DynamicsModel M, Criterion<M> C = DOptimal<M>>
 class Lookahead {
  public:
   using Scalar = typename M::Scalar;
@@ -35,7 +36,7 @@ class Lookahead {
         rival_(plan_),
         jacobians_(Matrix<Scalar>::Zero(model.parameters().size(), probes * model.outputs())),
         whitened_(jacobians_),
-        gram_(Matrix<Scalar>::Zero(jacobians_.cols(), jacobians_.cols())),
+        criterion_(model, jacobians_.cols()),
         weight_(Vector<Scalar>::Zero(jacobians_.cols())),
         excitation_(M::Input::Zero(model.inputs())) {}
 
@@ -48,6 +49,8 @@ class Lookahead {
     return built_for_.check(model);
   }
 
+  C& criterion() { return criterion_; }
+
   void choose(const Situation<M>& now, typename M::Input& excitation) {
     if (now.restarted || played_ >= steps_played() * step_) replan(now);
     excitation = plan_.col(played_ / step_);
@@ -59,8 +62,11 @@ class Lookahead {
   }
 
   void serialise(Archive auto& archive) {
-    archive.expect(std::string("lookahead"), options_.horizon, options_.candidates);
-    archive(view_, plan_, step_, played_);
+    archive.section("designer", 1, [&](int) {
+      archive.expect(std::string("lookahead"), options_.horizon, options_.candidates);
+      archive.sized(view_, plan_, step_, played_);
+      archive.require(step_ >= 1 && played_ >= 0);
+    });
   }
 
  private:
@@ -92,6 +98,7 @@ class Lookahead {
       plan_.col(s) = plan_.col(std::min(s + steps_played(), horizon() - 1));
     view_.update(now);
     choose_step(now.setting);
+    if constexpr (requires { criterion_.prepare(now); }) criterion_.prepare(now);
 
     rival_ = plan_;
     Scalar best = score(now, horizon());
@@ -127,35 +134,20 @@ class Lookahead {
       excitation_ = rival_.col(s);
       rollout_.play(now, excitation_, step_, stride_);
       if (now.setting.limits.active)
-        overshoot = std::max(overshoot, detail::excess(now.model, now.setting.limits, rollout_.x));
+        overshoot = std::max(overshoot, now.model.coordinates().excess(now.setting.limits, rollout_.x));
       if ((s + 1) * probes < (taken + 1) * horizon()) continue;
       if (!rollout_.x.allFinite()) break;
-      const Scalar log_weight = std::log(end_discount) * static_cast<Scalar>(taken + 1) / probes -
-                                detail::excess(now.model, now.setting.region, rollout_.x) / region_softness -
-                                overshoot / limit_softness;
+      const Scalar log_weight =
+          std::log(end_discount) * static_cast<Scalar>(taken + 1) / probes -
+          now.model.coordinates().excess(now.setting.region, rollout_.x) / region_softness -
+          overshoot / limit_softness;
       weight_.segment(taken * outputs, outputs).setConstant(confidence * std::exp(log_weight));
       now.model.jacobian(rollout_.x, rollout_.u, jacobians_, taken++ * outputs);
     }
-    return information_gain(now, taken * outputs);
-  }
-
-  /// log det(I + A' A) for the weighted, whitened Jacobians A, by an LDL' factorisation. Leaving the identity
-  /// out of the stored pivots keeps tiny gains apart.
-  Scalar information_gain(const Situation<M>& now, Index count) {
-    now.information.whiten(jacobians_, count, whitened_);
-    Scalar gain = 0;
-    for (Index j = 0; j < count; ++j) {
-      for (Index i = 0; i <= j; ++i) {
-        Scalar entry =
-            weight_(i) * weight_(j) * detail::dot(&whitened_(0, i), &whitened_(0, j), whitened_.rows());
-        for (Index k = 0; k < i; ++k) entry -= gram_(k, j) * gram_(i, k);
-        gram_(i, j) = entry;
-        if (i < j) gram_(j, i) = entry / (1 + gram_(i, i));
-      }
-      gram_(j, j) = std::max<Scalar>(gram_(j, j), 0);
-      gain += std::log1p(gram_(j, j));
-    }
-    return std::isfinite(gain) ? gain : 0;
+    now.information.whiten(jacobians_, taken * outputs, whitened_);
+    for (Index j = 0; j < taken * outputs; ++j) whitened_.col(j) *= weight_(j);
+    const Scalar value = criterion_.score(now, whitened_, taken * outputs);
+    return std::isfinite(value) ? value : 0;
   }
 
   detail::BuiltFor built_for_;
@@ -166,7 +158,8 @@ class Lookahead {
   Matrix<Scalar> plan_, rival_;
   Index step_ = 1, stride_ = 1;  // samples in a step of the plan, and in one evaluation of the model
   Index played_ = 0;             // samples since the last replanning
-  Matrix<Scalar> jacobians_, whitened_, gram_;
+  Matrix<Scalar> jacobians_, whitened_;
+  C criterion_;
   Vector<Scalar> weight_;
   typename M::Input excitation_;
 };

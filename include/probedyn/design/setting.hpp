@@ -12,7 +12,7 @@ namespace probedyn {
 
 /// What designers know of the experiment. They choose an *excitation* v in the unit ball, and input_for()
 /// turns it into an input that keeps every limit.
-template <DynamicsModel M>
+template <Drift M>
 struct Setting {
   using Scalar = typename M::Scalar;
   using State = typename M::State;

@@ -19,7 +19,7 @@ template <class T>
 concept Serialisable =
     std::copyable<T> && requires(T& object, detail::ByteWriter& writer) { object.serialise(writer); };
 
-inline constexpr std::int64_t checkpoint_version = 1;
+inline constexpr std::int64_t checkpoint_version = 2;
 inline constexpr std::uintmax_t max_checkpoint_bytes = std::uintmax_t{1} << 31;
 
 namespace detail {
@@ -30,6 +30,7 @@ inline constexpr std::string_view checkpoint_magic = "probedyn";
 struct CheckpointSections {
   std::string model{};
   std::string object{};
+  std::int64_t version = checkpoint_version;
 };
 
 /// 64-bit FNV-1a.
@@ -47,13 +48,18 @@ std::string to_bytes(const T& object) {
 }
 
 template <Serialisable T>
-Outcome from_bytes(std::string_view bytes, T& object, const std::filesystem::path& path) {
+Outcome from_bytes(std::string_view bytes, std::int64_t version, T& object,
+                   const std::filesystem::path& path) {
   T loaded = object;
-  ByteReader reader(bytes);
+  ByteReader reader(bytes, version > 1);
   reader(loaded);
   if (!reader.matched()) {
-    return {Status::mismatched_file,
-            path.string() + " holds another kind of object, or was saved with other sizes or settings"};
+    const std::string section(reader.failed_section());
+    const std::string where = section.empty() ? "" : " (section \"" + section + "\")";
+    if (reader.met_newer()) return {Status::newer_file, path.string() + " is from a newer release" + where};
+    return {
+        Status::mismatched_file,
+        path.string() + " holds another kind of object, or was saved with other sizes or settings" + where};
   }
   object = std::move(loaded);
   return {};
@@ -92,7 +98,7 @@ inline Result<CheckpointSections> read_checkpoint(const std::filesystem::path& p
 
   const std::string body = read(size);
   if (checksum(body) != sum) return damaged;
-  CheckpointSections sections;
+  CheckpointSections sections{.version = version};
   ByteReader reader(body);
   reader(sections.model, sections.object);
   if (!reader.matched()) return damaged;
@@ -121,7 +127,8 @@ Outcome save(const std::filesystem::path& path, const T& object) {
 template <Serialisable T>
 Outcome load(const std::filesystem::path& path, T& object) {
   const auto sections = detail::read_checkpoint(path);
-  return sections ? detail::from_bytes(sections->object, object, path) : sections.outcome();
+  return sections ? detail::from_bytes(sections->object, sections->version, object, path)
+                  : sections.outcome();
 }
 
 /// Restores only the model, from the file of a loop, a learner or a model.
@@ -129,7 +136,8 @@ template <Serialisable T>
 Outcome load_model(const std::filesystem::path& path, T& model) {
   const auto sections = detail::read_checkpoint(path);
   if (!sections) return sections.outcome();
-  return detail::from_bytes(sections->model.empty() ? sections->object : sections->model, model, path);
+  return detail::from_bytes(sections->model.empty() ? sections->object : sections->model, sections->version,
+                            model, path);
 }
 
 }  // namespace probedyn

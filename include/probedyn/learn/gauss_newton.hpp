@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -44,6 +45,7 @@ class GaussNewton {
   Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift) {
     if (!outcome_) return outcome_.status;
     if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
+    if (model_.needs_scales() && follow_scales(x, u)) static_cast<void>(sample_.read(model_, x, u, drift));
     if (options_.forgetting < 1 && plant_changed()) refit_->restart(refit_view());
     filter();
     if (buffer_.room() == 0) return Status::ok;
@@ -53,17 +55,30 @@ class GaussNewton {
     } else {
       replay();
     }
+    describe_fit();
     return Status::ok;
   }
 
   void serialise(Archive auto& archive) {
-    archive.expect(std::string("gauss-newton"), effort_, options_.forgetting);
-    archive(model_, information_, residual_, buffer_, random_, usual_, surprises_);
-    if (refit_) archive(*refit_);
+    archive.section("learner", 2, [&](int version) {
+      archive.expect(std::string("gauss-newton"), effort_, options_.forgetting);
+      archive.sized(model_, information_, residual_, buffer_, random_, usual_, surprises_);
+      if (refit_) archive(*refit_);
+      if (version >= 2) archive.sized(meter_, scales_, measured_, last_error_, carried_);
+    });
+    if (archive.loading && buffer_.size() > 0) describe_fit();
   }
 
  private:
   using Refit = detail::Refit<typename M::Learned>;
+
+  /// Factors by which the scales may be off before they are replaced, and before the network then restarts.
+  static constexpr Scalar scale_tolerance = Scalar(1.5), kept_tolerance = 4;
+  static constexpr std::int64_t least_kept = 100;  // samples; a younger network always restarts
+  static constexpr Scalar least_described = 50;    // samples
+  /// Errors have heavy tails, so these shares of their mean squares already cover about 95% within 2
+  /// deviations.
+  static constexpr Scalar misfit_weight = Scalar(0.7), noise_weight = Scalar(0.4);
 
   GaussNewton(M model, const Prior<Scalar>& prior, Outcome outcome, const GaussNewtonOptions& options)
       : model_(std::move(model)),
@@ -74,12 +89,13 @@ class GaussNewton {
                prior.start.size() / model_.outputs() <= options_.max_full_parameters),
         information_(prior.deviation, model_.outputs(), exact_ ? 1 : Scalar(0.01),
                      block_size(prior.start.size())),
+        stride_(prior.stride),
         residual_(model_.outputs()),
         sample_(model_),
         buffer_(make_buffer()) {
     if (buffer_.room() > 0 && information_.full()) {
       refit_.emplace(prior, buffer_, model_.features(), model_.outputs(), effort_,
-                     static_cast<Scalar>(options_.forgetting));
+                     static_cast<Scalar>(options_.forgetting), model_.needs_scales());
     }
   }
 
@@ -128,6 +144,38 @@ class GaussNewton {
     return {model_.regressor(), buffer_, sample_, model_.parameters(), information_};
   }
 
+  /// Measures the sample in sample_. Returns whether that changed the model's scales.
+  bool follow_scales(const typename M::State& x, const typename M::Input& u) {
+    model_.raw_features(x, u, sample_.z);
+    meter_.add_features(sample_.z);
+    for (Index k = 0; k < model_.outputs(); ++k)
+      meter_.add_output(k, sample_.y(k) * model_.output_scale()(k));
+    const Scales<Scalar>& found = meter_.scales();
+    if (measured_++ > 0 && found.near(scales_, scale_tolerance)) return model_.encode(x, u, sample_.z), false;
+    // A network that was fitted in units far from these is no better a start than its weights as they are.
+    const bool keep = SuitedRegressor<typename M::Learned>
+                          ? measured_ > 1
+                          : measured_ > least_kept && found.near(scales_, kept_tolerance);
+    scales_ = found;
+    const auto [gain, shift, output_gain] = model_.calibrate(scales_, keep);
+    buffer_.rescale(gain, shift, output_gain);
+    for (Vector<Scalar>* variance : {&residual_.value, &usual_, &carried_})
+      variance->array() *= output_gain.array().square();
+    last_error_.array() *= output_gain.array();
+    if (keep) information_.noise().array() *= output_gain.array().square();
+    if (refit_) refit_->abandon(refit_view());
+    return true;
+  }
+
+  /// Misfit lasts from one sample to the next, and noise does not.
+  void describe_fit() {
+    for (Index k = 0; k < model_.outputs() && residual_.count(k) >= least_described; ++k) {
+      const Scalar misfit = std::clamp<Scalar>(misfit_weight * carried_(k), 0, residual_.value(k));
+      information_.describe_fit(
+          k, std::min<Scalar>(noise_weight * residual_.value(k) / information_.noise()(k), 1), misfit);
+    }
+  }
+
   /// Whether this is the second error in a row that is far beyond both the recent errors and the model's
   /// uncertainty.
   bool plant_changed() {
@@ -148,10 +196,13 @@ class GaussNewton {
       const Vector<Scalar>& gain = information_.add(j, variance);
       // An error that the parameters' own uncertainty explains says nothing of the noise.
       const Scalar leverage = information_.last_variance() / information_.noise()(k);
-      if (leverage < 100) residual_.add(k, sample_.error(k) * sample_.error(k) / (1 + leverage));
+      if (leverage >= 100) return gain;
+      const Scalar error = sample_.error(k) / std::sqrt(1 + leverage);
+      residual_.add(k, error * error);
+      carried_(k) += (error * std::exchange(last_error_(k), error) - carried_(k)) / residual_.count(k);
       return gain;
     };
-    detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, correct);
+    detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, stride_, correct);
     if (exact_) information_.calibration() = residual_.value;
   }
 
@@ -162,7 +213,7 @@ class GaussNewton {
     for (int done = 0; done < effort_ / 3; ++done) {
       const Index i = random_.below(buffer_.size());
       sample_.linearise(model_.regressor(), model_.parameters(), buffer_.z(i), buffer_.y(i));
-      detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust,
+      detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, stride_,
                           [&](Index, const Scalar* j, Scalar variance) -> const auto& {
                             return information_.gain(j, variance);
                           });
@@ -175,6 +226,7 @@ class GaussNewton {
   double effort_;
   bool exact_;
   Information<Scalar> information_;
+  Vector<Scalar> stride_;
   detail::ResidualVariance<Scalar> residual_;
   detail::Sample<Scalar> sample_;
   detail::SampleBuffer<Scalar> buffer_;
@@ -183,6 +235,11 @@ class GaussNewton {
   Vector<Scalar> usual_ =
       Vector<Scalar>::Zero(model_.outputs());  // the mean squared error, while nothing changes
   int surprises_ = 0;
+  ScaleMeter<Scalar> meter_{model_.features(), model_.outputs()};
+  Scales<Scalar> scales_{model_.features(), model_.outputs()};
+  std::int64_t measured_ = 0;
+  Vector<Scalar> last_error_ = usual_,
+                 carried_ = usual_;  // the second is the mean product of successive errors
 };
 
 }  // namespace probedyn

@@ -27,6 +27,8 @@ class Information {
   Information(const Vector<Scalar>& deviation, Index outputs, Scalar noise = 1, Index block = 0)
       : noise_(Vector<Scalar>::Constant(outputs, noise)),
         calibration_(Vector<Scalar>::Ones(outputs)),
+        noise_share_(calibration_),
+        misfit_(Vector<Scalar>::Zero(outputs)),
         whitened_(deviation.size()),
         gain_(deviation.size()) {
     const Index size = deviation.size();
@@ -46,8 +48,31 @@ class Information {
   /// otherwise.
   Vector<Scalar>& calibration() { return calibration_; }
 
+  /// For a learner that inflates r: the share of it that the residuals bear out, which is what counts among
+  /// the data, and the variance that the model cannot express there. One and zero otherwise.
+  void describe_fit(Index k, Scalar noise_share, Scalar misfit) {
+    noise_share_(k) = noise_share;
+    misfit_(k) = misfit;
+  }
+
   /// The variance of output k's prediction, from its column of whiten().
-  Scalar variance(Index k, Scalar squared_norm) const { return calibration_(k) * noise_(k) * squared_norm; }
+  Scalar variance(Index k, Scalar leverage) const {
+    const Scalar share = (noise_share_(k) * far_leverage + leverage) / (far_leverage + leverage);
+    return calibration_(k) * noise_(k) * leverage * share + misfit_(k);
+  }
+
+  /// P, of which only the blocks are known. It allocates.
+  Matrix<Scalar> covariance() const {
+    Matrix<Scalar> P = Matrix<Scalar>::Zero(gain_.size(), gain_.size());
+    Index start = 0;
+    for (Index b = 0; const SquareRoot<Scalar>& block : blocks_) {
+      const Scalar factor = std::ssize(blocks_) == noise_.size() ? calibration_(b++) : calibration_.mean();
+      const Matrix<Scalar> S = block.factor();
+      P.block(start, start, S.rows(), S.rows()) = factor * S.lazyProduct(S.transpose());
+      start += S.rows();
+    }
+    return P;
+  }
 
   /// The square root, when full().
   SquareRoot<Scalar>& root() { return blocks_.front(); }
@@ -87,10 +112,13 @@ class Information {
   void serialise(Archive auto& archive) {
     archive.expect(blocks_.size(), noise_.size());
     for (SquareRoot<Scalar>& block : blocks_) archive(block);
-    archive(noise_, calibration_);
+    archive.sized(noise_, calibration_);
   }
 
  private:
+  /// Past this leverage a point is far from the data, and the doubt about it is the prior's.
+  static constexpr Scalar far_leverage = 100;
+
   template <class Visit>
   const Vector<Scalar>& sweep(const Scalar* j, Scalar variance, Visit visit) {
     Index start = 0;
@@ -104,7 +132,7 @@ class Information {
   }
 
   std::vector<SquareRoot<Scalar>> blocks_;
-  Vector<Scalar> noise_, calibration_, whitened_, gain_;
+  Vector<Scalar> noise_, calibration_, noise_share_, misfit_, whitened_, gain_;
   Scalar last_variance_ = 0;
 };
 

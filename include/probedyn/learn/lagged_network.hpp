@@ -60,6 +60,9 @@ class LaggedNetwork {
     Layout<double> parts;
     parts.states = lagged.states;
     parts.inputs = lagged.regressors() - lagged.states;
+    // The samples are standardised already.
+    parts.feature_scale.assign(lagged.regressors(), 1);
+    parts.output_scale.assign(lagged.states, 1);
     return neural_model(parts, options);
   }
 

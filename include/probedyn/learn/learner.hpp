@@ -8,26 +8,35 @@
 
 namespace probedyn {
 
-/// Fits a model online.
+/// A model, and how well it is known.
 ///
 ///     check()                  why it cannot be used, if so
 ///     model()                  the model with the current parameters
-///     update(x, u, drift)      learns from drift = (next x - x) / dt; a failure changes nothing
 ///     information()            what the designers read
-///     residual_variance()      the variance of each learned row's error, in units of its output scale
-///     squared
+///     residual_variance()      the variance of each learned row's error, over its output scale squared
 template <class L>
-concept Learner = DynamicsModel<typename L::ModelType> &&
-                  requires(L& learner, const L& view, const typename L::ModelType::State& x,
-                           const typename L::ModelType::Input& u) {
-                    { view.check() } -> std::convertible_to<Outcome>;
-                    { view.model() } -> std::same_as<const typename L::ModelType&>;
-                    { learner.update(x, u, x) } -> std::same_as<Status>;
-                    { view.information() } -> std::same_as<const Information<typename L::ModelType::Scalar>&>;
-                    {
-                      view.residual_variance()
-                    } -> std::convertible_to<const Vector<typename L::ModelType::Scalar>&>;
-                  };
+concept Belief = DynamicsModel<typename L::ModelType> && requires(const L& view) {
+  { view.check() } -> std::convertible_to<Outcome>;
+  { view.model() } -> std::same_as<const typename L::ModelType&>;
+  { view.information() } -> std::same_as<const Information<typename L::ModelType::Scalar>&>;
+  { view.residual_variance() } -> std::convertible_to<const Vector<typename L::ModelType::Scalar>&>;
+};
+
+/// A Belief that learns from states: `update(x, u, drift)` takes a measured f(x, u). A failure changes
+/// nothing.
+template <class L>
+concept Learner = Belief<L> && requires(L& learner, const typename L::ModelType::State& x,
+                                        const typename L::ModelType::Input& u) {
+  { learner.update(x, u, x) } -> std::same_as<Status>;
+};
+
+/// What the caller knows about a sample. Only a `clean` one is learned from.
+enum class Mark {
+  clean,
+  reset,      ///< the plant was put into the next state; plans start afresh
+  dropped,    ///< a sample is missing between the two states
+  saturated,  ///< a state or its sensor hit a stop
+};
 
 /// The drift at one point, with standard deviations that are zero in the rows that are not learned. They come
 /// from the model linearised in its parameters, and say nothing of what the model cannot express.
@@ -48,7 +57,7 @@ class Prediction {
         whitened_(jacobian_) {}
 
   /// Allocates nothing. The arguments must have the model's sizes.
-  template <Learner L>
+  template <Belief L>
   void evaluate(const L& learner, const typename M::State& x, const typename M::Input& u) {
     const M& model = learner.model();
     model.drift(x, u, drift);
@@ -67,7 +76,7 @@ class Prediction {
 };
 
 /// A checked prediction. It allocates; in a control loop keep one Prediction and call its evaluate().
-template <Learner L, Dense X, Dense U>
+template <Belief L, Dense X, Dense U>
 Result<Prediction<typename L::ModelType>> predict(const L& learner, const X& x, const U& u) {
   if (!learner.check()) return learner.check();
   if (x.size() != learner.model().states() || u.size() != learner.model().inputs()) return Status::wrong_size;

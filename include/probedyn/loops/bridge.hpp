@@ -168,7 +168,7 @@ class Bridge {
   double deviation(const Sample& x, Index i) const {
     const bool angle =
         std::find(equilibrium_.angles.begin(), equilibrium_.angles.end(), i) != equilibrium_.angles.end();
-    return angle ? std::remainder(x(i) - equilibrium_.x(i), 2 * std::numbers::pi) : x(i) - equilibrium_.x(i);
+    return angle ? wrapped(x(i) - equilibrium_.x(i)) : x(i) - equilibrium_.x(i);
   }
 
   void feedback(const Sample& x) {

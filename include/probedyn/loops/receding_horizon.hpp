@@ -131,11 +131,14 @@ class RecedingHorizon {
   /// The noise covariance counts as state, so that a run resumes with the estimate that it started from.
   void serialise(Archive auto& archive) {
     const Confidence& level = options_.confidence;
-    archive.expect(std::string("receding_horizon"), options_.weights.Q, options_.weights.R,
-                   options_.epoch_lengths, options_.strategy, options_.horizon, level.delta, level.constant,
-                   level.designs);
-    archive(data_, options_.noise_covariance, c_delta_, random_, epoch_, sample_in_epoch_, planned_epoch_,
-            policy_epoch_, policy_, dither_root_);
+    archive.section("receding horizon", 2, [&](int version) {
+      archive.expect(std::string("receding_horizon"), options_.weights.Q, options_.weights.R,
+                     options_.epoch_lengths, options_.strategy, options_.horizon, level.delta, level.constant,
+                     level.designs);
+      archive(data_, options_.noise_covariance, c_delta_, random_, epoch_, sample_in_epoch_, planned_epoch_,
+              policy_epoch_, policy_, dither_root_);
+      version >= 2 ? archive.expect(options_.weights.N) : archive.require(options_.weights.N.size() == 0);
+    });
   }
 
  private:

@@ -7,9 +7,7 @@
 #include <vector>
 
 #include "probedyn/models/model.hpp"
-
-// Eigen 3.4 needs its core before this module.
-#include <unsupported/Eigen/AutoDiff>
+#include "probedyn/numerics/dual.hpp"
 
 namespace probedyn {
 
@@ -21,16 +19,18 @@ struct FunctionOptions {
   std::vector<double> start{};         ///< the first guess of theta, which also sets its size
   std::vector<double> deviation{};     ///< how wrong each guess may be; 10 max(1, |guess|) if empty
   std::vector<double> output_scale{};  ///< the typical size of each row of f; ones if empty
+  Integration integration = Integration::runge_kutta;
 };
 
 /// A user's `function(x, u, theta, f)`, which fills f and is written for any scalar type: a generic lambda
 /// will do.
 template <class F, class Scalar, int States, int Inputs>
-concept DriftFunction = std::copy_constructible<F> &&
-                        std::invocable<const F&, const Vector<Scalar, States>&, const Vector<Scalar, Inputs>&,
-                                       const Vector<Scalar>&, Vector<Scalar, States>&>;
+concept DriftFunction =
+    std::copy_constructible<F> &&
+    std::invocable<const F&, const Vector<Dual<Scalar, 0>, States>&, const Vector<Dual<Scalar, 0>, Inputs>&,
+                   const Vector<Dual<Scalar, 0>>&, Vector<Dual<Scalar, 0>, States>&>;
 
-/// That function as a regressor of z = (x, u), differentiated in forward mode, four directions at a time.
+/// That function as a regressor of z = (x, u), differentiated in forward mode, eight directions at a time.
 template <Real S, int States, int Inputs>
 class Autodiff {
  public:
@@ -51,30 +51,32 @@ class Autodiff {
     };
     Prior<Scalar> prior{vector(options_.start), vector(options_.deviation)};
     if (options_.deviation.empty()) prior.deviation = 10 * prior.start.cwiseAbs().cwiseMax(1);
+    if (prior.deviation.size() == prior.start.size())
+      prior.stride = stride_share * prior.start.cwiseAbs().cwiseMax(prior.deviation / 10);
     return prior;
   }
 
   void evaluate(const Scalar* theta, const Scalar* z, Scalar* y) const {
     plain_.load(theta, z);
     plain_.run();
-    for (Index k = 0; k < outputs(); ++k) y[k] = plain_.f(k) / scale(k);
+    for (Index k = 0; k < outputs(); ++k) y[k] = plain_.f(k).value / scale(k);
   }
 
   void differentiate(const Scalar* theta, const Scalar* z, Scalar* y, Scalar* J, Index stride) const {
     dual_.load(theta, z);
-    derivatives(dual_.theta, J, stride);
-    for (Index k = 0; k < outputs(); ++k) y[k] = dual_.f(k).value() / scale(k);
+    derivatives(dual_.theta.size(), [&](Index i) -> auto& { return dual_.theta(i); }, J, stride);
+    for (Index k = 0; k < outputs(); ++k) y[k] = dual_.f(k).value / scale(k);
   }
 
   void slope(const Scalar* theta, const Scalar* z, Scalar* D) const {
     dual_.load(theta, z);
-    derivatives(dual_.x, D, inputs());
-    derivatives(dual_.u, D + options_.states, inputs());
+    const Index n = options_.states;
+    derivatives(inputs(), [&](Index i) -> auto& { return i < n ? dual_.x(i) : dual_.u(i - n); }, D, inputs());
   }
 
  private:
-  static constexpr Index directions = 4;
-  using Dual = Eigen::AutoDiffScalar<Vector<Scalar, directions>>;
+  static constexpr Index directions = 8;
+  static constexpr Scalar stride_share = Scalar(0.2);  // of a parameter's size
 
   template <class T>
   struct Call {
@@ -109,36 +111,36 @@ class Autodiff {
     return options_.output_scale.empty() ? 1 : static_cast<Scalar>(options_.output_scale[k]);
   }
 
-  /// out[k * stride + i] = d y_k / d variables(i)
-  template <Dense V>
-  void derivatives(V& variables, Scalar* out, Index stride) const {
-    for (Index first = 0; first < variables.size(); first += directions) {
-      const Index count = std::min(directions, variables.size() - first);
-      for (Index i = 0; i < count; ++i) variables(first + i).derivatives()(i) = 1;
+  /// out[k * stride + i] = d y_k / d variable(i), for `size` variables
+  template <std::invocable<Index> Variable>
+  void derivatives(Index size, Variable variable, Scalar* out, Index stride) const {
+    for (Index first = 0; first < size; first += directions) {
+      const Index count = std::min(directions, size - first);
+      for (Index i = 0; i < count; ++i) variable(first + i).slope[i] = 1;
       dual_.run();
       for (Index i = 0; i < count; ++i) {
-        variables(first + i).derivatives()(i) = 0;
-        for (Index k = 0; k < outputs(); ++k)
-          out[k * stride + first + i] = dual_.f(k).derivatives()(i) / scale(k);
+        variable(first + i).slope[i] = 0;
+        for (Index k = 0; k < outputs(); ++k) out[k * stride + first + i] = dual_.f(k).slope[i] / scale(k);
       }
     }
   }
 
   FunctionOptions<States, Inputs> options_;
-  mutable Call<Scalar> plain_;
-  mutable Call<Dual> dual_;
+  mutable Call<Dual<Scalar, 0>> plain_;
+  mutable Call<Dual<Scalar, directions>> dual_;
 };
 
-/// A model whose whole drift is the user's function. Call sin, exp and the like without std:: inside it.
+/// A model whose whole drift is the user's differential equation. Call sin, exp and the like without std::
+/// inside it.
 template <Real Scalar, int States = Dynamic, int Inputs = Dynamic, DriftFunction<Scalar, States, Inputs> F>
 Model<Autodiff<Scalar, States, Inputs>, States, Inputs> function_model(
     const F& function, const FunctionOptions<States, Inputs>& options) {
   return {{.states = options.states,
            .inputs = options.inputs,
            .angles = options.angles,
-           .features = [](const auto& x, const auto& u, auto& z) { z << x, u; },
-           .feature_count = options.states + options.inputs,
-           .output_scale = options.output_scale},
+           .output_scale = options.output_scale,
+           .raw_angles = true,
+           .integration = options.integration},
           {function, options}};
 }
 

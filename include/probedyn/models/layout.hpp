@@ -1,13 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "probedyn/core/result.hpp"
-#include "probedyn/core/types.hpp"
+#include "probedyn/models/dynamics.hpp"
 
 namespace probedyn {
 
@@ -17,7 +18,8 @@ inline constexpr Index max_features = 65536;
 
 /// How a model is put together around its learned part g:
 ///
-///     f(x, u) = known(x, u) + output_scale * g(features(x, u) / feature_scale)   in the learned rows.
+///     f(x, u) = known(x, u) + output_scale * g((features(x, u) - centre) / feature_scale)   in the learned
+///     rows.
 ///
 /// Unless `features` is given, the features are the states in order, each angle as its cosine then its sine,
 /// followed by the inputs.
@@ -39,20 +41,37 @@ struct Layout {
 
   /// Fills the known part of f, which is zero on entry.
   std::function<void(const State& x, const Input& u, State& f)> known{};
-  std::vector<Index> learned_rows{};  ///< the rows of f that have a learned part; all if empty
+  std::vector<Index> learned_rows{};  ///< the rows of f that have a learned part; if empty, all but `rates`
 
-  std::vector<double> feature_scale{};  ///< the typical size of each feature; ones if empty
-  std::vector<double> output_scale{};   ///< the typical size of each learned part; ones if empty
+  /// The typical size of each feature and of each learned part. If empty, a network's come from the data, and
+  /// any other model's are ones.
+  std::vector<double> feature_scale{};
+  std::vector<double> output_scale{};
+  std::vector<double> feature_centre{};  ///< goes with feature_scale; zeros if empty
+
+  /// Pairs of states {position, speed}: the first's row of f is the second.
+  std::vector<std::array<Index, 2>> rates{};
+  bool raw_angles = false;  ///< makes each angle one feature, as it is
+
+  /// By default a model with `known` or `rates` is a differential equation, and any other takes Euler steps.
+  std::optional<Integration> integration{};
 
   bool is_angle(Index state) const { return listed(angles, state); }
   bool is_ignored(Index state) const { return listed(ignored_states, state); }
 
-  Index count_outputs() const { return learned_rows.empty() ? states : std::ssize(learned_rows); }
+  bool has_rate(Index state) const {
+    return std::any_of(rates.begin(), rates.end(), [state](const auto& pair) { return pair[0] == state; });
+  }
+
+  Index count_outputs() const {
+    return learned_rows.empty() ? states - std::ssize(rates) : std::ssize(learned_rows);
+  }
 
   Index count_features() const {
     if (features) return feature_count;
     Index count = ignore_inputs ? 0 : inputs;
-    for (Index i = 0; i < std::min(states, max_states); ++i) count += is_ignored(i) ? 0 : is_angle(i) ? 2 : 1;
+    for (Index i = 0; i < std::min(states, max_states); ++i)
+      count += is_ignored(i) ? 0 : is_angle(i) && !raw_angles ? 2 : 1;
     return count;
   }
 
@@ -64,17 +83,24 @@ struct Layout {
     if (states > max_states || inputs > max_inputs || count_features() > max_features) {
       return {Status::too_large, "a model has at most 1024 states, 256 inputs and 65536 features"};
     }
-    for (std::vector<Index> list : {angles, ignored_states, learned_rows}) {
+    std::vector<Index> positions, speeds;
+    for (const auto& [position, speed] : rates) positions.push_back(position), speeds.push_back(speed);
+    for (std::vector<Index> list : {angles, ignored_states, learned_rows, positions, speeds}) {
       std::sort(list.begin(), list.end());
       if (!list.empty() && (list.front() < 0 || list.back() >= states ||
                             std::adjacent_find(list.begin(), list.end()) != list.end())) {
         return {Status::invalid_option,
-                "angles, ignored_states and learned_rows must name distinct states, from 0"};
+                "angles, ignored_states, learned_rows and rates must name distinct states, from 0"};
       }
     }
+    if (count_outputs() < 1) return {Status::wrong_size, "`rates` leaves no row to learn"};
     if (count_features() < 1) return {Status::wrong_size, "the model has no features; is feature_count set?"};
     if (Outcome outcome = check_scale("feature_scale", feature_scale, count_features()); !outcome)
       return outcome;
+    const auto finite = [](double entry) { return std::isfinite(entry); };
+    if (!feature_centre.empty() &&
+        (feature_centre.size() != feature_scale.size() || !std::ranges::all_of(feature_centre, finite)))
+      return {Status::invalid_option, "feature_centre needs a finite entry for each of feature_scale"};
     return check_scale("output_scale", output_scale, count_outputs());
   }
 

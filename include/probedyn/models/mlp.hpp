@@ -115,6 +115,34 @@ class Mlp {
     }
   }
 
+  void rescale(Scalar* theta, const Vector<Scalar>& gain, const Vector<Scalar>& shift,
+               const Vector<Scalar>& output_gain) const {
+    const bool deep = !layers_.empty();
+    const Index units = deep ? layers_.front().width : outputs_;
+    for (Index unit = 0; unit < units; ++unit) {
+      const auto weight = [&](Index i) -> Scalar& {
+        return theta[deep ? i * units + unit : output_row(unit) + i];
+      };
+      for (Index i = 0; i < inputs_; ++i) {
+        weight(inputs_) += weight(i) * shift(i);
+        weight(i) *= gain(i);
+      }
+    }
+    for (Index k = 0; k < outputs_; ++k) {
+      for (Index i = output_row(k); i < output_row(k + 1); ++i) theta[i] *= output_gain(k);
+    }
+  }
+
+  std::vector<Index> hidden() const {
+    std::vector<Index> widths;
+    widths.reserve(layers_.size());
+    for (const Layer& layer : layers_) widths.push_back(layer.width);
+    return widths;
+  }
+
+  /// Where the output layer starts in theta.
+  Index output_start() const { return output_start_; }
+
   void serialise(Archive auto& archive) {
     for (const Layer& layer : layers_) archive.expect(layer.width);
   }

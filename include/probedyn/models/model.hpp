@@ -4,16 +4,17 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <utility>
 #include <vector>
 
+#include "probedyn/models/known_dynamics.hpp"
 #include "probedyn/models/layout.hpp"
 #include "probedyn/models/regressor.hpp"
+#include "probedyn/models/scales.hpp"
 
 namespace probedyn {
 
-/// The drift f(x, u; theta) of x' = x + dt f(x, u): a Layout, a Regressor and its parameters.
+/// The drift f(x, u; theta): a Layout, a Regressor and its parameters.
 ///
 /// A model that fails check() may be handed on, and what receives it reports the same failure, but it must
 /// not be evaluated. Calls with output arguments allocate nothing. They use scratch space inside the model,
@@ -31,14 +32,20 @@ class Model {
   Model(Layout<Scalar, States, Inputs> layout, R regressor)
       : layout_(std::move(layout)), regressor_(std::move(regressor)), outcome_(validate()) {
     if (!outcome_) layout_ = {.states = std::max(States, 1), .inputs = std::max(Inputs, 1)};
+    coordinates_ = Coordinates(layout_.angles);
+    const bool physical = layout_.known || !layout_.rates.empty();
+    integration_ = layout_.integration.value_or(physical ? Integration::runge_kutta : Integration::euler);
+    rows_ = layout_.learned_rows;
     for (Index i = 0; i < states(); ++i) {
-      if (!layout_.is_ignored(i)) sources_.push_back({i, layout_.is_angle(i)});
-    }
-    for (Index k = 0; k < layout_.count_outputs(); ++k) {
-      rows_.push_back(layout_.learned_rows.empty() ? k : layout_.learned_rows[k]);
+      if (!layout_.is_ignored(i)) sources_.push_back({i, layout_.is_angle(i) && !layout_.raw_angles});
+      if (layout_.learned_rows.empty() && !layout_.has_rate(i)) rows_.push_back(i);
     }
     feature_gain_ = scale(layout_.feature_scale, layout_.count_features()).cwiseInverse();
+    feature_centre_ = scale(layout_.feature_centre, features());
+    if (layout_.feature_centre.empty()) feature_centre_.setZero();
     output_scale_ = scale(layout_.output_scale, outputs());
+    finds_feature_scales_ = rescalable && layout_.feature_scale.empty();
+    finds_output_scales_ = rescalable && layout_.output_scale.empty();
     if (outcome_) theta_ = regressor_.prior().start;
     z_ = z_shifted_ = feature_gain_;
     y_ = output_scale_;
@@ -55,13 +62,20 @@ class Model {
   Index outputs() const { return std::ssize(rows_); }
   const std::vector<Index>& learned_rows() const { return rows_; }
   const std::vector<Index>& angles() const { return layout_.angles; }
+  const Coordinates& coordinates() const { return coordinates_; }
+  Integration integration() const { return integration_; }
   bool learns_inputs() const { return !layout_.ignore_inputs; }
   bool has_feature(Index state) const { return !layout_.is_ignored(state); }
-  const Vector<Scalar>& output_scale() const { return output_scale_; }
   std::array<Index, 4> shape() const { return {states(), inputs(), outputs(), theta_.size()}; }
   const R& regressor() const { return regressor_; }
   const Vector<Scalar>& parameters() const { return theta_; }
   Vector<Scalar>& parameters() { return theta_; }
+
+  /// As it was given. The scales in force are those below.
+  const Layout<Scalar, States, Inputs>& layout() const { return layout_; }
+  const Vector<Scalar>& feature_centre() const { return feature_centre_; }
+  const Vector<Scalar>& feature_gain() const { return feature_gain_; }  ///< one over the scale
+  const Vector<Scalar>& output_scale() const { return output_scale_; }
 
   /// f(x, u). The arguments must have the model's sizes.
   void drift(const State& x, const Input& u, State& f) const {
@@ -85,35 +99,38 @@ class Model {
     regressor_.differentiate(theta_.data(), z_.data(), y_.data(), &J(0, first), J.rows());
   }
 
-  /// A = df/dx and B = df/du. The learned part is differentiated exactly; the features and the known part,
-  /// which may be plain functions, by central differences.
+  /// A = df/dx and B = df/du. They are exact, but for the layout's callbacks, which are differenced.
   void linearise(const State& x, const Input& u, Matrix<Scalar, States, States>& A,
                  Matrix<Scalar, States, Inputs>& B) const {
-    A.resize(states(), states());
-    B.resize(states(), inputs());
-    x_ = x;
-    u_ = u;
+    A.setZero(states(), states());
+    B.setZero(states(), inputs());
     encode(x, u, z_);
     regressor_.slope(theta_.data(), z_.data(), slope_.data());
-    for (Index i = 0; i < states(); ++i) A.col(i) = derivative_along(x_(i));
-    for (Index i = 0; i < inputs(); ++i) B.col(i) = derivative_along(u_(i));
+    for (const auto& [position, speed] : layout_.rates) A(position, speed) = 1;
+    if (!layout_.features) add_plain_slopes(A, B);
+    if (!layout_.features && !layout_.known) return;
+    x_ = x;
+    u_ = u;
+    for (Index i = 0; i < states(); ++i) A.col(i) += callback_slope(x_(i));
+    for (Index i = 0; i < inputs(); ++i) B.col(i) += callback_slope(u_(i));
+  }
+
+  /// The features in the plant's units.
+  void raw_features(const State& x, const Input& u, Vector<Scalar>& z) const {
+    if (layout_.features) return layout_.features(x, u, z);
+    Index next = 0;
+    for (const auto& [state, angle] : sources_) {
+      const Scalar value = x(state);
+      if (angle) z(next++) = std::cos(value);
+      z(next++) = angle ? std::sin(value) : value;
+    }
+    for (Index i = 0; next < features(); ++i) z(next++) = u(i);
   }
 
   /// The scaled features.
   void encode(const State& x, const Input& u, Vector<Scalar>& z) const {
-    if (layout_.features) {
-      layout_.features(x, u, z);
-      z.array() *= feature_gain_.array();
-      return;
-    }
-    Index next = 0;
-    const auto put = [&](Scalar value) { z(next) = value * feature_gain_(next), ++next; };
-    for (const auto& [state, angle] : sources_) {
-      const Scalar value = x(state);
-      if (angle) put(std::cos(value));
-      put(angle ? std::sin(value) : value);
-    }
-    for (Index i = 0; next < features(); ++i) put(u(i));
+    raw_features(x, u, z);
+    for (Index i = 0; i < features(); ++i) z(i) = (z(i) - feature_centre_(i)) * feature_gain_(i);
   }
 
   /// What the regressor should return at (x, u) for the drift to be `observed`.
@@ -122,22 +139,80 @@ class Model {
     for (Index k = 0; k < outputs(); ++k) y(k) = (observed(rows_[k]) - f_(rows_[k])) / output_scale_(k);
   }
 
-  /// Wraps the angles in a difference of states to [-pi, pi].
-  void wrap(State& difference) const {
-    constexpr Scalar pi = std::numbers::pi_v<Scalar>;
-    for (const Index i : angles()) {
-      if (std::abs(difference(i)) > pi) difference(i) = std::remainder(difference(i), 2 * pi);
+  /// Whether calibrate() has anything to set.
+  bool needs_scales() const { return suitable || finds_feature_scales_ || finds_output_scales_; }
+
+  /// How calibrate() changed the units: the old z is gain * z + shift, and the new y is output_gain * y.
+  struct Rescaling {
+    const Vector<Scalar>&gain, &shift, &output_gain;
+  };
+
+  /// Takes measured scales, where none were given. With `keep` the model stays the same function; without, a
+  /// network's weights stay, as suits one that has learned nothing. The result lasts until the next call of
+  /// any member. Allocates nothing.
+  Rescaling calibrate(const Scales<Scalar>& scales, bool keep) {
+    z_.setOnes();
+    z_shifted_.setZero();
+    y_.setOnes();
+    if (finds_feature_scales_) {
+      for (Index i = 0, source = 0; i < features(); ++i, ++source) {
+        const bool is_state = !layout_.features && source < std::ssize(sources_);
+        if (is_state && sources_[source].angle) {  // a cosine and a sine have their scales
+          ++i;
+          continue;
+        }
+        const Scalar reach = (is_state ? headroom : 1) * scales.reach(i);
+        z_(i) = feature_gain_(i) * reach;
+        z_shifted_(i) = feature_gain_(i) * (scales.centre(i) - feature_centre_(i));
+        feature_gain_(i) = 1 / reach;
+        feature_centre_(i) = scales.centre(i);
+      }
     }
+    if (finds_output_scales_) {
+      y_ = output_scale_.cwiseQuotient(scales.output);
+      output_scale_ = scales.output;
+    }
+    if constexpr (suitable) regressor_.suit(scales, theta_.data(), keep);
+    if constexpr (rescalable) {
+      if (keep) regressor_.rescale(theta_.data(), z_, z_shifted_, y_);
+    }
+    return {z_, z_shifted_, y_};
+  }
+
+  /// Takes what a model of the same make has learned. Unlike assignment it never allocates.
+  void adopt(const Model& other) {
+    if constexpr (suitable) regressor_ = other.regressor_;
+    theta_ = other.theta_;
+    feature_centre_ = other.feature_centre_;
+    feature_gain_ = other.feature_gain_;
+    output_scale_ = other.output_scale_;
   }
 
   void serialise(Archive auto& archive) {
-    archive.expect(sizeof(Scalar), states(), inputs(), features(), theta_.size(), rows_, layout_.angles,
-                   layout_.ignored_states);
-    if constexpr (requires { regressor_.serialise(archive); }) archive(regressor_);
-    archive(feature_gain_, output_scale_, theta_);
+    archive.section("model", 2, [&](int version) {
+      archive.expect(sizeof(Scalar), states(), inputs(), features(), theta_.size(), rows_, layout_.angles,
+                     layout_.ignored_states);
+      if constexpr (requires { regressor_.serialise(archive); }) archive(regressor_);
+      archive.sized(feature_gain_, output_scale_, theta_);
+      if (version >= 2) {
+        archive.expect(layout_.rates);
+        archive.sized(feature_centre_, integration_, finds_feature_scales_, finds_output_scales_);
+      } else {
+        feature_centre_.setZero();
+        integration_ = Integration::euler;
+        finds_feature_scales_ = finds_output_scales_ = false;
+      }
+    });
   }
 
  private:
+  static constexpr bool rescalable = requires(const R& regressor, Scalar* theta, const Vector<Scalar>& v) {
+    regressor.rescale(theta, v, v, v);
+  };
+  static constexpr bool suitable = SuitedRegressor<R>;
+
+  static constexpr Scalar headroom = Scalar(1.5);  // on a state's reach, since exploration will widen it
+
   struct Source {
     Index state;
     bool angle;
@@ -149,6 +224,7 @@ class Model {
   }
 
   Outcome validate() const {
+    if (Outcome outcome = regressor_.check(); !outcome && suitable) return outcome;
     if (Outcome outcome = layout_.check(); !outcome) return outcome;
     if (Outcome outcome = regressor_.check(); !outcome) return outcome;
     if (regressor_.inputs() != layout_.count_features() || regressor_.outputs() != layout_.count_outputs()) {
@@ -159,12 +235,13 @@ class Model {
     if (size > max_jacobian_size / regressor_.outputs())
       return {Status::too_large, "parameters times learned rows may not exceed 2,000,000"};
     if (size < 1 || prior.deviation.size() != size ||
+        (prior.stride.size() != 0 && prior.stride.size() != size) ||
         (!prior.group.empty() && std::ssize(prior.group) != size)) {
       return {Status::wrong_size, "the prior needs a start and a deviation for each parameter"};
     }
     const auto labelled = [size](int group) { return group >= 0 && group < size; };
     if (!prior.start.allFinite() || !prior.deviation.allFinite() || !(prior.deviation.array() > 0).all() ||
-        !std::all_of(prior.group.begin(), prior.group.end(), labelled)) {
+        !std::all_of(prior.group.begin(), prior.group.end(), labelled) || !(prior.freedom > 0)) {
       return {Status::invalid_option,
               "the prior needs a finite start, positive deviations and groups counted from 0"};
     }
@@ -174,40 +251,49 @@ class Model {
   void known(const State& x, const Input& u, State& f) const {
     f.setZero(states());
     if (layout_.known) layout_.known(x, u, f);
+    for (const auto& [position, speed] : layout_.rates) f(position) += x(speed);
   }
 
-  /// df/d(entry), where `entry` is an element of x_ or u_.
-  const State& derivative_along(Scalar& entry) const {
-    const Scalar centre = entry;
-    const Scalar step =
-        std::cbrt(std::numeric_limits<Scalar>::epsilon()) * std::max<Scalar>(1, std::abs(centre));
-    entry = centre + step;
-    encode(x_, u_, z_shifted_);
-    known(x_, u_, f_shifted_);
-    entry = centre - step;
-    encode(x_, u_, z_);
-    known(x_, u_, f_);
-    entry = centre;
+  /// The learned part's share of A and B, by the chain rule through the standard features in z_.
+  void add_plain_slopes(Matrix<Scalar, States, States>& A, Matrix<Scalar, States, Inputs>& B) const {
+    const auto raw = [&](Index i) { return z_(i) / feature_gain_(i) + feature_centre_(i); };
+    for (Index k = 0; k < outputs(); ++k) {
+      const auto slope = [&](Index i) { return output_scale_(k) * slope_(i, k) * feature_gain_(i); };
+      Index i = 0;
+      for (const auto& [state, angle] : sources_) {
+        A(rows_[k], state) += angle ? slope(i + 1) * raw(i) - slope(i) * raw(i + 1) : slope(i);
+        i += angle ? 2 : 1;
+      }
+      for (Index input = 0; i < features(); ++input) B(rows_[k], input) = slope(i++);
+    }
+  }
+
+  /// The callbacks' share of df/d(entry), where `entry` is an element of x_ or u_.
+  const State& callback_slope(Scalar& entry) const {
+    const Scalar span = detail::straddle(entry, [&](bool above) {
+      State& f = (above ? f_shifted_ : f_).setZero();
+      if (layout_.known) layout_.known(x_, u_, f);
+      if (layout_.features) encode(x_, u_, above ? z_shifted_ : z_);
+    });
     f_shifted_ -= f_;
-    for (Index k = 0; k < outputs(); ++k)
+    for (Index k = 0; layout_.features && k < outputs(); ++k)
       f_shifted_(rows_[k]) += output_scale_(k) * slope_.col(k).dot(z_shifted_ - z_);
-    return f_shifted_ /= 2 * step;
+    return f_shifted_ /= span;
   }
 
   Layout<Scalar, States, Inputs> layout_;
   R regressor_;
   Outcome outcome_;
+  Coordinates coordinates_;
+  Integration integration_ = Integration::euler;
   std::vector<Source> sources_;
   std::vector<Index> rows_;
-  Vector<Scalar> feature_gain_, output_scale_, theta_;
+  Vector<Scalar> feature_centre_, feature_gain_, output_scale_, theta_;
+  bool finds_feature_scales_ = false, finds_output_scales_ = false;
   mutable Vector<Scalar> z_, z_shifted_, y_;
   mutable Matrix<Scalar> slope_;
   mutable State x_, f_, f_shifted_;
   mutable Input u_;
 };
-
-/// A Model, with any regressor and sizes.
-template <class M>
-concept DynamicsModel = std::same_as<M, Model<typename M::Learned, M::fixed_states, M::fixed_inputs>>;
 
 }  // namespace probedyn

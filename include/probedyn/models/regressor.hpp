@@ -6,7 +6,7 @@
 
 #include "probedyn/core/archive.hpp"
 #include "probedyn/core/result.hpp"
-#include "probedyn/core/types.hpp"
+#include "probedyn/models/scales.hpp"
 
 namespace probedyn {
 
@@ -22,6 +22,9 @@ struct Prior {
   /// Optional, one label from 0 for each parameter. Without labels the prior is Gaussian. With them it has
   /// heavy tails, and refits rescale each group's deviations to suit the data.
   std::vector<int> group{};
+  Scalar freedom = Scalar(0.5);  ///< of those tails, a Student-t law. The less, the sparser the fit
+  /// Optional: how far each parameter may move at once. A long step can cross a pole of a user's function.
+  Vector<Scalar> stride{};
 };
 
 /// A function y = g(z; theta) with its derivatives: the learned part of a Model. It holds no parameters.
@@ -35,6 +38,13 @@ struct Prior {
 ///     slope(theta, z, D)                        D[k * inputs() + i] = dy_k / dz_i
 ///     linear                                    whether y is linear in theta, which holds an equal run
 ///                                               of parameters for each output in turn
+///
+/// It may also have one of two members, by which learners fit it to the sizes that they measure:
+///
+///     rescale(theta, gain, shift, output_gain)  keeps the function, when the old z is gain * z + shift and
+///     the
+///                                               new y is output_gain * y
+///     suit(scales, theta)                       sets its prior from them; prior() then returns a reference
 template <class R>
 concept Regressor = std::copyable<R> && Real<typename R::Scalar> &&
                     requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {
@@ -47,5 +57,11 @@ concept Regressor = std::copyable<R> && Real<typename R::Scalar> &&
                       regressor.differentiate(in, in, out, out, Index{});
                       regressor.slope(in, in, out);
                     };
+
+/// One whose prior follows the scales.
+template <class R>
+concept SuitedRegressor =
+    Regressor<R> && requires(R& regressor, const Scales<typename R::Scalar>& scales,
+                             typename R::Scalar* theta) { regressor.suit(scales, theta, true); };
 
 }  // namespace probedyn

@@ -76,9 +76,12 @@ class SquareRoot {
     for (Index j = 0; j < size(); ++j) out.head(j + 1) += factor_.col(j).head(j + 1).cwiseAbs2();
   }
 
+  /// log det P
+  Scalar log_determinant() const { return 2 * factor_.diagonal().array().abs().log().sum(); }
+
   void serialise(Archive auto& archive) {
     archive.expect(size());
-    archive(factor_);
+    archive.sized(factor_);
   }
 
  private:

@@ -25,23 +25,23 @@ class LimitedStep {
 
   /// H must be positive definite.
   template <Dense Gradient, Dense Cross>
-  void solve(const InputSet<Scalar, Inputs>& limits, const Input& previous, const Input& u,
+  void solve(const InputSet<Scalar, Inputs>& limits, const Input& previous, Index changes, const Input& u,
              const Matrix<Scalar>& H, const Gradient& g, const Cross& G, Input& k, Matrix<Scalar>& K) {
     lu_.compute(H);
     divide(g, k);
     point_ = aim_ = u - k;
-    limits.project(previous, point_);
+    limits.project(previous, point_, changes);
     pull_ = -G;
     if (point_ != aim_) {
       const Scalar rate = 1 / H.norm();
       for (int iteration = 0; iteration < (u.size() == 1 ? 1 : 40); ++iteration) {
         k = point_ - u;
         point_ = aim_ = point_ - rate * (g + H.lazyProduct(k));
-        limits.project(previous, point_);
+        limits.project(previous, point_, changes);
       }
       // The solution is a fixed point of projected gradient descent. With T the projection's derivative, its
       // sensitivity solves (I - T + rate T H) K = -rate T G.
-      differentiate_projection(limits, previous);
+      differentiate_projection(limits, previous, changes);
       system_ = rate * tangent_.lazyProduct(H) - tangent_;
       system_.diagonal().array() += 1;
       pull_ = -rate * tangent_.lazyProduct(G);
@@ -60,12 +60,13 @@ class LimitedStep {
     lu_.matrixLU().template triangularView<Eigen::Upper>().solveInPlace(out);
   }
 
-  void differentiate_projection(const InputSet<Scalar, Inputs>& limits, const Input& previous) {
+  void differentiate_projection(const InputSet<Scalar, Inputs>& limits, const Input& previous,
+                                Index changes) {
     for (Index i = 0; i < aim_.size(); ++i) {
       const Scalar step = std::copysign(Scalar(1e-3) * limits.reach()(i), aim_(i) - point_(i));
       nudged_ = aim_;
       nudged_(i) += step;
-      limits.project(previous, nudged_);
+      limits.project(previous, nudged_, changes);
       tangent_.col(i) = (nudged_ - point_) / step;
     }
   }

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <limits>
 
-#include "probedyn/models/model.hpp"
+#include "probedyn/models/dynamics.hpp"
 
 namespace probedyn::detail {
 
 /// The gradient and a positive semidefinite Hessian of a cost in z = (x, u), by central differences.
-template <DynamicsModel M>
+template <Dynamics M>
 class QuadraticCost {
  public:
   using Scalar = typename M::Scalar;
@@ -25,6 +25,11 @@ class QuadraticCost {
         step_(gradient.size()),
         bend_(gradient.size()),
         rest_(gradient.size(), gradient.size()) {}
+
+  void clear() {
+    gradient.setZero();
+    hessian.setZero();
+  }
 
   template <class Cost>
   void expand(const Cost& cost, const typename M::State& x, const typename M::Input& u) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "probedyn/design/setting.hpp"
+#include "probedyn/models/stepper.hpp"
 
 namespace probedyn::detail {
 
@@ -35,11 +36,9 @@ class LocalView {
     now.model.linearise(now.x, now.previous, A_, push);
     push *= now.setting.amplitude;
 
-    Scalar fastest = 0;
+    Scalar fastest = fastest_rate(A_);
     for (Index i = 0; i < centre.size(); ++i) {
       place(now, i);
-      // Sum over j of |A_ij A_ji| is about a squared eigenvalue, whatever the units of the states.
-      fastest = std::max(fastest, std::sqrt(A_.row(i).transpose().cwiseProduct(A_.col(i)).cwiseAbs().sum()));
       push.row(i).array() *= now.setting.inputs.reach().transpose().array();
       const Scalar strength = push.row(i).norm();
       if (strength > 0) push.row(i) /= strength;

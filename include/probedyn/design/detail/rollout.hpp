@@ -1,10 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "probedyn/design/setting.hpp"
+#include "probedyn/models/stepper.hpp"
 
 namespace probedyn::detail {
 
@@ -22,7 +21,8 @@ class Rollout {
         u(M::Input::Zero(model.inputs())),
         drift_(x),
         last_drift_(x),
-        previous_(u) {}
+        previous_(u),
+        stepper_(model) {}
 
   void start(const Situation<M>& now) {
     x = now.x;
@@ -38,41 +38,32 @@ class Rollout {
         previous_ = u;
         now.setting.input_for(x, excitation, previous_, u, std::max<Index>(count / now.setting.hold, 1));
       }
-      now.model.drift(x, u, drift_);
-      // n steps of x += dt f sum to n dt f + (n - 1) dt (f - last f) / 2, when f changes at a steady rate.
-      const Scalar step = now.setting.dt * static_cast<Scalar>(count);
-      const Scalar bend = (step - now.setting.dt) / 2;
-      for (Index i = 0; i < x.size(); ++i) {
-        x(i) += step * drift_(i) + (started_ ? bend * (drift_(i) - last_drift_(i)) : 0);
-        last_drift_(i) = drift_(i);
+      if (now.model.integration() == Integration::euler) {
+        skip(now, count);
+      } else {
+        stepper_.advance(now.model, now.setting.dt, x, u, count);
       }
       now.setting.saturation.clamp(x);
-      started_ = true;
     }
   }
 
  private:
+  /// n steps of x += dt f sum to n dt f + (n - 1) dt (f - last f) / 2, when f changes at a steady rate.
+  void skip(const Situation<M>& now, Index count) {
+    now.model.drift(x, u, drift_);
+    const Scalar step = now.setting.dt * static_cast<Scalar>(count);
+    const Scalar bend = (step - now.setting.dt) / 2;
+    for (Index i = 0; i < x.size(); ++i) {
+      x(i) += step * drift_(i) + (started_ ? bend * (drift_(i) - last_drift_(i)) : 0);
+      last_drift_(i) = drift_(i);
+    }
+    started_ = true;
+  }
+
   typename M::State drift_, last_drift_;
   typename M::Input previous_;
+  Stepper<M> stepper_;
   bool started_ = false;
 };
-
-/// How far x is outside the region, in units of the region's radius; 0 inside.
-template <DynamicsModel M>
-typename M::Scalar excess(const M& model, const typename Setting<M>::StateBounds& region,
-                          const typename M::State& x) {
-  using Scalar = typename M::Scalar;
-  Scalar worst = 0;
-  for (Index i = 0; i < x.size(); ++i) {
-    if (x(i) >= region.lower(i) && x(i) <= region.upper(i)) continue;
-    if (!region.closed(i)) return 1;
-    Scalar offset = x(i) - region.centre(i);
-    if (std::find(model.angles().begin(), model.angles().end(), i) != model.angles().end()) {
-      offset = std::remainder(offset, 2 * std::numbers::pi_v<Scalar>);
-    }
-    worst = std::max(worst, std::abs(offset) / region.radius(i) - 1);
-  }
-  return worst;
-}
 
 }  // namespace probedyn::detail

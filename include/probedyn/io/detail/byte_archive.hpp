@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "probedyn/core/archive.hpp"
@@ -26,7 +27,8 @@ class ByteArchive {
   static constexpr bool loading = Loading;
 
   ByteArchive() = default;
-  explicit ByteArchive(std::string_view bytes) : unread_(bytes) {}
+  /// Format 1 has no headers on its sections, all of which are of version 1.
+  explicit ByteArchive(std::string_view bytes, bool headers = true) : unread_(bytes), headers_(headers) {}
 
   template <class... Ts>
   void operator()(Ts&... values) {
@@ -46,6 +48,45 @@ class ByteArchive {
     }
   }
 
+  template <class... Ts>
+  void sized(Ts&... values) {
+    const bool outer = std::exchange(keep_sizes_, true);
+    (transfer(values), ...);
+    keep_sizes_ = outer;
+  }
+
+  void require(bool holds) {
+    if (Loading && !holds) fail();
+  }
+
+  /// A section is its name, its version, its length and its body.
+  template <std::invocable<int> Body>
+  void section(std::string_view name, int latest, Body body) {
+    if (failed_) return;
+    const bool outer_sizes = std::exchange(keep_sizes_, false);
+    const std::string_view outer_name = std::exchange(section_, name);
+    if (!headers_) {
+      body(1);
+    } else if constexpr (Loading) {
+      load_section(name, latest, body);
+    } else {
+      expect(std::string(name), latest, std::size_t{0});
+      const std::size_t start = written_.size();
+      body(latest);
+      const auto length = static_cast<std::int64_t>(written_.size() - start);
+      std::memcpy(written_.data() + start - sizeof length, &length, sizeof length);
+    }
+    keep_sizes_ = outer_sizes;
+    if (!failed_) section_ = outer_name;
+  }
+
+  /// Passes over the rest of the section, for a migration that rebuilds it from elsewhere.
+  void skip_rest() { unread_ = {}; }
+
+  /// Where loading failed, and whether that was for a version that this release does not know.
+  std::string_view failed_section() const { return section_; }
+  bool met_newer() const { return newer_; }
+
   const std::string& bytes() const { return written_; }
 
   /// Whether loading used every byte and met every expectation.
@@ -55,6 +96,21 @@ class ByteArchive {
   void fail() {
     failed_ = true;
     unread_ = {};
+  }
+
+  template <class Body>
+  void load_section(std::string_view name, int latest, Body& body) {
+    std::int64_t version = 0;
+    expect(std::string(name));
+    transfer(version);
+    const std::size_t length = count(0);
+    newer_ = version > latest;
+    if (failed_ || newer_ || version < 1) return fail();
+    const std::string_view rest = unread_.substr(length);
+    unread_ = unread_.substr(0, length);
+    body(static_cast<int>(version));
+    if (!matched()) return fail();
+    unread_ = rest;
   }
 
   void raw(void* data, std::size_t size) {
@@ -100,6 +156,7 @@ class ByteArchive {
       const auto fits = [](Index size, int fixed) { return fixed == Dynamic ? size >= 0 : size == fixed; };
       const auto room = static_cast<Index>(unread_.size() / sizeof(typename M::Scalar));
       if (!fits(rows, M::RowsAtCompileTime) || !fits(cols, M::ColsAtCompileTime)) return fail();
+      if (keep_sizes_ && (rows != matrix.rows() || cols != matrix.cols())) return fail();
       if (rows > 0 && cols > room / rows) return fail();
       matrix.resize(rows, cols);
     }
@@ -120,6 +177,7 @@ class ByteArchive {
   template <class T>
   void transfer(std::vector<T>& values) {
     const std::size_t size = count(values.size());
+    if (keep_sizes_ && size != values.size()) return fail();
     if constexpr (Loading) values.resize(size);
     for (T& value : values) transfer(value);
   }
@@ -134,7 +192,8 @@ class ByteArchive {
 
   std::string written_;
   std::string_view unread_;
-  bool failed_ = false;
+  std::string_view section_;
+  bool headers_ = true, keep_sizes_ = false, failed_ = false, newer_ = false;
 };
 
 using ByteWriter = ByteArchive<false>;

@@ -18,7 +18,8 @@ class AdaptivePrior {
       : mean_(prior.start),
         nominal_(prior.deviation.cwiseAbs2()),
         precision_(nominal_.cwiseInverse()),
-        group_(prior.group) {
+        group_(prior.group),
+        freedom_(prior.freedom) {
     const Index groups = group_.empty() ? 0 : *std::max_element(group_.begin(), group_.end()) + 1;
     scale_ = moved_ = determined_ = Vector<Scalar>::Ones(groups);
   }
@@ -29,8 +30,8 @@ class AdaptivePrior {
   Scalar penalty(const Vector<Scalar>& theta) const { return (theta - mean_).cwiseAbs2().dot(precision_); }
 
   /// One step towards the scales of greatest evidence (MacKay 1992), given the posterior's mean and
-  /// variances.
-  void adapt(const Vector<Scalar>& theta, const Vector<Scalar>& variance) {
+  /// variances. A `bold` step has the same fixed point, and prunes in far fewer iterations.
+  void adapt(const Vector<Scalar>& theta, const Vector<Scalar>& variance, bool bold = false) {
     if (group_.empty()) return;
     moved_.setConstant(pseudo_count * usual_scale_);
     determined_.setConstant(pseudo_count);
@@ -40,9 +41,17 @@ class AdaptivePrior {
     }
     scale_ = (scale_.array() * moved_.array() / determined_.array()).sqrt();  // half a step, for stability
     for (Index i = 0; i < theta.size(); ++i) {
-      precision_(i) =
-          (freedom + 1) / (freedom * nominal_(i) * scale_(group_[i]) + squared_shift(theta, i) + variance(i));
+      const Scalar spread = freedom_ * nominal_(i) * scale_(group_[i]) + squared_shift(theta, i);
+      precision_(i) = bold ? (freedom_ + std::max<Scalar>(1 - variance(i) * precision_(i), 0)) / spread
+                           : (freedom_ + 1) / (spread + variance(i));
     }
+  }
+
+  /// Moves to a prior of other widths, keeping what the evidence has made of each.
+  void follow(const Prior<Scalar>& prior) {
+    mean_ = prior.start;
+    precision_.array() *= nominal_.array() / prior.deviation.array().square();
+    nominal_ = prior.deviation.cwiseAbs2();
   }
 
   /// Starts again from theta, with every deviation a `share` of its nominal one.
@@ -53,11 +62,14 @@ class AdaptivePrior {
     precision_ = (usual_scale_ * nominal_).cwiseInverse();
   }
 
-  void serialise(Archive auto& archive) { archive(mean_, precision_, scale_, usual_scale_); }
+  void serialise(Archive auto& archive) {
+    archive.section("prior", 2, [&](int version) {
+      archive.sized(mean_, precision_, scale_, usual_scale_);
+      if (version >= 2) archive.sized(nominal_);
+    });
+  }
 
  private:
-  /// Of the Student-t law.
-  static constexpr Scalar freedom = Scalar(0.5);
   /// Parameters' worth of belief in the nominal scale.
   static constexpr Scalar pseudo_count = 6;
 
@@ -67,6 +79,7 @@ class AdaptivePrior {
 
   Vector<Scalar> mean_, nominal_, precision_;
   std::vector<int> group_;
+  Scalar freedom_;
   Vector<Scalar> scale_, moved_, determined_;
   Scalar usual_scale_ = 1;
 };

@@ -1,22 +1,33 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+
 #include "probedyn/learn/detail/sample.hpp"
 #include "probedyn/learn/information.hpp"
 
 namespace probedyn::detail {
+
+/// The share of a step, at most 1, that moves no parameter by more than its stride, if there are strides.
+template <Real Scalar>
+Scalar allowed_share(const Vector<Scalar>& step, Scalar length, const Vector<Scalar>& stride) {
+  if (stride.size() == 0) return 1;
+  return 1 / std::max<Scalar>(std::abs(length) * step.cwiseQuotient(stride).cwiseAbs().maxCoeff(), 1);
+}
 
 /// The Kalman update of theta by a linearised sample, one output at a time. `distrust` times the squared
 /// error is added to the noise, so that a large error moves a nonlinear model only as far as its
 /// linearisation holds. `correct(k, j, variance)` returns the gain for output k.
 template <Real Scalar, class Correct>
 void kalman_step(Sample<Scalar>& sample, Vector<Scalar>& theta, const Information<Scalar>& information,
-                 Scalar distrust, Correct correct) {
+                 Scalar distrust, const Vector<Scalar>& stride, Correct correct) {
   const Scalar extra_noise = distrust * sample.error.squaredNorm();
   for (Index k = 0; k < sample.error.size(); ++k) {
     const Vector<Scalar>& gain = correct(k, &sample.J(0, k), information.noise()(k) + extra_noise);
-    add_scaled(theta.data(), sample.error(k), gain.data(), theta.size());
+    const Scalar length = sample.error(k) * allowed_share(gain, sample.error(k), stride);
+    add_scaled(theta.data(), length, gain.data(), theta.size());
     for (Index later = k + 1; later < sample.error.size(); ++later) {
-      sample.error(later) -= sample.error(k) * dot(&sample.J(0, later), gain.data(), theta.size());
+      sample.error(later) -= length * dot(&sample.J(0, later), gain.data(), theta.size());
     }
   }
 }

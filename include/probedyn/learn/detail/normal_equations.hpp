@@ -7,6 +7,9 @@
 
 namespace probedyn::detail {
 
+/// A residual of this many variances gets half weight (Cauchy).
+inline constexpr int outlier_variances = 40;
+
 /// H = sum of w j j' and g = sum of w e j, gathered a few rows at a time.
 template <Real Scalar>
 class NormalEquations {
@@ -41,6 +44,14 @@ class NormalEquations {
   }
 
   Vector<Scalar>& gradient() { return gradient_; }
+  Scalar curvature(Index i) const { return hessian_(i, i); }
+
+  /// Takes the Schur complement of one more unknown, given its row of H and its entry of g.
+  void eliminate(const Vector<Scalar>& cross, Scalar curvature, Scalar gradient) {
+    for (Index j = 0; j < cross.size(); ++j)
+      add_scaled(&hessian_(0, j), -cross(j) / curvature, cross.data(), j + 1);
+    gradient_ -= gradient / curvature * cross;
+  }
 
   /// Column j of the square root of (H + diag(ridge))^-1; call it for j = 0, 1, ... The diagonal is raised by
   /// a few roundings, which keeps the matrix definite in float.
@@ -49,7 +60,10 @@ class NormalEquations {
     root.invert_column(j, &hessian_(0, j), hessian_(j, j) + raised, raised);
   }
 
-  void serialise(Archive auto& archive) { archive(hessian_, rows_, gradient_, waiting_); }
+  void serialise(Archive auto& archive) {
+    archive.sized(hessian_, rows_, gradient_, waiting_);
+    archive.require(waiting_ >= 0 && waiting_ < batch);
+  }
 
  private:
   static constexpr Index batch = 32;

@@ -30,9 +30,10 @@ class Refit {
     Information<Scalar>& information;
   };
 
-  /// `effort` is the work of a step, in units of linearising one stored sample.
+  /// `effort` is the work of a step, in units of linearising one stored sample. A fit in measured scales
+  /// `sharpens`: those are wide, so it needs larger weights than the prior expects.
   Refit(const Prior<Scalar>& prior, const SampleBuffer<Scalar>& buffer, Index features, Index outputs,
-        double effort, Scalar forgetting)
+        double effort, Scalar forgetting, bool sharpens)
       : prior_(prior),
         equations_(prior.start.size()),
         posterior_(prior.deviation, outputs, 1, prior.start.size()),
@@ -40,10 +41,12 @@ class Refit {
         trial_(theta_),
         step_(theta_),
         scratch_(theta_),
+        stride_(prior.stride),
         weight_(Matrix<Scalar>::Zero(outputs, buffer.room())),
         squares_(Vector<Scalar>::Zero(outputs)),
         trial_squares_(squares_),
-        forgetting_(forgetting) {
+        forgetting_(forgetting),
+        sharpens_(sharpens) {
     const Index q = theta_.size();
     evaluate_work_ = 200 + 6 * q;
     linearise_work_ = evaluate_work_ + outputs * q * (q / 2 + 10);
@@ -78,10 +81,22 @@ class Refit {
     enter(Phase::merge);
   }
 
+  /// The model's scales have changed, so the cycle in progress is void.
+  void abandon(Filter filter) {
+    if constexpr (SuitedRegressor<R>) prior_.follow(filter.regressor.prior());
+    equations_.flush();
+    enter(Phase::merge);
+  }
+
   void serialise(Archive auto& archive) {
     archive.expect(budget_, forgetting_);
-    archive(prior_, equations_, posterior_, theta_, trial_, step_, weight_, squares_, trial_squares_, phase_,
-            cursor_, samples_, arrivals_, credit_, iteration_, rejections_, shortened_, damping_, cost_);
+    archive.sized(prior_, equations_, posterior_, theta_, trial_, step_, weight_, squares_, trial_squares_,
+                  phase_, cursor_, samples_, arrivals_, credit_, iteration_, rejections_, shortened_,
+                  damping_, cost_);
+    const bool by_column = phase_ == Phase::solve || phase_ == Phase::conclude;
+    archive.require(phase_ >= Phase::merge && phase_ <= Phase::replay && samples_ >= 0 &&
+                    samples_ <= weight_.cols() && cursor_ >= 0 &&
+                    (by_column ? cursor_ < theta_.size() : cursor_ <= weight_.cols()));
   }
 
   /// See kalman_step.
@@ -93,8 +108,6 @@ class Refit {
   static constexpr int iterations = 2;
   static constexpr int max_rejections = 3;
   static constexpr Scalar damping_factor = Scalar(2.2);
-  /// A residual of this many variances gets half weight (Cauchy).
-  static constexpr Scalar outlier_variances = 40;
   /// Neighbouring samples share their misfit, so each tells less than its residual suggests.
   static constexpr Scalar noise_inflation = 4;
   /// Added to that factor for residuals above about a tenth of the output scale, which the model cannot
@@ -106,6 +119,8 @@ class Refit {
   static constexpr Scalar pooling = Scalar(0.7);
   /// The size of a change, as a share of the prior's deviations.
   static constexpr Scalar change_share = Scalar(0.1);
+  static constexpr Scalar first_trial = 140, trial_length = Scalar(0.4);  // samples, and doublings of them
+  static constexpr Scalar trial_misfit = Scalar(0.002), trial_sharpening = 16;
   static constexpr Scalar least_weight = Scalar(1e-4);
 
   void enter(Phase phase) {
@@ -161,6 +176,7 @@ class Refit {
     if (!invert(damping_)) return;
     posterior_.root().whiten(equations_.gradient().data(), scratch_.data());
     posterior_.root().colour(scratch_.data(), step_.data());
+    step_ *= allowed_share<Scalar>(step_, 1, stride_);
     try_step(false);
   }
 
@@ -202,22 +218,37 @@ class Refit {
     if (!std::isfinite(scratch_.sum())) return enter(Phase::merge);
     prior_.adapt(theta_, scratch_);
 
-    Scalar count = Scalar(2.5);
-    for (Index i = 0; i < samples_; ++i) count += std::min<Scalar>(filter.buffer.weight(i), 1);
+    Scalar count = Scalar(2.5), total = 0;
+    for (Index i = 0; i < samples_; ++i) {
+      count += std::min<Scalar>(filter.buffer.weight(i), 1);
+      total += filter.buffer.weight(i);
+    }
     squares_.array() *= filter.information.noise().array();
     squares_.array() += pooling * (squares_.mean() - squares_.array());
     const Scalar mean_square = squares_.mean() / count;
     const Scalar inflation = noise_inflation + misfit_inflation * mean_square / (mean_square + Scalar(0.01));
-    posterior_.noise() = (inflation * squares_.array() + first_noise) / count;
+    // Merged samples share much of their misfit, but not all.
+    const Scalar sharpening =
+        std::sqrt(std::max<Scalar>(total / count, 1)) * (on_trial(total, mean_square) ? trial_sharpening : 1);
+    posterior_.noise() = (inflation / (sharpens_ ? sharpening : 1) * squares_.array() + first_noise) / count;
     phase_ = Phase::replay;
     cursor_ = samples_;
+  }
+
+  /// A large misfit can sustain itself: it inflates the noise, so the prior keeps the model too smooth to
+  /// fit. So for a while after each doubling of the samples the noise is taken as smaller. A fit that escapes
+  /// stays.
+  static bool on_trial(Scalar samples, Scalar mean_square) {
+    const Scalar doublings = std::log2(samples / first_trial);
+    return !R::linear && mean_square > trial_misfit && doublings > 0 &&
+           doublings - std::floor(doublings) < trial_length;
   }
 
   /// Filters one sample that arrived during the cycle. Returns true once the result has been handed over.
   bool replay(Filter& filter) {
     if (cursor_ < filter.buffer.size()) {
       filter.sample.linearise(filter.regressor, theta_, filter.buffer.z(cursor_), filter.buffer.y(cursor_));
-      kalman_step(filter.sample, theta_, posterior_, distrust,
+      kalman_step(filter.sample, theta_, posterior_, distrust, stride_,
                   [&](Index, const Scalar* j, Scalar variance) -> const auto& {
                     return posterior_.add(j, variance);
                   });
@@ -235,10 +266,11 @@ class Refit {
   AdaptivePrior<Scalar> prior_;
   NormalEquations<Scalar> equations_;
   Information<Scalar> posterior_;
-  Vector<Scalar> theta_, trial_, step_, scratch_;
+  Vector<Scalar> theta_, trial_, step_, scratch_, stride_;
   Matrix<Scalar> weight_;
   Vector<Scalar> squares_, trial_squares_;  // weighted, for each output
   Scalar forgetting_;
+  bool sharpens_;
   Index evaluate_work_ = 0, linearise_work_ = 0, merge_work_ = 0, budget_ = 0;
 
   Phase phase_ = Phase::merge;

@@ -66,7 +66,7 @@ struct ResidualVariance {
     value(output) += (squared_error - value(output)) / count(output);
   }
 
-  void serialise(Archive auto& archive) { archive(value, count); }
+  void serialise(Archive auto& archive) { archive.sized(value, count); }
 };
 
 }  // namespace probedyn::detail

@@ -37,6 +37,14 @@ class SampleBuffer {
     weight_(size_++) = 1;
   }
 
+  /// For new units: see Model::Rescaling.
+  void rescale(const Vector<Scalar>& gain, const Vector<Scalar>& shift, const Vector<Scalar>& output_gain) {
+    for (Index i = 0; i < size_; ++i) {
+      z_.col(i) = (z_.col(i) - shift).cwiseQuotient(gain);
+      y_.col(i).array() *= output_gain.array();
+    }
+  }
+
   /// Multiplies the weights by `factor`. The floor keeps old samples as weak evidence where no new one
   /// speaks.
   void discount(Scalar factor, Scalar floor) {
@@ -71,7 +79,8 @@ class SampleBuffer {
 
   void serialise(Archive auto& archive) {
     archive.expect(capacity_, room());
-    archive(size_, turn_, z_, y_, weight_);
+    archive.sized(size_, turn_, z_, y_, weight_);
+    archive.require(size_ >= 0 && size_ <= room() && turn_ >= 0 && turn_ <= room());
   }
 
  private:

@@ -1,0 +1,212 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "probedyn/learn/affine_fit.hpp"
+#include "probedyn/learn/outlier_gate.hpp"
+#include "probedyn/models/stepper.hpp"
+
+namespace probedyn::detail {
+
+/// Lets a Learner of exact states stand where a SensorLearner does. It turns transitions into samples of the
+/// drift, screens them, and keeps the model's score.
+template <Learner L>
+class StateReader {
+ public:
+  using ModelType = typename L::ModelType;
+  using Scalar = typename ModelType::Scalar;
+  using State = typename ModelType::State;
+  using Input = typename ModelType::Input;
+  using Reading = State;
+  using Rough = AffineFit<Scalar, ModelType::fixed_states, ModelType::fixed_inputs>;
+
+  L learner;
+  OutlierGate<ModelType> gate;
+
+  /// A `guarded` loop also gets an affine fit.
+  StateReader(L given, double dt, bool screen, bool guarded)
+      : learner(std::move(given)),
+        gate(model()),
+        dt_(static_cast<Scalar>(dt)),
+        screen_(screen),
+        x_(State::Zero(model().states())),
+        point_(x_),
+        drift_(x_),
+        target_(x_),
+        first_(x_),
+        last_(x_),
+        error_(Eigen::VectorXd::Zero(model().outputs())),
+        change_(error_),
+        recent_error_(error_),
+        recent_change_(error_) {
+    waiting_.fill({x_, x_, Input::Zero(model().inputs())});
+    if (guarded) rough_.emplace(model().states(), model().inputs(), model().coordinates());
+  }
+
+  const ModelType& model() const { return learner.model(); }
+  Index readings() const { return model().states(); }
+  const State& state() const { return x_; }
+  const State& ahead() const { return x_; }
+  std::int64_t samples() const { return samples_; }
+  bool informed() const { return rough_ && rough_->informed(); }
+
+  const std::optional<Rough>& rough() const { return rough_; }
+
+  /// Whether the model has proved better than the affine fit in learned row k.
+  bool leads(Index k) const {
+    return samples_ >= least_trial &&
+           lead * recent_error_(k) < rough_->recent_error()(model().learned_rows()[k]);
+  }
+
+  /// Whether the model has had its chance, and has predicted no learned row better than "no change".
+  bool unskilled() const {
+    return samples_ >= fair_chance && error_.sum() > 0 && (error_.array() >= change_.array()).all();
+  }
+
+  /// Whether the first state turned out to be wild, since this was last asked.
+  bool misled() { return std::exchange(misled_, false); }
+
+  /// Of each learned row's drift, lately: the mean squared error, and that of assuming no change.
+  const Eigen::VectorXd& recent_error() const { return recent_error_; }
+  const Eigen::VectorXd& recent_change() const { return recent_change_; }
+
+  Status sense(const State& x) {
+    if (!x.allFinite()) return Status::non_finite;
+    x_ = x;
+    return Status::ok;
+  }
+
+  Status observe(const State& x, const Input& applied, const State& next, Mark mark) {
+    if (mark != Mark::clean) return Status::ok;
+    if (!x.allFinite() || !applied.allFinite() || !next.allFinite()) return Status::non_finite;
+    drift_ = next - x;
+    model().coordinates().wrap(drift_);
+    drift_ /= dt_;
+    if (!screen_ || opened_ == opening) return learn(x, applied, drift_);
+    Transition& held = waiting_[opened_++];
+    held.x = x, held.drift = drift_, held.u = applied;
+    if (opened_ == opening) learn_opening();
+    return Status::ok;
+  }
+
+  /// In its place in the explorer's section.
+  void serialise_count(Archive auto& archive, int version) {
+    archive(samples_);
+    if (version == 1) {
+      opened_ = samples_ > 0 ? opening : 0;
+      return;
+    }
+    archive.sized(opened_, misled_, error_, change_, recent_error_, recent_change_, x_);
+    if (rough_) archive(*rough_);
+    for (Transition& held : waiting_) archive.sized(held.x, held.drift, held.u);
+    archive.require(opened_ >= 0 && opened_ <= opening);
+  }
+
+ private:
+  struct Transition {
+    State x, drift;
+    Input u;
+  };
+
+  /// The first transitions have none before them, so they wait to be judged by one another.
+  static constexpr int opening = 5;
+  static constexpr Scalar wild_medians = 30, fine_steps = 32;
+  static constexpr double negligible = 1e-4;  // beside the recent squared errors
+  static constexpr std::int64_t fair_chance = 200;
+  static constexpr std::int64_t least_trial = 100;  // samples before the model may lead
+  static constexpr double lead = 4;                 // in mean squared errors
+
+  void learn_opening() {
+    std::array<bool, opening> wild{};
+    for (Index i = 0; i < x_.size(); ++i) {
+      std::array<Scalar, opening> sizes{};
+      for (int t = 0; t < opening; ++t) sizes[t] = std::abs(waiting_[t].drift(i));
+      std::array<Scalar, opening> sorted = sizes;
+      std::ranges::sort(sorted);
+      const Scalar usual = sorted[opening / 2];  // a glitch spoils two
+      for (int t = 0; t < opening; ++t)
+        wild[t] = wild[t] || (usual > 0 ? sizes[t] > wild_medians * usual : t == 0 && sizes[t] > 0);
+    }
+    misled_ = wild[0];
+    for (int t = 0; t < opening; ++t) {
+      if (!wild[t]) static_cast<void>(learn(waiting_[t].x, waiting_[t].u, waiting_[t].drift));
+    }
+  }
+
+  /// `mean` is the change over the sample, divided by dt.
+  Status learn(const State& x, const Input& u, const State& mean) {
+    point_ = x;
+    target_ = mean;
+    if (model().integration() != Integration::euler) collocate(x, u, mean);
+    if (screen_ && gate.wild(learner, point_, u, target_)) return Status::outlier;
+    model().drift(point_, u, first_);
+    if (const Status status = learner.update(point_, u, target_); status != Status::ok) return status;
+    if (screen_) gate.accept();
+    if (rough_) rough_->add(x, u, mean);
+    score(target_);
+    return Status::ok;
+  }
+
+  /// Sets point_ to the middle of the step from x whose mean drift is `mean`, and returns by how much that
+  /// mean exceeds the drift there: Simpson's rule on the cubic through both ends. It is of second order even
+  /// under a wrong model.
+  const State& simpson(const State& x, const Input& u, const State& mean) {
+    model().drift(x, u, first_);
+    model().drift(point_ = x + dt_ * mean, u, last_);
+    point_ = x + dt_ * (mean / 2 + (first_ - last_) / 8);
+    first_ += last_;
+    model().drift(point_, u, last_);
+    return first_ = (first_ - 2 * last_) / 6;
+  }
+
+  /// Makes target_ the drift at point_. Simpson's rule misses a kink such as dry friction's, so its error on
+  /// the model's own step, finely integrated if need be, is taken off too.
+  void collocate(const State& x, const Input& u, const State& mean) {
+    for (const Scalar steps : {Scalar(1), fine_steps}) {
+      stepper_.tune(steps / dt_, 1, steps);
+      stepper_.advance(model(), dt_, target_ = x, u);
+      target_ = (target_ - x) / dt_;
+      target_ -= simpson(x, u, target_);
+      target_ -= last_;
+      bool small = true;
+      for (Index k = 0; k < model().outputs(); ++k)
+        small = small && std::pow(target_(model().learned_rows()[k]), 2) <= negligible * recent_error_(k);
+      if (small) break;
+    }
+    if (!target_.allFinite()) target_.setZero();
+    target_ = mean - target_ - simpson(x, u, mean);
+  }
+
+  /// first_ is what the model predicted.
+  void score(const State& drift) {
+    // The earliest errors would outweigh the rest, so the sums fade over a share of the samples so far.
+    const double kept = 1 - 4.0 / static_cast<double>(++samples_ + 16);
+    const double fading = 1.0 / static_cast<double>(std::min<std::int64_t>(1 + samples_ / 4, 50));
+    for (Index k = 0; k < model().outputs(); ++k) {
+      const Index row = model().learned_rows()[k];
+      const double error = std::pow(drift(row) - first_(row), 2), change = std::pow(drift(row), 2);
+      error_(k) = kept * error_(k) + error;
+      change_(k) = kept * change_(k) + change;
+      recent_error_(k) += fading * (error - recent_error_(k));
+      recent_change_(k) += fading * (change - recent_change_(k));
+    }
+  }
+
+  Scalar dt_;
+  bool screen_;
+  State x_, point_, drift_, target_, first_, last_;
+  std::optional<Rough> rough_;
+  Stepper<ModelType> stepper_{model()};
+  std::array<Transition, opening> waiting_;
+  int opened_ = 0;
+  std::int64_t samples_ = 0;
+  Eigen::VectorXd error_, change_, recent_error_, recent_change_;
+  bool misled_ = false;
+};
+
+}  // namespace probedyn::detail

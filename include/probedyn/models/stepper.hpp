@@ -1,0 +1,174 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "probedyn/models/dynamics.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
+
+namespace probedyn {
+
+/// About the size of A's largest eigenvalue, whatever the units of the states: the sum over j of
+/// |A_ij A_ji| is about its square.
+template <Dense M>
+typename M::Scalar fastest_rate(const M& A) {
+  typename M::Scalar most = 0;
+  for (Index i = 0; i < A.rows(); ++i) {
+    typename M::Scalar sum = 0;
+    for (Index j = 0; j < A.rows(); ++j) sum += std::abs(A(i, j) * A(j, i));
+    most = std::max(most, sum);
+  }
+  return std::sqrt(most);
+}
+
+/// Advances any Dynamics by whole samples under a held input, with the exact derivatives of that step if
+/// asked. Nothing allocates after construction.
+template <Dynamics D>
+class Stepper {
+ public:
+  using Scalar = typename D::Scalar;
+  using State = typename D::State;
+  using Input = typename D::Input;
+
+  /// For advance() alone.
+  explicit Stepper(const D& model)
+      : n_(model.states()), m_(model.inputs()), point_(State::Zero(n_)), slope_(point_), sum_(point_) {}
+
+  /// For linearise() too. `parameters` is the size of theta, or 0 for no derivatives in it.
+  Stepper(const D& model, Index parameters) : Stepper(model) {
+    tangent_ = point_tangent_ = slope_tangent_ = sum_tangent_ =
+        Matrix<Scalar>::Zero(n_ + m_ + parameters, n_);
+    jacobian_.setZero(parameters, n_);
+    A_.setZero(n_, n_);
+    B_.setZero(n_, m_);
+  }
+
+  void advance(const D& model, Scalar dt, State& x, const Input& u, Index samples = 1) {
+    run<false>(model, dt, x, u, samples);
+  }
+
+  /// The same, and sets tangent().
+  void linearise(const D& model, Scalar dt, State& x, const Input& u, Index samples = 1) {
+    tangent_.setZero();
+    tangent_.topRows(n_).diagonal().setOnes();
+    run<true>(model, dt, x, u, samples);
+  }
+
+  /// Column i is the gradient of the new x_i in (x, u, theta).
+  const Matrix<Scalar>& tangent() const { return tangent_; }
+
+  /// The model's fastest rate, in 1/s: its mean and its peak over some calls of linearise().
+  struct Rates {
+    Scalar mean = 0, peak = 0;
+  };
+
+  /// Since this was last asked.
+  Rates take_rates() {
+    const Rates rates{rate_sum_ / std::max<Scalar>(rates_, 1), peak_rate_};
+    rate_sum_ = rates_ = peak_rate_ = 0;
+    return rates;
+  }
+
+  /// Makes a Runge-Kutta step `share` of the time constant 1 / rate, but no shorter than a call's span over
+  /// `most`. Until then there is one step a call.
+  void tune(Scalar rate, Scalar share, Scalar most = 8) {
+    if (rate > 0 && std::isfinite(rate)) steps_per_second_ = rate / share;
+    most_steps_ = most;
+  }
+
+  /// Runge-Kutta steps in a call that spans this time.
+  Index steps(Scalar span) const {
+    return static_cast<Index>(std::clamp<Scalar>(std::ceil(span * steps_per_second_), 1, most_steps_));
+  }
+
+  void serialise(Archive auto& archive) {
+    archive(steps_per_second_, most_steps_, rate_sum_, rates_, peak_rate_);
+    archive.require(steps_per_second_ >= 0 && most_steps_ >= 1 && most_steps_ <= 1000);
+  }
+
+ private:
+  static constexpr Index least(int fixed_size) { return std::max(fixed_size, 0); }
+
+  template <bool Tangents>
+  void run(const D& model, Scalar dt, State& x, const Input& u, Index samples) {
+    if (model.integration() == Integration::euler) {
+      for (Index t = 0; t < samples; ++t) {
+        differentiate<Tangents>(model, x, tangent_, u);
+        x += dt * slope_;
+        if constexpr (Tangents) add(tangent_, dt, slope_tangent_);
+      }
+      return;
+    }
+    const Scalar span = dt * static_cast<Scalar>(samples);
+    const Index count = steps(span);
+    for (Index step = 0; step < count; ++step)
+      runge_kutta<Tangents>(model, x, u, span / static_cast<Scalar>(count));
+  }
+
+  template <bool Tangents>
+  void runge_kutta(const D& model, State& x, const Input& u, Scalar h) {
+    const Scalar weight[] = {h / 6, h / 3, h / 3, h / 6};
+    const Scalar reach[] = {h / 2, h / 2, h};
+    sum_ = x;
+    if constexpr (Tangents) sum_tangent_ = tangent_;
+    for (int stage = 0; stage < 4; ++stage) {
+      differentiate<Tangents>(model, stage == 0 ? x : point_, stage == 0 ? tangent_ : point_tangent_, u);
+      for (Index i = 0; i < n_; ++i) {
+        sum_(i) += weight[stage] * slope_(i);
+        if (stage < 3) point_(i) = x(i) + reach[stage] * slope_(i);
+      }
+      if constexpr (Tangents) {
+        add(sum_tangent_, weight[stage], slope_tangent_);
+        if (stage < 3) point_tangent_ = tangent_ + reach[stage] * slope_tangent_;
+      }
+    }
+    x = sum_;
+    if constexpr (Tangents) {
+      tangent_.swap(sum_tangent_);
+      const Scalar rate = fastest_rate(A_);
+      rate_sum_ += rate;
+      peak_rate_ = std::max(peak_rate_, rate);
+      ++rates_;
+    }
+  }
+
+  static void add(Matrix<Scalar>& to, Scalar factor, const Matrix<Scalar>& from) {
+    detail::add_scaled(to.data(), factor, from.data(), to.size());
+  }
+
+  /// Sets slope_ to f(x, u), and slope_tangent_ to its gradient, given that of x.
+  template <bool Tangents>
+  void differentiate(const D& model, const State& x, const Matrix<Scalar>& tangent, const Input& u) {
+    model.drift(x, u, slope_);
+    if constexpr (Tangents) {
+      model.linearise(x, u, A_, B_);
+      slope_tangent_.setZero();
+      for (Index i = 0; i < n_; ++i) {
+        for (Index j = 0; j < m_; ++j) slope_tangent_(n_ + j, i) = B_(i, j);
+        for (Index j = 0; j < n_; ++j) {
+          if (A_(i, j) != 0)
+            detail::add_scaled(&slope_tangent_(0, i), A_(i, j), &tangent(0, j), tangent.rows());
+        }
+      }
+      if constexpr (DynamicsModel<D>) {
+        if (jacobian_.size() == 0) return;
+        model.jacobian(x, u, jacobian_, 0);
+        for (Index k = 0; k < model.outputs(); ++k) {
+          detail::add_scaled(&slope_tangent_(n_ + m_, model.learned_rows()[k]), model.output_scale()(k),
+                             &jacobian_(0, k), jacobian_.rows());
+        }
+      }
+    }
+  }
+
+  Index n_, m_;
+  Scalar steps_per_second_ = 0, most_steps_ = 1, rate_sum_ = 0, rates_ = 0, peak_rate_ = 0;
+  State point_, slope_, sum_;
+  Matrix<Scalar> tangent_, point_tangent_, slope_tangent_, sum_tangent_, jacobian_;
+  Matrix<Scalar, D::fixed_states, D::fixed_states> A_ =
+      decltype(A_)::Zero(least(D::fixed_states), least(D::fixed_states));
+  Matrix<Scalar, D::fixed_states, D::fixed_inputs> B_ =
+      decltype(B_)::Zero(least(D::fixed_states), least(D::fixed_inputs));
+};
+
+}  // namespace probedyn
