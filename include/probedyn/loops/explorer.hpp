@@ -252,10 +252,13 @@ class Explorer {
     const State& x = observer_.ahead();
     const Input& previous = limiter_.input();
     const bool guarded = setting_.limits.active;
-    const Foresight foresight{observer_, learner(), doubt_};
+    Foresight foresight{observer_, learner(), doubt_};
     const typename Guard<ModelType>::template Moment<Foresight> moment{
         foresight, setting_, fallback_ ? fallback_ : setting_.stabiliser, x, previous};
+    // The brake is designed here, and one refit that goes astray must not turn its sign.
+    foresight.affine_only = true;
     if (guarded) setting_.amplitude = amplitude_ * guard_.watch(moment);
+    foresight.affine_only = false;
     if (policy(x, previous, wanted_)) {
       restarted_ = true;
       if (!guarded || guard_.tolerates(moment, wanted_)) return Source::policy;

@@ -17,6 +17,7 @@ struct Foresight {
   const Observer& observer;
   const L& learner;
   probedyn::Prediction<M>& prediction;
+  bool affine_only = false;
 
   Index states() const { return learner.model().states(); }
   Index inputs() const { return learner.model().inputs(); }
@@ -52,7 +53,7 @@ struct Foresight {
   void overlay(State& values, Evaluate evaluate) const {
     const State* models = nullptr;
     for (Index k = 0; k < learner.model().outputs(); ++k) {
-      if (!observer.leads(k)) continue;
+      if (affine_only || !observer.leads(k)) continue;
       if (models == nullptr) models = &evaluate();
       values(learner.model().learned_rows()[k]) = (*models)(learner.model().learned_rows()[k]);
     }
