@@ -46,6 +46,9 @@ struct IdentifyOptions {
   std::optional<Index> order{};                ///< of the state-space model
   std::optional<std::vector<Index>> delays{};  ///< of each input, in samples
   bool plain_gain = false;                     ///< makes the controller the certified K, where there is one
+  /// The caller ran the loop, and knows that each input came after the states of its row, and from no other
+  /// sensor.
+  bool in_step = false;
 };
 
 /// The lagged model, and what can be proved about it.

@@ -121,7 +121,7 @@ inline Index slow_modes(const StateSpaceModel& model, const Dataset& data) {
 /// Fits another model, and keeps it if it allows a controller where the first does not, or a far faster one.
 inline bool try_again(Identification& result, const Dataset& data, bool drifts,
                       const IdentifyOptions& options, ControllerDesign& design) {
-  Result<StateSpaceFit> fit = fit_state_space(data, {options.order, options.delays, true});
+  Result<StateSpaceFit> fit = fit_state_space(data, {options.order, options.delays, true, options.in_step});
   if (!fit || same_row_refusal(*fit, options)) return false;
   // A slow mode that outlasts the filter is the plant's own.
   if (drifts && slow_modes(fit->model, data) >= slow_modes(result.plants->nominal, data)) return false;
@@ -235,8 +235,8 @@ inline Result<Identification> identify_screened(const AnySource& source, const I
   if (!data) return data.outcome();
 
   std::vector<Index> idle;
-  if (Result<StateSpaceFit> fit =
-          fit_without_outliers(*data, result.screening, {options.order, options.delays})) {
+  if (Result<StateSpaceFit> fit = fit_without_outliers(
+          *data, result.screening, {options.order, options.delays, false, options.in_step})) {
     result.plants = *plausible_plants(*data, *fit);
     result.state_space = *std::move(fit);
     const Index commanded = source.inputs() - options.disturbances;

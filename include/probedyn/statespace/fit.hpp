@@ -22,6 +22,7 @@ struct StateSpaceOptions {
   std::optional<std::vector<Index>> delays{};  ///< one an input, from −1 up
   bool one_step =
       false;  ///< fits and chooses by the one-step errors alone, which weighs high frequencies more
+  bool in_step = false;  ///< no input is logged a row late, so the delay −1 is not tried
 };
 
 /// What the data say about one input.
@@ -96,7 +97,7 @@ inline std::vector<Index> study_timing(const Dataset& data, const StateSpaceOpti
     findings[j] = {false, false, tie.share, tie.preference, wanders(data, recent, j)};
     // Where the input has no later effect, nothing speaks for its having answered the outputs.
     const double needed = has_effect(recent, j, recent.filters) ? 0.5 : -0.5;
-    if (tie.share > 0 && tie.preference > needed) delays[j] = -1;
+    if (!options.in_step && tie.share > 0 && tie.preference > needed) delays[j] = -1;
   }
   for (Index j = 0; j < m && options.delays; ++j) delays[j] = std::min<Index>((*options.delays)[j], 0);
   const Moments distant(aligned(data, delays, 0), Basis::graded(affordable_filters(data, 15, 12), 20));

@@ -121,7 +121,7 @@ inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const I
   constexpr double exact_tie = 0.999;  // it reads equally well both ways
   constexpr int samples = 50;
   const StateSpaceModel model = fit.standardised();
-  for (Index j = 0; j < model.inputs() - options.disturbances && !options.delays; ++j) {
+  for (Index j = 0; j < model.inputs() - options.disturbances && !options.delays && !options.in_step; ++j) {
     const InputFinding& input = fit.inputs[j];
     const std::string name = options.names.of(model.outputs() + j, model.outputs());
     if (input.same_row_share > exact_tie && (model.delays[j] < 0 || input.same_row_preference > -1)) {
