@@ -83,7 +83,7 @@ void check_every_model() {
   for (const auto& layout : {plain, physics, moving}) {
     check_conformance(linear_model(layout));
     for (const std::vector<Index>& hidden : {std::vector<Index>{}, {8}, {1}, {11, 5, 3}})
-      check_conformance(neural_model(layout, {.hidden = hidden}));
+      check_conformance(neural_model(layout, {.hidden = hidden, .shortcut = hidden.size() == 1}));
   }
   const auto drift = [](const auto& x, const auto& u, const auto& theta, auto& f) {
     f(0) = x(1) * theta(4);
@@ -176,7 +176,8 @@ TEST_CASE("a user's function may call abs, atan and sqrt, also at zero") {
 
 TEST_CASE("new scales leave a network the same function") {
   for (const std::vector<Index>& hidden : {std::vector<Index>{}, {5, 3}}) {
-    auto model = neural_model<double>({.states = 2, .inputs = 1, .angles = {0}}, {.hidden = hidden});
+    auto model = neural_model<double>({.states = 2, .inputs = 1, .angles = {0}},
+                                      {.hidden = hidden, .shortcut = !hidden.empty()});
     const Eigen::VectorXd x = Eigen::Vector2d(0.3, 40), u = Eigen::VectorXd::Ones(1),
                           before = model.drift(x, u);
     Scales<double> scales(4, 2);

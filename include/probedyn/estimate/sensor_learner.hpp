@@ -10,6 +10,7 @@
 
 #include "probedyn/estimate/detail/innovation_fit.hpp"
 #include "probedyn/learn/learner.hpp"
+#include "probedyn/models/discretisation.hpp"
 
 namespace probedyn {
 
@@ -76,6 +77,11 @@ class SensorLearner {
   const Imperfections& imperfections() const { return fitted_.flaws; }
   const Scales<double>& scales() const { return fitted_.scales; }
   Index delay() const { return std::clamp<Index>(std::lround(fitted_.flaws.delay), 0, recent_.cols()); }
+
+  /// How the filter steps the model, with the delay in whole samples.
+  Discretisation discretisation() const {
+    return {dt_, filter_.stepper().steps(dt_), sensors_.measured, std::vector(model().inputs(), delay())};
+  }
 
   /// The estimate at the latest reading. Its angles count whole turns.
   const State& state() const { return filter_.x; }

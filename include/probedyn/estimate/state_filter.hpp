@@ -33,6 +33,7 @@ class StateFilter {
         column_(gain_) {}
 
   Stepper<M>& stepper() { return stepper_; }
+  const Stepper<M>& stepper() const { return stepper_; }
   const Eigen::VectorXd& gain() const { return gain_; }  ///< of the last correct()
 
   /// Forgets all but x, whose entries may now be wrong by a few times `spread`.

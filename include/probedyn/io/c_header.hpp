@@ -1,15 +1,11 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <charconv>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "probedyn/control/output_feedback.hpp"
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/io/detail/c_text.hpp"
 
 namespace probedyn {
 
@@ -145,64 +141,6 @@ typedef struct {
 #endif
 )";
 
-/// Text that cannot end a comment, open another, splice lines or form a trigraph.
-inline std::string c_comment_text(std::string text) {
-  for (std::size_t k = 0; k < text.size(); ++k) {
-    const char c = text[k];
-    if (static_cast<unsigned char>(c) < ' ' || c == '*' || c == '\\' || c == '?') text[k] = '_';
-    if (text.compare(k, 2, "\xE2\x80") == 0 || text.compare(k, 2, "\xE2\x81") == 0) {
-      text.replace(k, 3, "_");  // the blocks that hold Unicode's text-direction controls
-    }
-  }
-  return text;
-}
-
-/// Breaks the text at spaces into the lines of a comment.
-inline std::string c_comment_lines(std::string text) {
-  constexpr std::size_t width = 100;
-  for (std::size_t at = text.find(' ', width); at != std::string::npos; at = text.find(' ', at + width))
-    text.replace(at, 1, "\n * ");
-  return text;
-}
-
-inline std::string c_initialiser(const Eigen::VectorXd& values) {
-  std::vector<std::string> numbers;
-  for (const double value : values) {
-    std::array<char, 32> text{};
-    numbers.emplace_back(
-        text.data(),
-        std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::scientific).ptr);
-  }
-  return "{" + joined(numbers, ", ") + "}";
-}
-
-inline std::string c_matrix(const Eigen::MatrixXd& M) {
-  std::vector<std::string> rows(M.rows());
-  for (Index i = 0; i < M.rows(); ++i) rows[i] = c_initialiser(M.row(i).transpose());
-  return "{\n    " + joined(rows, ",\n    ") + "}";
-}
-
-inline bool is_c_name(std::string_view name) {
-  const auto letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  return !name.empty() && letter(name[0]) &&
-         std::ranges::all_of(name, [&](char c) { return letter(c) || (c >= '0' && c <= '9') || c == '_'; });
-}
-
-/// Replaces each @key@, in one pass, so that a value is never taken for a key.
-inline std::string fill_template(std::string_view text,
-                                 const std::vector<std::pair<std::string_view, std::string>>& values) {
-  std::string filled;
-  for (std::size_t open = text.find('@'); open != std::string_view::npos; open = text.find('@')) {
-    const std::size_t close = text.find('@', open + 1);
-    filled += text.substr(0, open);
-    for (const auto& [key, value] : values) {
-      if (key == text.substr(open + 1, close - open - 1)) filled += value;
-    }
-    text.remove_prefix(close + 1);
-  }
-  return filled.append(text);
-}
-
 }  // namespace detail
 
 /// The text of a C header that computes what OutputFeedback does.
@@ -212,8 +150,6 @@ inline Result<std::string> c_header(const FeedbackLaw& law, const CHeaderOptions
   if (!detail::is_c_name(options.prefix)) {
     return {Status::invalid_option, "the prefix must be a letter, then letters, digits and underscores"};
   }
-  std::string capitals = options.prefix;
-  for (char& c : capitals) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
   const auto listed = [&](Index first, Index count) {
     std::vector<std::string> names;
     for (Index k = first; k < first + count; ++k) names.push_back(options.names.of(k, p));
@@ -228,7 +164,7 @@ inline Result<std::string> c_header(const FeedbackLaw& law, const CHeaderOptions
   return detail::fill_template(
       detail::c_header_template,
       {{"name", options.prefix},
-       {"NAME", capitals},
+       {"NAME", detail::in_capitals(options.prefix)},
        {"note", detail::c_comment_lines(detail::c_comment_text(options.note))},
        {"state_names", listed(0, p)},
        {"input_names", listed(p, law.commanded)},

@@ -21,7 +21,7 @@ struct ModelDescription {
   Integration integration = Integration::euler;
   std::vector<Index> angles{}, ignored_states{}, learned_rows{};
   std::vector<std::array<Index, 2>> rates{};
-  bool ignore_inputs = false, raw_angles = false;
+  bool ignore_inputs = false, raw_angles = false, shortcut = false;
   std::vector<Index> hidden{}, actuated{};
 
   /// For a mechanism these are its measured Scales, and the values from which powers of each joint count.
@@ -63,6 +63,7 @@ Result<ModelDescription> description_of(const Model<R, States, Inputs>& model) {
     found.kind = Kind::linear;
   } else if constexpr (std::same_as<R, Mlp<Scalar>>) {
     found.hidden = regressor.hidden();
+    found.shortcut = regressor.shortcut();
   } else if constexpr (std::same_as<R, Lagrangian<Scalar>>) {
     found.kind = Kind::mechanism;
     found.hidden = regressor.options().hidden;
@@ -134,7 +135,8 @@ Result<M> model_from(const ModelDescription& d) {
                               .integration = d.integration};
   Result<M> model = [&]() -> Result<M> {
     if constexpr (kind == Kind::linear) return linear_model(layout);
-    if constexpr (kind == Kind::network) return neural_model(layout, {.hidden = d.hidden});
+    if constexpr (kind == Kind::network)
+      return neural_model(layout, {.hidden = d.hidden, .shortcut = d.shortcut});
     if constexpr (kind == Kind::mechanism) return detail::described_mechanism(d);
   }();
   if (!model) return model;
@@ -145,6 +147,20 @@ Result<M> model_from(const ModelDescription& d) {
   model->parameters() = Eigen::VectorXd::Map(d.parameters.data(), model->parameters().size());
   if (!model->parameters().allFinite()) return {Status::non_finite, "the model's parameters must be finite"};
   return model;
+}
+
+/// Calls `use(model)` with the model that a description is of, whatever its kind.
+template <class Use>
+  requires std::invocable<Use&, LinearModel<double>&> && std::invocable<Use&, NeuralModel<double>&> &&
+           std::invocable<Use&, MechanismModel<double>&>
+Outcome with_model(const ModelDescription& d, Use use) {
+  const auto call = [&](auto model) {
+    if (model) use(*model);
+    return model.outcome();
+  };
+  if (d.kind == ModelDescription::Kind::linear) return call(model_from<LinearModel<double>>(d));
+  if (d.kind == ModelDescription::Kind::network) return call(model_from<NeuralModel<double>>(d));
+  return call(model_from<MechanismModel<double>>(d));
 }
 
 }  // namespace probedyn

@@ -54,6 +54,8 @@ class Lagrangian {
   const MechanismOptions& options() const { return options_; }
   const Scales<Scalar>& scales() const { return scales_; }
   Scalar origin(Index joint) const { return equations_.origin[joint]; }
+  const detail::LagrangeEquations<Scalar>& equations() const { return equations_; }
+  Scalar remainder_unit(Index k) const { return remainder_width * scales_.output(k); }
   Index joints() const { return options_.joints; }
   Index inputs() const { return 2 * joints() + std::ssize(options_.actuated); }
   Index outputs() const { return joints(); }
@@ -146,7 +148,6 @@ class Lagrangian {
   }
 
   bool is_angle(Index i) const { return i < joints() && equations_.series().is_angle(static_cast<int>(i)); }
-  Scalar remainder_unit(Index k) const { return remainder_width * scales_.output(k); }
 
   const Scalar* network_features(const Scalar* z) const {
     for (Index i = 0, f = 0; i < inputs(); ++i) {

@@ -15,13 +15,15 @@ namespace probedyn {
 struct MlpOptions {
   std::vector<Index> hidden = {8};  ///< the width of each tanh layer
   std::uint64_t seed = 0;           ///< of the starting weights
+  bool shortcut = false;  ///< adds a linear map of the inputs, which remains where the units level off
 };
 
 /// A dense network with tanh hidden layers and a linear output, with hand-written derivatives. It expects
 /// inputs and outputs of about unit size.
 ///
 /// A hidden layer is stored input by input (the weights from input 0 to every unit, and so on) and then its
-/// biases. The output layer is stored output by output, each with its bias last.
+/// biases. The output layer is stored output by output, each with its weights, its bias and then any
+/// shortcut's weights.
 template <Real S>
 class Mlp {
  public:
@@ -29,7 +31,11 @@ class Mlp {
   static constexpr bool linear = false;
 
   Mlp(Index inputs, Index outputs, const MlpOptions& options = {})
-      : inputs_(inputs), outputs_(outputs), seed_(options.seed), last_width_(inputs) {
+      : inputs_(inputs),
+        outputs_(outputs),
+        seed_(options.seed),
+        shortcuts_(options.shortcut ? inputs : 0),
+        last_width_(inputs) {
     double size = 0;
     Index units = 0;
     for (const Index width : options.hidden) {
@@ -74,7 +80,10 @@ class Mlp {
       }
       add_group(layer.width, layer.fan_in, bias_spread);
     }
-    for (Index k = 0; k < outputs_; ++k) add_group(last_width_ + 1, last_width_, output_spread);
+    for (Index k = 0; k < outputs_; ++k) {
+      add_group(last_width_ + 1, last_width_, output_spread);
+      add_group(shortcuts_, inputs_, shortcut_spread);
+    }
     return prior;
   }
 
@@ -83,6 +92,7 @@ class Mlp {
     for (Index k = 0; k < outputs_; ++k) {
       const Scalar* weights = theta + output_row(k);
       y[k] = detail::dot(weights, last, last_width_) + weights[last_width_];
+      if (shortcut()) y[k] += detail::dot(weights + last_width_ + 1, z, inputs_);
     }
   }
 
@@ -99,6 +109,7 @@ class Mlp {
           detail::lanes<N>(row + i) = own * detail::lanes<N>(last + i);
         });
         row[last_width_] = own;
+        for (Index i = 0; i < shortcuts_; ++i) row[last_width_ + 1 + i] = own * z[i];
       }
     }
   }
@@ -112,6 +123,7 @@ class Mlp {
       } else {
         pull_back(theta, layers_.front(), D);
       }
+      for (Index i = 0; i < shortcuts_; ++i) D[i] += theta[shortcut_row(k) + i];
     }
   }
 
@@ -129,6 +141,10 @@ class Mlp {
       }
     }
     for (Index k = 0; k < outputs_; ++k) {
+      for (Index i = 0; i < shortcuts_; ++i) {
+        theta[shortcut_row(k) - 1] += theta[shortcut_row(k) + i] * shift(i);
+        theta[shortcut_row(k) + i] *= gain(i);
+      }
       for (Index i = output_row(k); i < output_row(k + 1); ++i) theta[i] *= output_gain(k);
     }
   }
@@ -142,6 +158,11 @@ class Mlp {
 
   /// Where the output layer starts in theta.
   Index output_start() const { return output_start_; }
+
+  bool shortcut() const { return shortcuts_ > 0; }
+
+  /// Where output k's weights on the inputs start in theta. Its bias lies just before.
+  Index shortcut_row(Index k) const { return output_row(k) + last_width_ + 1; }
 
   void serialise(Archive auto& archive) {
     for (const Layer& layer : layers_) archive.expect(layer.width);
@@ -163,9 +184,10 @@ class Mlp {
   static constexpr Spread hidden_spread{1.5, 0.6};
   static constexpr Spread bias_spread{1.1, 1};
   static constexpr Spread output_spread{1.8, 1.4};
+  static constexpr Spread shortcut_spread{0, 1.4};
   static constexpr std::uint64_t weight_stream = 1;
 
-  Index output_row(Index k) const { return output_start_ + k * (last_width_ + 1); }
+  Index output_row(Index k) const { return output_start_ + k * (last_width_ + 1 + shortcuts_); }
   const Scalar* input_of(std::size_t layer, const Scalar* z) const {
     return layer == 0 ? z : &activation_(layers_[layer - 1].unit);
   }
@@ -219,6 +241,7 @@ class Mlp {
 
   Index inputs_, outputs_;
   std::uint64_t seed_;
+  Index shortcuts_;  // weights from the inputs to each output
   Index last_width_;
   Index output_start_ = 0;
   std::vector<Layer> layers_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "probedyn/models/dynamics.hpp"
 #include "probedyn/numerics/kernels/lanes.hpp"
@@ -49,6 +50,7 @@ class Stepper {
 
   /// The same, and sets tangent().
   void linearise(const D& model, Scalar dt, State& x, const Input& u, Index samples = 1) {
+    if (samples == 1 && model.integration() == Integration::euler) return linearise_euler(model, dt, x, u);
     tangent_.setZero();
     tangent_.topRows(n_).diagonal().setOnes();
     run<true>(model, dt, x, u, samples);
@@ -74,6 +76,12 @@ class Stepper {
   void tune(Scalar rate, Scalar share, Scalar most = 8) {
     if (rate > 0 && std::isfinite(rate)) steps_per_second_ = rate / share;
     most_steps_ = most;
+  }
+
+  /// Makes every call take this many Runge-Kutta steps.
+  void fix_steps(Index count) {
+    steps_per_second_ = std::numeric_limits<Scalar>::max();
+    most_steps_ = static_cast<Scalar>(count);
   }
 
   /// Runge-Kutta steps in a call that spans this time.
@@ -103,6 +111,19 @@ class Stepper {
     const Index count = steps(span);
     for (Index step = 0; step < count; ++step)
       runge_kutta<Tangents>(model, x, u, span / static_cast<Scalar>(count));
+  }
+
+  /// One step needs no chain rule.
+  void linearise_euler(const D& model, Scalar dt, State& x, const Input& u) {
+    model.drift(x, u, slope_);
+    model.linearise(x, u, A_, B_);
+    tangent_.setZero();
+    for (Index i = 0; i < n_; ++i) {
+      for (Index j = 0; j < n_; ++j) tangent_(j, i) = (i == j ? 1 : 0) + dt * A_(i, j);
+      for (Index j = 0; j < m_; ++j) tangent_(n_ + j, i) = dt * B_(i, j);
+    }
+    add_parameter_slopes(model, x, u, dt, tangent_);
+    x += dt * slope_;
   }
 
   template <bool Tangents>
@@ -150,13 +171,19 @@ class Stepper {
             detail::add_scaled(&slope_tangent_(0, i), A_(i, j), &tangent(0, j), tangent.rows());
         }
       }
-      if constexpr (DynamicsModel<D>) {
-        if (jacobian_.size() == 0) return;
-        model.jacobian(x, u, jacobian_, 0);
-        for (Index k = 0; k < model.outputs(); ++k) {
-          detail::add_scaled(&slope_tangent_(n_ + m_, model.learned_rows()[k]), model.output_scale()(k),
-                             &jacobian_(0, k), jacobian_.rows());
-        }
+      add_parameter_slopes(model, x, u, 1, slope_tangent_);
+    }
+  }
+
+  /// Adds factor * df/dtheta.
+  void add_parameter_slopes(const D& model, const State& x, const Input& u, Scalar factor,
+                            Matrix<Scalar>& to) {
+    if constexpr (DynamicsModel<D>) {
+      if (jacobian_.size() == 0) return;
+      model.jacobian(x, u, jacobian_, 0);
+      for (Index k = 0; k < model.outputs(); ++k) {
+        detail::add_scaled(&to(n_ + m_, model.learned_rows()[k]), factor * model.output_scale()(k),
+                           &jacobian_(0, k), jacobian_.rows());
       }
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -14,6 +15,7 @@
 
 #include "probedyn/core/result.hpp"
 #include "probedyn/core/types.hpp"
+#include "probedyn/learn/detail/wording.hpp"
 
 namespace probedyn::detail {
 
@@ -105,6 +107,40 @@ class JsonFields {
     return {};
   }
 
+  bool flag(const std::string& key) {
+    if (at(key).is_boolean()) return at(key).get<bool>();
+    fail(Status::parse_error, key + " must be true or false");
+    return false;
+  }
+
+  Index whole(const std::string& key) {
+    if (is_whole(at(key))) return at(key).get<Index>();
+    fail(Status::parse_error, key + " must be a whole number below a billion");
+    return 0;
+  }
+
+  std::vector<Index> wholes(const std::string& key) {
+    if (is_array_of(at(key), is_whole)) return at(key).get<std::vector<Index>>();
+    fail(Status::parse_error, key + " must be an array of whole numbers below a billion");
+    return {};
+  }
+
+  std::vector<std::string> texts(const std::string& key) {
+    if (is_array_of(at(key), [](const Json& x) { return x.is_string(); }))
+      return at(key).get<std::vector<std::string>>();
+    fail(Status::parse_error, key + " must be an array of strings");
+    return {};
+  }
+
+  /// The place in `words` of the key's string.
+  std::size_t choice(const std::string& key, const std::vector<std::string>& words) {
+    for (std::size_t k = 0; k < words.size(); ++k) {
+      if (at(key) == words[k]) return k;
+    }
+    fail(Status::parse_error, key + " must be one of " + joined(words, ", "));
+    return 0;
+  }
+
   Json object(const std::string& key) {
     if (at(key).is_object()) return at(key);
     fail(Status::parse_error, key + " must be an object");
@@ -134,9 +170,17 @@ class JsonFields {
   }
 
  private:
+  static bool is_array_of(const Json& value, bool (*is_entry)(const Json&)) {
+    return value.is_array() && std::all_of(value.begin(), value.end(), is_entry);
+  }
+
   static bool is_numbers(const Json& value) {
-    return value.is_array() &&
-           std::all_of(value.begin(), value.end(), [](const Json& x) { return x.is_number(); });
+    return is_array_of(value, [](const Json& x) { return x.is_number(); });
+  }
+
+  static bool is_whole(const Json& value) {
+    return value.is_number() && std::abs(value.get<double>()) < 1e9 &&
+           value.get<double>() == std::floor(value.get<double>());
   }
 
   const Json& at(const std::string& key) {

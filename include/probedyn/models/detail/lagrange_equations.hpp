@@ -27,6 +27,9 @@ class LagrangeEquations {
  public:
   enum Block { log_inertia, viscous, dry, bias, gain };
 
+  /// No pivot of M falls below this share of its joint's mean inertia, so M is definite whatever theta is.
+  static constexpr Scalar least_pivot = Scalar(0.01);
+
   std::array<Scalar, max_joints> origin{};          ///< from which the powers of a joint count
   std::array<Scalar, max_joints> friction_speed{};  ///< over which dry friction changes sign
 
@@ -69,12 +72,14 @@ class LagrangeEquations {
   /// After accelerations(): an entry of the inverse of M.
   Scalar mobility(int row, int column) const { return inverse_[row][column]; }
 
+  /// After accelerations(): a joint's mean inertia, and what multiplies each shape in M and in V.
+  Scalar inertia(Index joint) const { return inertia_[joint]; }
+  Scalar inertia(Index shape, Index row, Index column) const { return shapes_[shape].inertia[row][column]; }
+  Scalar potential(Index shape) const { return shapes_[shape].potential; }
+
  private:
   using Joints = std::array<Scalar, max_joints>;
   using Square = std::array<Joints, max_joints>;
-
-  /// No pivot of M falls below this share of its joint's mean inertia, so M is definite whatever theta is.
-  static constexpr Scalar least_pivot = Scalar(0.01);
 
   struct FactorValue {
     Scalar value, slope, bend;

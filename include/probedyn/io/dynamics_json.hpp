@@ -1,0 +1,133 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "probedyn/io/detail/json_fields.hpp"
+#include "probedyn/learn/samples.hpp"
+#include "probedyn/models/description.hpp"
+#include "probedyn/models/discretisation.hpp"
+
+namespace probedyn {
+
+inline constexpr int dynamics_file_version = 1;
+inline constexpr std::uintmax_t max_dynamics_file_bytes = std::uintmax_t{64} << 20;
+
+/// The contents of dynamics.json. model_from() or with_model() builds the model.
+struct DynamicsFile {
+  ModelDescription model;
+  Discretisation discretisation;
+  ChannelNames names{};  ///< of the measured states, and of the inputs
+};
+
+/// Whether the file holds a model that can be run.
+inline Outcome check(const DynamicsFile& file) {
+  if (Outcome built = with_model(file.model, [](const auto&) {}); !built) return built;
+  return file.discretisation.check(file.model.states, file.model.inputs);
+}
+
+namespace detail {
+
+inline constexpr const char* dynamics_format = "probedyn-dynamics";
+inline const std::vector<std::string> model_kind_words{"linear", "network", "mechanism"};
+inline const std::vector<std::string> integration_words{"euler", "runge_kutta"};
+
+inline ModelDescription read_description(JsonFields& fields) {
+  ModelDescription model{
+      .kind = static_cast<ModelDescription::Kind>(fields.choice("kind", model_kind_words)),
+      .states = fields.whole("states"),
+      .inputs = fields.whole("inputs"),
+      .integration = static_cast<Integration>(fields.choice("integration", integration_words)),
+      .angles = fields.wholes("angles"),
+      .ignored_states = fields.wholes("ignored_states"),
+      .learned_rows = fields.wholes("learned_rows"),
+      .ignore_inputs = fields.flag("ignore_inputs"),
+      .raw_angles = fields.flag("raw_angles"),
+      .shortcut = fields.flag("shortcut"),
+      .hidden = fields.wholes("hidden"),
+      .actuated = fields.wholes("actuated"),
+      .feature_centre = fields.list("feature_centre"),
+      .feature_scale = fields.list("feature_scale"),
+      .output_scale = fields.list("output_scale"),
+      .origin = fields.list("origin"),
+      .parameters = fields.list("parameters")};
+  const std::vector<Index> positions = fields.wholes("positions"), speeds = fields.wholes("speeds");
+  if (positions.size() != speeds.size())
+    fields.fail(Status::wrong_size, "each of positions needs one of speeds");
+  model.rates.resize(std::min(positions.size(), speeds.size()));
+  for (std::size_t k = 0; k < model.rates.size(); ++k) model.rates[k] = {positions[k], speeds[k]};
+  return model;
+}
+
+}  // namespace detail
+
+/// Numbers read back exactly. The file must pass check().
+inline nlohmann::ordered_json dynamics_to_json(const DynamicsFile& file) {
+  const ModelDescription& model = file.model;
+  const Discretisation steps = file.discretisation.completed(model.states, model.inputs);
+  std::vector<Index> positions, speeds;
+  for (const auto& [position, speed] : model.rates) positions.push_back(position), speeds.push_back(speed);
+  return {{"format", detail::dynamics_format},
+          {"version", dynamics_file_version},
+          {"kind", detail::model_kind_words[static_cast<std::size_t>(model.kind)]},
+          {"states", model.states},
+          {"inputs", model.inputs},
+          {"dt", steps.dt},
+          {"integration", detail::integration_words[static_cast<std::size_t>(model.integration)]},
+          {"substeps", steps.substeps},
+          {"measured", steps.measured},
+          {"delays", steps.delays},
+          {"output_names", file.names.states},
+          {"input_names", file.names.inputs},
+          {"angles", model.angles},
+          {"positions", positions},
+          {"speeds", speeds},
+          {"learned_rows", model.learned_rows},
+          {"ignored_states", model.ignored_states},
+          {"ignore_inputs", model.ignore_inputs},
+          {"raw_angles", model.raw_angles},
+          {"hidden", model.hidden},
+          {"shortcut", model.shortcut},
+          {"actuated", model.actuated},
+          {"feature_centre", model.feature_centre},
+          {"feature_scale", model.feature_scale},
+          {"output_scale", model.output_scale},
+          {"origin", model.origin},
+          {"parameters", model.parameters}};
+}
+
+/// Fails with foreign_file, newer_file or damaged_file, and the cause. What it returns has passed check().
+inline Result<DynamicsFile> dynamics_from_json(const nlohmann::ordered_json& json) {
+  if (!json.is_object() || !json.contains("format") || json["format"] != detail::dynamics_format) {
+    return {Status::foreign_file,
+            std::string("it holds no dynamics: \"format\" must be \"") + detail::dynamics_format + '"'};
+  }
+  detail::JsonFields fields(json);
+  if (const double version = fields.positive("version"); version > dynamics_file_version) {
+    return {Status::newer_file, "the model has version " + detail::brief(version) +
+                                    ", and this release reads up to " +
+                                    std::to_string(dynamics_file_version)};
+  }
+  DynamicsFile file{
+      detail::read_description(fields),
+      {fields.positive("dt"), fields.whole("substeps"), fields.wholes("measured"), fields.wholes("delays")},
+      {fields.texts("output_names"), fields.texts("input_names")}};
+  const Outcome sound = fields.outcome() ? check(file) : fields.outcome();
+  if (!sound) return {Status::damaged_file, "the model is damaged: " + sound.message};
+  return file;
+}
+
+/// Reads a dynamics.json. A failure's message starts with the path.
+inline Result<DynamicsFile> read_dynamics(const std::filesystem::path& path) {
+  const auto json = detail::read_json(path, max_dynamics_file_bytes);
+  Result<DynamicsFile> file = json ? dynamics_from_json(*json) : json.outcome();
+  if (file) return file;
+  const std::string cause = file.status() == Status::parse_error ? ": it is cut short, or not JSON: " : ": ";
+  return {file.status(), path.string() + cause + file.message()};
+}
+
+}  // namespace probedyn

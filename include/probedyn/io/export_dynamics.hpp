@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <system_error>
+
+#include "probedyn/io/dynamics_c.hpp"
+#include "probedyn/io/replace_file.hpp"
+
+namespace probedyn {
+
+/// Writes NAME.json, NAME.h and NAME.c into a folder, which is created if need be. A model that is refused
+/// leaves the folder as it was.
+inline Outcome export_dynamics(const std::filesystem::path& folder, const DynamicsFile& file,
+                               const std::string& name = "dynamics") {
+  const Result<DynamicsC> c = dynamics_c(file, name);
+  if (!c) return c.outcome();
+  std::error_code failure;
+  if (!folder.empty()) std::filesystem::create_directories(folder, failure);
+  if (failure) return {Status::io_error, "cannot create " + folder.string() + ": " + failure.message()};
+  const auto replace_bad_text = nlohmann::ordered_json::error_handler_t::replace;
+  Outcome written = replace_file(folder / (name + ".json"),
+                                 dynamics_to_json(file).dump(1, ' ', false, replace_bad_text) + '\n');
+  if (written) written = replace_file(folder / (name + ".h"), c->header);
+  if (written) written = replace_file(folder / (name + ".c"), c->source);
+  return written;
+}
+
+/// The same for a model. One that holds code is refused, with the reason.
+template <Regressor R, int States, int Inputs>
+Outcome export_dynamics(const std::filesystem::path& folder, const Model<R, States, Inputs>& model,
+                        const Discretisation& discretisation, const ChannelNames& names = {},
+                        const std::string& name = "dynamics") {
+  const Result<ModelDescription> description = description_of(model);
+  if (!description) return {description.status(), "the model cannot be exported: " + description.message()};
+  return export_dynamics(folder, {*description, discretisation, names}, name);
+}
+
+}  // namespace probedyn
