@@ -4,58 +4,13 @@
 #include <cmath>
 #include <vector>
 
+#include "probedyn/estimate/detail/hypothesis.hpp"
 #include "probedyn/estimate/detail/innovation_pass.hpp"
 #include "probedyn/estimate/detail/sensor_record.hpp"
-#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/learn/detail/damped_step.hpp"
 #include "probedyn/learn/detail/sample.hpp"
-#include "probedyn/learn/information.hpp"
 
 namespace probedyn::detail {
-
-/// One explanation of a log: a model, with its prior, and the imperfections that remain.
-template <FilteredModel M>
-struct Hypothesis {
-  M model;
-  Imperfections flaws;
-  AdaptivePrior<double> prior;
-  Scales<double> scales, found;  ///< in force, and as last measured
-  Information<double> posterior;
-  double damping = 0;
-  double rate = 0;          ///< the model's fastest, 1/s
-  double surprise = 0;      ///< minus twice the log evidence, as it was before the last iteration
-  double input_effect = 0;  ///< see InnovationPass
-  double movement = 0;      ///< the widest range of a reading, in deviations of its noise
-  Index iterations = 0;
-  bool settled = false;  ///< whether the last one changed little
-
-  Hypothesis(const M& start, const Prior<double>& belief, Index readings)
-      : model(start),
-        flaws(start.states(), start.outputs(), readings),
-        prior(belief),
-        scales(start.features(), start.outputs()),
-        found(scales),
-        posterior(belief.deviation, start.outputs(), 1, belief.start.size()) {}
-
-  /// The largest share of a learned row that is put down to noise.
-  double unexplained() const { return (flaws.process.array().sqrt() / scales.output.array()).maxCoeff(); }
-
-  /// An assignment that never allocates.
-  void adopt(const Hypothesis& other) {
-    model.adopt(other.model);
-    flaws = other.flaws, prior = other.prior, scales = other.scales, found = other.found,
-    posterior = other.posterior;
-    damping = other.damping, rate = other.rate, surprise = other.surprise, input_effect = other.input_effect,
-    movement = other.movement;
-    iterations = other.iterations, settled = other.settled;
-  }
-
-  void serialise(Archive auto& archive) {
-    archive.section("hypothesis", 1, [&](int) {
-      archive.sized(model, flaws, prior, scales, found, posterior, damping, rate, surprise, input_effect,
-                    movement, iterations, settled);
-    });
-  }
-};
 
 /// The prediction-error method: Levenberg-Marquardt on the innovations of a Kalman filter that runs on the
 /// model being fitted. Each iteration also moves the noise, the prior's widths and the scales towards those
@@ -142,7 +97,8 @@ class InnovationFit {
       archive.sized(pass_, likelihood_, meter_, trial_, step_, least_noise_, sizes_, lowest_, highest_,
                     phase_, cursor_, rows_, substeps_, tries_, delay_step_, trial_delay_, trial_cost_, gain_);
       const bool by_column = phase_ == Phase::solve || phase_ == Phase::conclude;
-      archive.require(phase_ >= Phase::idle && phase_ <= Phase::conclude && substeps_ >= 1 && rows_ >= 0 &&
+      archive.require(phase_ >= Phase::idle && tries_ >= 0 && tries_ <= rule.most_tries &&
+                      phase_ <= Phase::conclude && substeps_ >= 1 && rows_ >= 0 &&
                       rows_ <= pass_.trace.errors.cols() && cursor_ >= 0 &&
                       cursor_ < std::max<Index>(by_column ? step_.size() : rows_, 1));
     });
@@ -159,8 +115,8 @@ class InnovationFit {
   static constexpr double least_process = 1e-3;     // of a learned row's size
   static constexpr double most_change = 1e3;        // of a variance, in one iteration
   static constexpr double delay_damping = 0.5;      // 1 / samples^2
-  static constexpr double shortening = 0.3;
-  static constexpr int most_tries = 3;
+  static constexpr StepRule<double> rule{
+      .most_tries = 3, .shortening = 0.3, .damping_factor = 3, .least_raised = 1};
   /// Samples whose misfit is shared, as the designers should count them.
   static constexpr double noise_inflation = 4;
 
@@ -215,9 +171,7 @@ class InnovationFit {
     }
     if (++cursor_ < rows_) return linearise_work_;
 
-    pass_.equations.flush();
-    pass_.equations.gradient() +=
-        fit.prior.precision().cwiseProduct(fit.prior.mean() - fit.model.parameters());
+    add_prior(pass_.equations, fit.prior, fit.model.parameters());
     pass_.delay.curvature += delay_damping;
     if (!sensors_.delay)
       pass_.equations.eliminate(pass_.delay.cross, pass_.delay.curvature, pass_.delay.gradient);
@@ -241,18 +195,14 @@ class InnovationFit {
     return 600 + 8 * sizes_.size() * sizes_.size() * sizes_.size();
   }
 
-  /// Inverts one more column of the damped Hessian. Returns whether that was the last.
   bool invert(Hypothesis<M>& fit, double damping) {
-    const double ridge = (1 + damping) * fit.prior.precision()(cursor_);
-    pass_.equations.invert_column(cursor_, ridge, fit.posterior.root());
-    return ++cursor_ == step_.size();
+    return invert_damped(pass_.equations, fit.prior, damping, cursor_, fit.posterior.root());
   }
 
   Index solve(Hypothesis<M>& fit) {
     const Index work = 150 + cursor_ * cursor_;
     if (!invert(fit, fit.damping)) return work;
-    fit.posterior.root().whiten(pass_.equations.gradient().data(), scratch_.data());
-    fit.posterior.root().colour(scratch_.data(), step_.data());
+    solve_step(pass_.equations, fit.posterior.root(), scratch_, step_);
     delay_step_ =
         sensors_.delay ? 0 : (pass_.delay.gradient - pass_.delay.cross.dot(step_)) / pass_.delay.curvature;
     tries_ = 0;
@@ -261,7 +211,7 @@ class InnovationFit {
   }
 
   void try_step(const Hypothesis<M>& fit) {
-    const double length = std::pow(shortening, tries_++);
+    const double length = rule.length(++tries_);
     trial_.adopt(fit.model);
     trial_.parameters() += length * step_;
     trial_delay_ = sensors_.delay.value_or(std::clamp(
@@ -274,13 +224,13 @@ class InnovationFit {
     trial_cost_ += pass_.assess(trial_, trial_delay_, log, cursor_);
     if (++cursor_ < rows_) return assess_work_;
     const double gain = pass_.cost + fit.prior.penalty(fit.model.parameters()) - trial_cost_;
-    if (!(gain > 0) && tries_ < most_tries) return try_step(fit), assess_work_;
+    if (rule.tries_again(gain > 0, tries_)) return try_step(fit), assess_work_;
     if (gain > 0) {
       fit.model.parameters() = trial_.parameters();
       fit.flaws.delay = trial_delay_;
       gain_ = gain;
     }
-    fit.damping = tries_ == 1 ? fit.damping / 3 : std::clamp(fit.damping * 3 * (tries_ - 1), 1.0, 1e9);
+    fit.damping = rule.next_damping(fit.damping, tries_);
     enter(Phase::conclude);
     return assess_work_;
   }

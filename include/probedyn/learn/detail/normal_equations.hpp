@@ -43,6 +43,12 @@ class NormalEquations {
     waiting_ = 0;
   }
 
+  /// Adds equations that were gathered elsewhere, and flushed.
+  void merge(const NormalEquations& other) {
+    hessian_ += other.hessian_;
+    gradient_ += other.gradient_;
+  }
+
   Vector<Scalar>& gradient() { return gradient_; }
   Scalar curvature(Index i) const { return hessian_(i, i); }
 

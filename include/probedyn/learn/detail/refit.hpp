@@ -4,9 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/learn/detail/damped_step.hpp"
 #include "probedyn/learn/detail/kalman.hpp"
-#include "probedyn/learn/detail/normal_equations.hpp"
 #include "probedyn/learn/detail/sample_buffer.hpp"
 
 namespace probedyn::detail {
@@ -107,7 +106,8 @@ class Refit {
 
   static constexpr int iterations = 2;
   static constexpr int max_rejections = 3;
-  static constexpr Scalar damping_factor = Scalar(2.2);
+  static constexpr StepRule<Scalar> rule{
+      .most_tries = 2, .shortening = Scalar(0.4), .damping_factor = Scalar(2.2), .least_raised = 4};
   /// Neighbouring samples share their misfit, so each tells less than its residual suggests.
   static constexpr Scalar noise_inflation = 4;
   /// Added to that factor for residuals above about a tenth of the output scale, which the model cannot
@@ -158,31 +158,29 @@ class Refit {
     credit_ -= linearise_work_;
     if (++cursor_ < filter.buffer.size()) return;
     samples_ = cursor_;
-    equations_.flush();
-    equations_.gradient() += prior_.precision().cwiseProduct(prior_.mean() - theta_);
+    add_prior(equations_, prior_, theta_);
     cost_ = squares_.sum() + prior_.penalty(theta_);
     rejections_ = 0;
     enter(Phase::solve);
   }
 
-  /// Inverts one more column of the damped Hessian. Returns whether that was the last.
   bool invert(Scalar damping) {
-    equations_.invert_column(cursor_, (1 + damping) * prior_.precision()(cursor_), posterior_.root());
     credit_ -= 150 + 3 * cursor_ * cursor_ / 2;
-    return ++cursor_ == theta_.size();
+    return invert_damped(equations_, prior_, damping, cursor_, posterior_.root());
   }
 
   void solve() {
     if (!invert(damping_)) return;
-    posterior_.root().whiten(equations_.gradient().data(), scratch_.data());
-    posterior_.root().colour(scratch_.data(), step_.data());
+    solve_step(equations_, posterior_.root(), scratch_, step_);
     step_ *= allowed_share<Scalar>(step_, 1, stride_);
     try_step(false);
   }
 
+  int tries() const { return shortened_ ? 2 : 1; }
+
   void try_step(bool shortened) {
     shortened_ = shortened;
-    trial_ = theta_ + Scalar(shortened ? 0.4 : 1) * step_;
+    trial_ = theta_ + rule.length(tries()) * step_;
     trial_squares_.setZero();
     enter(Phase::assess);
   }
@@ -198,9 +196,8 @@ class Refit {
     if (++cursor_ < samples_) return;
 
     const bool better = trial_squares_.sum() + prior_.penalty(trial_) < cost_;
-    if (!better && !shortened_) return try_step(true);
-    damping_ = shortened_ ? std::clamp<Scalar>(damping_factor * damping_, 4, Scalar(1e9))
-                          : damping_ / damping_factor;
+    if (rule.tries_again(better, tries())) return try_step(true);
+    damping_ = rule.next_damping(damping_, tries());
     if (better) {
       theta_ = trial_;
       squares_ = trial_squares_;

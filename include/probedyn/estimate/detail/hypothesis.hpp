@@ -1,0 +1,55 @@
+#pragma once
+
+#include "probedyn/estimate/sensors.hpp"
+#include "probedyn/estimate/state_filter.hpp"
+#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/learn/information.hpp"
+
+namespace probedyn::detail {
+
+/// One explanation of a log: a model, with its prior, and the imperfections that remain.
+template <FilteredModel M>
+struct Hypothesis {
+  M model;
+  Imperfections flaws;
+  AdaptivePrior<double> prior;
+  Scales<double> scales, found;  ///< in force, and as last measured
+  Information<double> posterior;
+  double damping = 0;
+  double rate = 0;          ///< the model's fastest, 1/s
+  double surprise = 0;      ///< minus twice the log evidence, as it was before the last iteration
+  double input_effect = 0;  ///< see InnovationPass
+  double movement = 0;      ///< the widest range of a reading, in deviations of its noise
+  Index iterations = 0;
+  bool settled = false;  ///< whether the last one changed little
+
+  Hypothesis(const M& start, const Prior<double>& belief, Index readings)
+      : model(start),
+        flaws(start.states(), start.outputs(), readings),
+        prior(belief),
+        scales(start.features(), start.outputs()),
+        found(scales),
+        posterior(belief.deviation, start.outputs(), 1, belief.start.size()) {}
+
+  /// The largest share of a learned row that is put down to noise.
+  double unexplained() const { return (flaws.process.array().sqrt() / scales.output.array()).maxCoeff(); }
+
+  /// An assignment that never allocates.
+  void adopt(const Hypothesis& other) {
+    model.adopt(other.model);
+    flaws = other.flaws, prior = other.prior, scales = other.scales, found = other.found,
+    posterior = other.posterior;
+    damping = other.damping, rate = other.rate, surprise = other.surprise, input_effect = other.input_effect,
+    movement = other.movement;
+    iterations = other.iterations, settled = other.settled;
+  }
+
+  void serialise(Archive auto& archive) {
+    archive.section("hypothesis", 1, [&](int) {
+      archive.sized(model, flaws, prior, scales, found, posterior, damping, rate, surprise, input_effect,
+                    movement, iterations, settled);
+    });
+  }
+};
+
+}  // namespace probedyn::detail
