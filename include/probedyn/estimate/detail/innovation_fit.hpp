@@ -202,7 +202,7 @@ class InnovationFit {
   Index solve(Hypothesis<M>& fit) {
     const Index work = 150 + cursor_ * cursor_;
     if (!invert(fit, fit.damping)) return work;
-    solve_step(pass_.equations, fit.posterior.root(), scratch_, step_);
+    solve_step(pass_.equations.gradient(), fit.posterior.root(), scratch_, step_);
     delay_step_ =
         sensors_.delay ? 0 : (pass_.delay.gradient - pass_.delay.cross.dot(step_)) / pass_.delay.curvature;
     tries_ = 0;

@@ -33,9 +33,9 @@ bool invert_damped(const NormalEquations<Scalar>& equations, const AdaptivePrior
 
 /// After the last column.
 template <Real Scalar>
-void solve_step(NormalEquations<Scalar>& equations, const SquareRoot<Scalar>& root, Vector<Scalar>& scratch,
+void solve_step(const Vector<Scalar>& gradient, const SquareRoot<Scalar>& root, Vector<Scalar>& scratch,
                 Vector<Scalar>& step) {
-  root.whiten(equations.gradient().data(), scratch.data());
+  root.whiten(gradient.data(), scratch.data());
   root.colour(scratch.data(), step.data());
 }
 

@@ -171,7 +171,7 @@ class Refit {
 
   void solve() {
     if (!invert(damping_)) return;
-    solve_step(equations_, posterior_.root(), scratch_, step_);
+    solve_step(equations_.gradient(), posterior_.root(), scratch_, step_);
     step_ *= allowed_share<Scalar>(step_, 1, stride_);
     try_step(false);
   }
