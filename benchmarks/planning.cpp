@@ -20,7 +20,7 @@ std::vector<double> time_task(const examples::SwingUp& problem, std::uint64_t se
   probedyn::Simulator explored(problem.plant, seed);
   benchmark::DoNotOptimize(probedyn::explore(explorer, explored, problem.usual_samples));
 
-  probedyn::Planner planner(explorer.model(), problem.task<examples::Network>(), {.seed = seed});
+  probedyn::Planner planner(explorer.model(), problem.task(explorer.model()), {.seed = seed});
   probedyn::Simulator plant(problem.plant, seed);
   Eigen::VectorXd u, next;
   std::vector<double> times;

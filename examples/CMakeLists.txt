@@ -8,9 +8,15 @@ target_link_libraries(example_support PUBLIC probedyn_development CLI11::CLI11)
 
 add_custom_target(examples)
 
+# The demo builds sooner from the headers alone than it would with the whole of probedyn::compiled.
+set(demo_programs power_on explore receding_horizon)
+
 function(probedyn_example name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE example_support)
+  if(NOT name IN_LIST demo_programs)
+    target_link_libraries(${name} PRIVATE probedyn::compiled)
+  endif()
   add_dependencies(examples ${name})
   if(PROBEDYN_INSTALL)
     install(PROGRAMS $<TARGET_FILE:${name}> DESTINATION ${CMAKE_INSTALL_BINDIR} RENAME probedyn-${name})
@@ -43,4 +49,4 @@ foreach(main IN LISTS mains)
   endif()
 endforeach()
 
-add_custom_target(demo_programs DEPENDS power_on explore receding_horizon)
+add_custom_target(demo_programs DEPENDS ${demo_programs})

@@ -28,7 +28,7 @@ endif()
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
-  target_link_libraries(test_${folder} PRIVATE test_support)
+  target_link_libraries(test_${folder} PRIVATE test_support probedyn::compiled)
   set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   catch_discover_tests(test_${folder} TEST_PREFIX "${folder}: "
     PROPERTIES LABELS quick SKIP_REGULAR_EXPRESSION "SKIPPED:")

@@ -37,13 +37,19 @@ struct SwingUp {
     return sum;
   }
 
+  /// That cost as data, which gives the planner exact derivatives.
   template <probedyn::Dynamics M>
-  probedyn::Task<M> task() const {
+  probedyn::Task<M> task(const M& model) const {
+    probedyn::TargetCost<M> target(model);
+    target.state = upright;
+    target.state_weight = weights.head(upright.size());
+    target.periodic(angle) = 1;
+    target.input_weight = weights.tail(1);
     return {.dt = plant.plant.dt,
             .horizon = horizon,
             .inputs = {.max_norm = plant.plant.gamma},
-            .cost = [this](const auto& x, const auto& u) { return cost(x, u); },
-            .saturation = plant.plant.saturation};
+            .saturation = plant.plant.saturation,
+            .target = target};
   }
 
   Network blank_model(std::uint64_t seed) const {

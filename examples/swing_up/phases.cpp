@@ -37,7 +37,7 @@ Network explore(const SwingUp& problem, const std::string& policy, int samples, 
 
 template <probedyn::Dynamics M>
 void swing(const SwingUp& problem, const M& model, std::uint64_t seed, Plant& plant, Run& run) {
-  probedyn::Planner planner(model, problem.task<M>(), {.seed = seed});
+  probedyn::Planner planner(model, problem.task(model), {.seed = seed});
   Eigen::VectorXd x, u, next;
   double cost = 0;
   int steps_upright = 0;

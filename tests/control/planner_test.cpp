@@ -87,8 +87,7 @@ TEST_CASE("the planner escapes the hanging equilibrium and allocates nothing") {
                                .drift = [](const auto& x, const auto& u,
                                            auto& f) { f = Pendulum<double>{.friction = 0}.drift(x, u); },
                                .integration = Integration::euler});
-  Planner planner(truth, problem.task<examples::Truth>(),
-                  {.starts = 3, .first_iterations = 10, .rival_iterations = 1});
+  Planner planner(truth, problem.task(truth), {.starts = 3, .first_iterations = 10, .rival_iterations = 1});
   Simulator plant(problem.plant);
   VectorXd u(1), next;
   std::size_t allocations = 0;
@@ -106,7 +105,7 @@ TEST_CASE("the planner escapes the hanging equilibrium and allocates nothing") {
 TEST_CASE("a bad task or state is named, and the planner's input stays safe") {
   const examples::SwingUp problem = examples::pendulum_swing_up();
   VectorXd u;
-  Planner planner(problem.true_model(), problem.task<examples::Truth>());
+  Planner planner(problem.true_model(), problem.task(problem.true_model()));
   CHECK(planner.propose(vector({NAN, 0}), u) == Status::non_finite);
   CHECK(u == vector({0}));
   CHECK(planner.propose(vector({0}), u) == Status::wrong_size);

@@ -2,6 +2,7 @@
 #include "numerics/kernel_path.hpp"
 #include "probedyn/core/random.hpp"
 #include "probedyn/numerics/kernels/kronecker.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 #include "probedyn/numerics/kernels/padded_cholesky.hpp"
 #include "probedyn/numerics/kernels/trial_steps.hpp"
 #include "probedyn/numerics/kernels/triangular.hpp"
@@ -205,6 +206,64 @@ TEST_CASE("the kernels of a triangular square root agree with Eigen, in float an
     check_triangular<double>(n, 1e-14);
     check_triangular<float>(n, 1e-6);
   }
+}
+
+template <Real Scalar>
+void check_unpadded(Index n, double tolerance) {
+  Random random(n);
+  const auto draw = [&](Index rows, Index cols) -> Matrix<Scalar> {
+    return random.normal(rows, cols).cast<Scalar>();
+  };
+  const auto wide = [](const Matrix<Scalar>& M) -> MatrixXd { return M.template cast<double>(); };
+  const Matrix<Scalar> A = draw(n, 6), B = draw(2, 6), x = draw(n, 1), in = draw(5, 1);
+  Matrix<Scalar> C = draw(n + 1, 2), out(n, 1), dots(6, 1), spread(n, 6);
+  MatrixXd expected = wide(C);
+  expected.topRows(n) += times(wide(A), flipped(wide(B)));
+  detail::add_product(detail::patch(C).corner(n, 2), detail::patch(A), detail::patch(B).transposed());
+  CHECK(close(wide(C), expected, tolerance));
+  detail::column_dots(dots.data(), detail::patch(A), x.data());
+  CHECK(close(wide(dots), times(flipped(wide(A)), wide(x)), tolerance));
+  detail::set_sum(out.data(), x.data(), Scalar(3), A.data(), n);
+  CHECK(close(wide(out), wide(x) + 3 * wide(A).col(0), tolerance));
+
+  MatrixXd extended = MatrixXd::Ones(6, 1);
+  extended.topRows(5) = wide(in);
+  expected = times(wide(A), extended);
+  for (Index i = 0; i < n; ++i) expected(i) = std::tanh(expected(i));
+  detail::tanh_layer(out.data(), A.data(), n, 5, in.data());
+  CHECK(close(wide(out), expected, tolerance));
+  for (Index i = 0; i < n; ++i) expected(i) = x(i) * (1 - expected(i) * expected(i));
+  detail::through_tanh(out.data(), x.data(), out.data(), n);
+  CHECK(close(wide(out), expected, tolerance));
+  detail::layer_gradient(spread.data(), x.data(), n, 5, in.data());
+  CHECK(close(wide(spread), times(wide(x), flipped(extended)), tolerance));
+}
+
+TEST_CASE("the kernels without padding agree with Eigen, in float and double") {
+  const testing::KernelPath path(GENERATE(false, true));
+  for (Index n = 1; n < 44; ++n) {
+    CAPTURE(n);
+    check_unpadded<double>(n, 1e-14);
+    check_unpadded<float>(n, 2e-6);
+  }
+}
+
+template <Real Scalar>
+double worst_tanh_error() {
+  std::vector<Scalar> x(6001), y(x.size());
+  for (std::size_t k = 0; k < x.size(); ++k)
+    x[k] = static_cast<Scalar>(std::sinh((static_cast<double>(k) - 3000) / 400) / 8);
+  detail::tanh_layer<Scalar>(y.data(), x.data(), std::ssize(x), 0, nullptr);
+  double worst = 0;
+  for (std::size_t k = 0; k < x.size(); ++k)
+    worst = std::max(worst, std::abs(y[k] - std::tanh(double{x[k]})));
+  return worst;
+}
+
+TEST_CASE("the vectorised tanh is right to rounding") {
+  const testing::KernelPath path(GENERATE(false, true));
+  CHECK(worst_tanh_error<double>() < 1e-15);
+  CHECK(worst_tanh_error<float>() < 5e-7);
 }
 
 }  // namespace kernels_test

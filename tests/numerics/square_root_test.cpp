@@ -41,17 +41,4 @@ TEST_CASE("square-root updates and inversion both give the inverse of the inform
   CHECK((f - covariance(updated).diagonal()).norm() < 1e-12);
 }
 
-TEST_CASE("the vectorised tanh is right to rounding") {
-  double worst = 0;
-  double worst_float = 0;
-  for (int k = -3000; k <= 3000; ++k) {
-    const double x = std::sinh(k / 400.0) / 8;
-    worst = std::max(worst, std::abs(detail::tanh<double, 2>(Eigen::Array2d::Constant(x))(0) - std::tanh(x)));
-    worst_float = std::max(
-        worst_float, std::abs(detail::tanh<float, 2>(Eigen::Array2f::Constant(float(x)))(0) - std::tanh(x)));
-  }
-  CHECK(worst < 1e-15);
-  CHECK(worst_float < 5e-7);
-}
-
 }  // namespace square_root_test

@@ -113,8 +113,8 @@ inline Outcome design_gain(const CredibleSet& set, const IdentifyOptions& option
 }
 
 /// The `idle` inputs get no gain, and nor do the disturbances.
-inline Result<Certification> reach_verdict(const Diagnosis& diagnosis, const IdentifyOptions& options,
-                                           std::vector<Index> idle = {}) {
+PROBEDYN_HEAVY Result<Certification> reach_verdict(const Diagnosis& diagnosis, const IdentifyOptions& options,
+                                                   std::vector<Index> idle = {}) {
   const LaggedFit& fit = diagnosis.fit;
   const LagLayout& layout = fit.model.layout;
   const CostWeights weights =
@@ -151,6 +151,7 @@ inline Result<Certification> reach_verdict(const Diagnosis& diagnosis, const Ide
   }
   return result;
 }
+PROBEDYN_PRECOMPILE(reach_verdict);
 
 template <SampleSource Source>
 Result<Diagnosis> diagnose(const Source& source, const IdentifyOptions& options) {

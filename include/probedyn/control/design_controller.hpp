@@ -88,8 +88,8 @@ inline Outcome check(const ControllerOptions& options, Index outputs, Index inpu
 /// The offset-free controller that rejects a load and follows a set point fastest while it keeps its margins
 /// on all the plants. Use it only if vouched_for(): otherwise it is the attempt that came nearest. If not
 /// every output asked for can be held, it holds fewer.
-inline Result<ControllerDesign> design_controller(const PlausiblePlants& plants,
-                                                  const ControllerOptions& options = {}) {
+PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants& plants,
+                                                          const ControllerOptions& options = {}) {
   using namespace detail;
   const Index p = plants.nominal.outputs();
   const Index m = plants.nominal.inputs();
@@ -134,5 +134,6 @@ inline Result<ControllerDesign> design_controller(const PlausiblePlants& plants,
   }
   return first;
 }
+PROBEDYN_PRECOMPILE(design_controller);
 
 }  // namespace probedyn

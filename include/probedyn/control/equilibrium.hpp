@@ -1,12 +1,12 @@
 #pragma once
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
 
 #include "probedyn/models/stepper.hpp"
+#include "probedyn/numerics/symmetric.hpp"
 
 namespace probedyn {
 
@@ -65,10 +65,14 @@ Result<Equilibrium> find_equilibrium(const M& model, double dt, typename M::Stat
       return Equilibrium{x.template cast<double>(), u.template cast<double>(), slope.leftCols(n),
                          slope.rightCols(m), model.coordinates().angles()};
     }
-    slope = slope * free.asDiagonal();
-    Eigen::MatrixXd gram = slope.lazyProduct(slope.transpose());
-    gram.diagonal().array() += 1e-12 * gram.trace();
-    Eigen::VectorXd step = slope.transpose() * gram.llt().solve(drift);
+    for (Index j = 0; j < n + m; ++j) slope.col(j) *= free(j);
+    Eigen::MatrixXd gram = square_of(slope);
+    const double ridge = 1e-12 * inner_product(slope, slope);
+    for (Index i = 0; i < n; ++i) gram(i, i) += ridge;
+    const auto root = cholesky_factor(gram);
+    if (!root) break;
+    Eigen::VectorXd step =
+        detail::product_of(solve_lower(*root, slope).transpose(), solve_lower(*root, drift));
     const auto residual = [&] {
       return drift_at(x - step.head(n).cast<Scalar>(), u - step.tail(m).cast<Scalar>()).norm();
     };

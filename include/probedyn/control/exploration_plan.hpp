@@ -83,9 +83,9 @@ inline std::optional<ExplorationPlan> read_plan(const RobustProblem& problem, co
 /// bound on the cost of a step, where each epoch's set is shrunk by the samples that the earlier ones
 /// predict. Lengths are in samples. Time and memory are linear in the number of epochs. Fails as robust_lqr
 /// does, and with `infeasible` if given multipliers allow no plan.
-inline Result<ExplorationPlan> plan_exploration(const CredibleSet& set, const CostWeights& weights,
-                                                const std::vector<double>& epoch_lengths,
-                                                const PlanOptions& options = {}) {
+PROBEDYN_HEAVY Result<ExplorationPlan> plan_exploration(const CredibleSet& set, const CostWeights& weights,
+                                                        const std::vector<double>& epoch_lengths,
+                                                        const PlanOptions& options = {}) {
   if (auto valid =
           first_failure({detail::check_problem(set, weights), detail::check_plan(epoch_lengths, options)});
       !valid)
@@ -125,5 +125,6 @@ inline Result<ExplorationPlan> plan_exploration(const CredibleSet& set, const Co
     return {Status::infeasible, "the given multipliers allow no plan; leave them out to have them chosen"};
   return {Status::undecided, "rounding kept the look-ahead from a plan that passes its check"};
 }
+PROBEDYN_PRECOMPILE(plan_exploration);
 
 }  // namespace probedyn

@@ -35,8 +35,8 @@ inline std::optional<CertifiedPolicy> spend_on_dither(const RobustProblem& probl
 
 /// The baseline that explores without aim: robust LQR's gain, with the dither of largest trace whose bound on
 /// the cost of a step is within `budget`. A budget that does not exceed robust LQR's bound buys no dither.
-inline Result<CertifiedPolicy> greedy_dither(const CredibleSet& set, const CostWeights& weights,
-                                             double budget) {
+PROBEDYN_HEAVY Result<CertifiedPolicy> greedy_dither(const CredibleSet& set, const CostWeights& weights,
+                                                     double budget) {
   if (!(std::abs(budget) <= max_magnitude)) return {Status::non_finite, "the budget must be finite"};
   auto plain = robust_lqr(set, weights);
   if (!plain || budget <= plain->cost * (1 + 10 * optimality_tolerance)) return plain;
@@ -49,5 +49,6 @@ inline Result<CertifiedPolicy> greedy_dither(const CredibleSet& set, const CostW
   if (!answer) return detail::explain_refusal(problem);
   return std::move(*answer);
 }
+PROBEDYN_PRECOMPILE(greedy_dither);
 
 }  // namespace probedyn

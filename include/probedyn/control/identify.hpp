@@ -226,7 +226,8 @@ inline void weigh_doubts(Identification& result, const Dataset& data, const Iden
   }
 }
 
-inline Result<Identification> identify_screened(const AnySource& source, const IdentifyOptions& options) {
+PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
+                                                        const IdentifyOptions& options) {
   Identification result;
   Result<Screening> screening = screen(source, options.angles);
   if (!screening) return screening.outcome();
@@ -261,6 +262,7 @@ inline Result<Identification> identify_screened(const AnySource& source, const I
   }
   return result;
 }
+PROBEDYN_PRECOMPILE(identify_screened);
 
 }  // namespace detail
 

@@ -11,6 +11,7 @@
 #include "probedyn/control/detail/limited_step.hpp"
 #include "probedyn/control/detail/quadratic_cost.hpp"
 #include "probedyn/control/target_cost.hpp"
+#include "probedyn/models/detail/precompiled_models.hpp"
 #include "probedyn/models/stepper.hpp"
 
 namespace probedyn {
@@ -65,8 +66,10 @@ struct Trajectory {
   /// Moves on by a share of a step, repeating the last.
   void shift(Scalar share = 1) {
     const auto slide = [share](auto& steps) {
-      for (std::size_t t = 1; t < steps.size(); ++t)
-        steps[t - 1] = (1 - share) * steps[t - 1] + share * steps[t];
+      for (std::size_t t = 1; t < steps.size(); ++t) {
+        for (Index i = 0; i < steps[t].size(); ++i)
+          steps[t - 1](i) = (1 - share) * steps[t - 1](i) + share * steps[t](i);
+      }
     };
     slide(x), slide(u), slide(K);
   }
@@ -98,13 +101,10 @@ class Ilqr {
         stepper_(model_, 0),
         offset_(State::Zero(n_)),
         previous_(limits_.safe()),
-        F_(n_, n_ + m_),
-        VF_(n_, n_ + m_),
-        V_(n_, n_),
-        H_(m_, m_),
-        HK_(m_, n_),
-        v_(n_),
-        pull_(m_) {}
+        value_(n_, n_ + 1),
+        pulled_(n_ + m_, n_ + 1),
+        terms_(m_, m_ + n_ + 1),
+        residual_(n_ + 1) {}
 
   const Outcome& check() const { return outcome_; }
   const M& model() const { return model_; }
@@ -122,33 +122,14 @@ class Ilqr {
 
   /// Sets `plan`, from blank(), to the feedback that tries to stay at x. On an unstable plant that is a far
   /// better start than any inputs without feedback, which run away.
-  void stay(const State& x, Trajectory<M>& plan) {
-    if (!outcome_ || x.size() != n_ || !x.allFinite() || !fits(plan)) return;
-    std::fill(plan.x.begin(), plan.x.end(), x);
-    std::fill(plan.u.begin(), plan.u.end(), previous_ = limits_.safe());
-    plan.damping = 0;
-    backward_pass(plan);
-    for (Index t = 0; t < task_.horizon; ++t) plan.u[t] += k_[t];
-  }
+  void stay(const State& x, Trajectory<M>& plan);
 
   /// Rolls `plan` out from x under its own feedback, and improves it at most `iterations` times. `previous`
   /// is the input before the first, for rate limits. Returns ok once converged and not_converged before;
-  /// either way the plan keeps the limits and is no worse. Any other status leaves it as it was.
-  Status improve(const State& x, const Input& previous, Trajectory<M>& plan, int iterations) {
-    if (!outcome_) return outcome_.status;
-    if (x.size() != n_ || previous.size() != m_ || !fits(plan)) return Status::wrong_size;
-    if (!x.allFinite() || !previous.allFinite()) return Status::non_finite;
-    previous_ = previous;
-    limits_.project(previous_);
-    stepper_.tune(stepper_.take_rates().mean, step_share, most_substeps);
-    if (!std::isfinite(roll_out(x, plan, 0))) return Status::non_finite;
-    accept(plan);
-    for (int iteration = 0; iteration < iterations; ++iteration) {
-      if (backward_pass(plan) <= tolerance * std::abs(plan.cost) && plan.damping <= 1) return Status::ok;
-      if (!line_search(x, plan) && plan.damping >= largest_damping) break;
-    }
-    return Status::not_converged;
-  }
+  /// either way the plan keeps the limits and is no worse. Any other status leaves it as it was. A full step
+  /// that was to gain less than the share `enough` of the cost counts as converged.
+  Status improve(const State& x, const Input& previous, Trajectory<M>& plan, int iterations,
+                 Scalar enough = 0);
 
   void serialise(Archive auto& archive) {
     archive.sized(stepper_, task_.stride);
@@ -184,15 +165,18 @@ class Ilqr {
     trial_.cost = 0;
     for (Index t = 0; t < task_.horizon; ++t) {
       Input& u = trial_.u[t];
-      offset_ = trial_.x[t] - plan.x[t];
+      for (Index j = 0; j < n_; ++j) offset_(j) = (trial_.x[t + 1](j) = trial_.x[t](j)) - plan.x[t](j);
       model_.coordinates().wrap(offset_);
-      u = plan.u[t] + plan.K[t].lazyProduct(offset_);
-      if (length > 0) u += length * k_[t];
+      for (Index i = 0; i < m_; ++i) {
+        Scalar sum = plan.u[t](i) + (length > 0 ? length * k_[t](i) : 0);
+        for (Index j = 0; j < n_; ++j) sum += plan.K[t](i, j) * offset_(j);
+        u(i) = sum;
+      }
       limits_.project(before(trial_, t), u, changes(t));
       if (task_.cost) trial_.cost += task_.cost(trial_.x[t], u);
       if (task_.target) trial_.cost += (*task_.target)(trial_.x[t], u);
-      stepper_.advance(model_, dt(), trial_.x[t + 1] = trial_.x[t], u, task_.stride);
-      saturation_.clamp(trial_.x[t + 1]);
+      stepper_.advance(model_, dt(), trial_.x[t + 1], u, task_.stride);
+      if (saturation_.active) saturation_.clamp(trial_.x[t + 1]);
     }
     if (task_.final_cost) trial_.cost += task_.final_cost(trial_.x.back());
     if (task_.target) trial_.cost += task_.target->final_factor * (*task_.target)(trial_.x.back());
@@ -205,29 +189,80 @@ class Ilqr {
     plan.cost = trial_.cost;
   }
 
-  bool line_search(const State& x, Trajectory<M>& plan) {
+  /// Returns the length of the step that it took, or 0.
+  Scalar line_search(const State& x, Trajectory<M>& plan) {
     for (const Scalar length : {Scalar(1), Scalar(0.4), Scalar(0.1), Scalar(0.02)}) {
       if (!(roll_out(x, plan, length) < plan.cost)) continue;
       accept(plan);
       plan.damping *= length == 1 ? Scalar(0.2) : 1;
-      return true;
+      return length;
     }
     plan.damping = std::clamp<Scalar>(10 * plan.damping, 1, largest_damping);
-    return false;
+    return 0;
   }
 
-  /// F = [dx'/dx, dx'/du] at step t. A clamped state does not move.
-  void linearise(const Trajectory<M>& plan, Index t) {
-    stepper_.linearise(model_, dt(), offset_ = plan.x[t], plan.u[t], task_.stride);
-    F_ = stepper_.tangent().transpose();
+  /// Adds the value after step t, pulled back through that step, to the expansion. A clamped state does not
+  /// move.
+  void pull_back(const Trajectory<M>& plan, Index t) {
     for (Index i = 0; i < n_; ++i) {
-      if (plan.x[t + 1](i) <= saturation_.lower(i) || plan.x[t + 1](i) >= saturation_.upper(i))
-        F_.row(i).setZero();
+      offset_(i) = plan.x[t](i);
+      if (plan.x[t + 1](i) > saturation_.lower(i) && plan.x[t + 1](i) < saturation_.upper(i)) continue;
+      for (Index j = 0; j < n_; ++j) value_(i, j) = value_(j, i) = 0;
+      value_(i, n_) = 0;
+    }
+    stepper_.linearise(model_, dt(), offset_, plan.u[t], task_.stride);
+    const auto tangent = detail::patch(stepper_.tangent()), pulled = detail::patch(pulled_);
+    detail::set_product(pulled, tangent, detail::patch(value_));
+    detail::add_product(detail::patch(expansion_.hessian), pulled.corner(n_ + m_, n_), tangent.transposed());
+    for (Index i = 0; i < n_ + m_; ++i) expansion_.gradient(i) += pulled(i, n_);
+  }
+
+  /// Sets value_ from the expansion, with the input following d = k + K dx. Returns the predicted gain.
+  Scalar close_loop(const Input& k, const Matrix<Scalar>& K) {
+    const Vector<Scalar>& q = expansion_.gradient;
+    const Matrix<Scalar>& Q = expansion_.hessian;
+    take_state_terms();
+    Scalar gain = 0;
+    for (Index a = 0; a < m_; ++a) {
+      // residual = this input's row of Quu [K k] + [Qux qu]
+      for (Index j = 0; j < n_; ++j) residual_(j) = Q(n_ + a, j);
+      residual_(n_) = q(n_ + a);
+      for (Index b = 0; b < m_; ++b) {
+        for (Index j = 0; j < n_; ++j) residual_(j) += Q(n_ + a, n_ + b) * K(b, j);
+        residual_(n_) += Q(n_ + a, n_ + b) * k(b);
+      }
+      gain -= k(a) * (q(n_ + a) + residual_(n_)) / 2;
+      for (Index i = 0; i < n_; ++i) {
+        const Scalar own = K(a, i), cross = Q(n_ + a, i);
+        for (Index j = 0; j <= i; ++j) value_(j, i) = value_(i, j) += own * residual_(j) + cross * K(a, j);
+        value_(i, n_) += own * residual_(n_) + cross * k(a);
+      }
+    }
+    return gain;
+  }
+
+  void take_state_terms() {
+    for (Index j = 0; j < n_; ++j) {
+      for (Index i = 0; i < n_; ++i) value_(i, j) = expansion_.hessian(i, j);
+      value_(j, n_) = expansion_.gradient(j);
     }
   }
 
-  /// The Riccati recursion on the value's gradient v and Hessian V. Sets k and K, and returns the predicted
-  /// gain.
+  /// Sets terms_ to [Quu Qux qu], damped.
+  void take_input_terms(Scalar damping) {
+    const Matrix<Scalar>& Q = expansion_.hessian;
+    Scalar trace = 0;
+    for (Index i = 0; i < m_; ++i) {
+      for (Index j = 0; j < m_; ++j) terms_(i, j) = Q(n_ + i, n_ + j);
+      for (Index j = 0; j < n_; ++j) terms_(i, m_ + j) = Q(n_ + i, j);
+      terms_(i, m_ + n_) = expansion_.gradient(n_ + i);
+      trace += terms_(i, i);
+    }
+    const Scalar share = (damping + std::numeric_limits<Scalar>::epsilon()) / static_cast<Scalar>(m_);
+    for (Index i = 0; i < m_; ++i) terms_(i, i) += share * trace + Scalar(1e-12);
+  }
+
+  /// The Riccati recursion on the value. Sets k and K, and returns the predicted gain.
   Scalar backward_pass(Trajectory<M>& plan) {
     Vector<Scalar>& q = expansion_.gradient;
     Matrix<Scalar>& Q = expansion_.hessian;
@@ -238,32 +273,14 @@ class Ilqr {
     const auto last = [&](const State& x, const Input&) { return task_.final_cost(x); };
     expand(bool(task_.final_cost), last, plan.x.back(), previous_,
            task_.target ? task_.target->final_factor : 0);
-    v_ = q.head(n_);
-    V_ = Q.topLeftCorner(n_, n_);
+    take_state_terms();
     Scalar gain = 0;
     for (Index t = task_.horizon; t-- > 0;) {
-      linearise(plan, t);
       expand(bool(task_.cost), task_.cost, plan.x[t], plan.u[t], 1);
-      VF_ = V_.lazyProduct(F_);
-      Q += F_.transpose().lazyProduct(VF_);
-      q += F_.transpose().lazyProduct(v_);
-
-      const auto Quu = Q.bottomRightCorner(m_, m_);
-      const auto Qux = Q.bottomLeftCorner(m_, n_);
-      Matrix<Scalar>& K = plan.K[t];
-      H_ = Quu;
-      H_.diagonal().array() +=
-          (plan.damping + std::numeric_limits<Scalar>::epsilon()) * Quu.trace() / static_cast<Scalar>(m_) +
-          Scalar(1e-12);
-      step_.solve(limits_, before(plan, t), changes(t), plan.u[t], H_, q.tail(m_), Qux, k_[t], K);
-      if (!K.allFinite()) K.setZero();
-
-      pull_ = q.tail(m_) + Quu.lazyProduct(k_[t]);
-      gain -= k_[t].dot(q.tail(m_) + pull_) / 2;
-      v_ = q.head(n_) + K.transpose().lazyProduct(pull_) + Qux.transpose().lazyProduct(k_[t]);
-      HK_ = Quu.lazyProduct(K) + Qux;
-      V_ = Q.topLeftCorner(n_, n_) + K.transpose().lazyProduct(HK_) + Qux.transpose().lazyProduct(K);
-      V_.template triangularView<Eigen::StrictlyUpper>() = V_.transpose();
+      pull_back(plan, t);
+      take_input_terms(plan.damping);
+      step_.solve(limits_, before(plan, t), changes(t), plan.u[t], terms_, k_[t], plan.K[t]);
+      gain += close_loop(k_[t], plan.K[t]);
     }
     return gain;
   }
@@ -281,8 +298,43 @@ class Ilqr {
   Stepper<M> stepper_;
   State offset_;
   Input previous_;
-  Matrix<Scalar> F_, VF_, V_, H_, HK_;
-  Vector<Scalar> v_, pull_;
+  Matrix<Scalar> value_;  // its Hessian in the state, and then its gradient
+  Matrix<Scalar> pulled_, terms_;
+  Vector<Scalar> residual_;
 };
+
+template <Dynamics M>
+void Ilqr<M>::stay(const State& x, Trajectory<M>& plan) {
+  if (!outcome_ || x.size() != n_ || !x.allFinite() || !fits(plan)) return;
+  std::fill(plan.x.begin(), plan.x.end(), x);
+  std::fill(plan.u.begin(), plan.u.end(), previous_ = limits_.safe());
+  plan.damping = 0;
+  backward_pass(plan);
+  for (Index t = 0; t < task_.horizon; ++t) plan.u[t] += k_[t];
+}
+
+template <Dynamics M>
+Status Ilqr<M>::improve(const State& x, const Input& previous, Trajectory<M>& plan, int iterations,
+                        Scalar enough) {
+  if (!outcome_) return outcome_.status;
+  if (x.size() != n_ || previous.size() != m_ || !fits(plan)) return Status::wrong_size;
+  if (!x.allFinite() || !previous.allFinite()) return Status::non_finite;
+  previous_ = previous;
+  limits_.project(previous_);
+  stepper_.tune(stepper_.take_rates().mean, step_share, most_substeps);
+  if (!std::isfinite(roll_out(x, plan, 0))) return Status::non_finite;
+  accept(plan);
+  for (int iteration = 0; iteration < iterations; ++iteration) {
+    const Scalar gain = backward_pass(plan), size = std::abs(plan.cost);
+    const bool trusted = plan.damping <= 1;
+    if (gain <= tolerance * size && trusted) return Status::ok;
+    const Scalar length = line_search(x, plan);
+    if (length == 1 && gain <= enough * size && trusted) return Status::ok;
+    if (length == 0 && plan.damping >= largest_damping) break;
+  }
+  return Status::not_converged;
+}
+
+PROBEDYN_PRECOMPILE_FOR_MODELS(Ilqr);
 
 }  // namespace probedyn

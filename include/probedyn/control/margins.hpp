@@ -297,7 +297,7 @@ inline constexpr double checking_density = 4;
 }  // namespace detail
 
 /// The margins of any law whose own A is stable, in the data's units.
-inline Result<Margins> margins(const FeedbackLaw& law, const PlausiblePlants& plants) {
+PROBEDYN_HEAVY Result<Margins> margins(const FeedbackLaw& law, const PlausiblePlants& plants) {
   if (Outcome valid = check(law); !valid) return valid;
   if (law.outputs() != plants.nominal.outputs() || law.inputs() != plants.nominal.inputs()) {
     return {Status::wrong_size, "the law and the plants have different numbers of outputs or inputs"};
@@ -305,5 +305,6 @@ inline Result<Margins> margins(const FeedbackLaw& law, const PlausiblePlants& pl
   return detail::TestBench(plants, law.commanded, detail::checking_density)
       .margins(detail::rescaled(law, plants.scaling.inverse()));
 }
+PROBEDYN_PRECOMPILE(margins);
 
 }  // namespace probedyn

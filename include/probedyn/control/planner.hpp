@@ -76,10 +76,13 @@ class Planner {
 
  private:
   static constexpr std::uint64_t planning_stream = 4;
+  static constexpr Scalar small_gain =
+      Scalar(0.02);  // of the cost; what is left can wait for the next sample
 
   /// Improves a trajectory; an unfinished optimisation still gives a usable plan.
   Status improve(const State& x, Trajectory<M>& trajectory, int iterations) {
-    const Status status = ilqr_.improve(x, limiter_.input(), trajectory, iterations);
+    const Status status =
+        ilqr_.improve(x, limiter_.input(), trajectory, iterations, planned_ ? small_gain : 0);
     return status == Status::not_converged ? Status::ok : status;
   }
 

@@ -44,7 +44,9 @@ struct TargetCost {
   }
 
   Scalar operator()(const State& x, const Input& u) const {
-    return (*this)(x) + input_weight.dot((u - input).cwiseAbs2());
+    Scalar sum = (*this)(x);
+    for (Index i = 0; i < u.size(); ++i) sum += input_weight(i) * (u(i) - input(i)) * (u(i) - input(i));
+    return sum;
   }
 
   /// Adds `factor` times the gradient and the Gauss-Newton Hessian in (x, u).
@@ -52,14 +54,15 @@ struct TargetCost {
               Matrix<Scalar>& hessian) const {
     for (Index i = 0; i < x.size(); ++i) {
       const Scalar error = x(i) - state(i), beyond = beyond_walls(x, i);
-      const bool turns = periodic(i) != 0;
-      gradient(i) +=
-          2 * factor * (state_weight(i) * (turns ? std::sin(error) : error) + wall_weight(i) * beyond);
-      hessian(i, i) += factor * (state_weight(i) * (turns ? 1 + std::cos(error) : 2) +
-                                 (beyond != 0 ? 2 * wall_weight(i) : 0));
+      Scalar slope = 2 * error, bend = 2;
+      if (periodic(i) != 0) slope = 2 * std::sin(error), bend = 1 + std::cos(error);
+      gradient(i) += factor * (state_weight(i) * slope + 2 * wall_weight(i) * beyond);
+      hessian(i, i) += factor * (state_weight(i) * bend + (beyond != 0 ? 2 * wall_weight(i) : 0));
     }
-    gradient.tail(u.size()) += 2 * factor * input_weight.cwiseProduct(u - input);
-    hessian.diagonal().tail(u.size()) += 2 * factor * input_weight;
+    for (Index i = 0, at = x.size(); i < u.size(); ++i, ++at) {
+      gradient(at) += 2 * factor * input_weight(i) * (u(i) - input(i));
+      hessian(at, at) += 2 * factor * input_weight(i);
+    }
   }
 
   void serialise(Archive auto& archive) {

@@ -73,8 +73,8 @@ inline Climb climb_from(const RobustProblem& problem, Eigen::MatrixXd start) {
 }  // namespace detail
 
 /// The costliest plant of the set that a local search finds, from the estimate and from a few fixed starts.
-inline Result<WorstPlant> worst_plant(const CredibleSet& set, const CostWeights& weights,
-                                      const LinearPolicy& policy) {
+PROBEDYN_HEAVY Result<WorstPlant> worst_plant(const CredibleSet& set, const CostWeights& weights,
+                                              const LinearPolicy& policy) {
   const auto valid = detail::checked_policy(set, weights, policy);
   if (!valid) return valid.outcome();
   const detail::RobustProblem problem = detail::RobustProblem(set, weights, &*valid).reconditioned();
@@ -93,5 +93,6 @@ inline Result<WorstPlant> worst_plant(const CredibleSet& set, const CostWeights&
   const Eigen::MatrixXd error = left * Eigen::MatrixXd(worst.Gamma * right);
   return WorstPlant{set.A + error.leftCols(n), set.B + error.rightCols(p - n), worst.cost};
 }
+PROBEDYN_PRECOMPILE(worst_plant);
 
 }  // namespace probedyn

@@ -4,6 +4,7 @@
 #include <concepts>
 
 #include "probedyn/core/build_checks.hpp"
+#include "probedyn/core/precompiled.hpp"
 
 namespace probedyn {
 

@@ -10,8 +10,8 @@ namespace probedyn {
 
 /// What the look-ahead maximises. `score(now, A, count)` values the samples predicted along one path. The
 /// first `count` columns of A are their Jacobians, whitened by Information::whiten and weighted by how far
-/// each can be counted on. A criterion is built from the model and the most columns that it will be given. It
-/// may have `prepare(now)`.
+/// each can be counted on. For a large model with many outputs they are a few random mixtures of those. A
+/// criterion is built from the model and the most columns that it will be given. It may have `prepare(now)`.
 template <class C, class M>
 concept Criterion = DynamicsModel<M> && std::constructible_from<C, const M&, Index> &&
                     requires(C& criterion, const Situation<M>& now, const Matrix<typename M::Scalar>& A) {
@@ -30,8 +30,9 @@ class DOptimal {
   Scalar score(const Situation<M>& /*now*/, const Matrix<Scalar>& A, Index count) {
     Scalar gain = 0;
     for (Index j = 0; j < count; ++j) {
+      detail::column_dots(&gram_(0, j), detail::patch(A).corner(A.rows(), j + 1), &A(0, j));
       for (Index i = 0; i <= j; ++i) {
-        Scalar entry = detail::dot(&A(0, i), &A(0, j), A.rows());
+        Scalar entry = gram_(i, j);
         for (Index k = 0; k < i; ++k) entry -= gram_(k, j) * gram_(i, k);
         gram_(i, j) = entry;
         if (i < j) gram_(j, i) = entry / (1 + gram_(i, i));
@@ -80,19 +81,22 @@ class TaskWeighted {
   void prepare(const Situation<M>& now) {
     for (Index point = 0; point < 2 * stations; ++point) {
       const Index station = point / 2;
-      x_ = to_ + static_cast<Scalar>(station) / stations * (from_ - to_);
-      u_ = now.setting.inputs.centre() + (point % 2 == 0 ? 1 : -1) * now.setting.inputs.reach();
+      for (Index i = 0; i < x_.size(); ++i)
+        x_(i) = to_(i) + static_cast<Scalar>(station) / stations * (from_(i) - to_(i));
+      for (Index i = 0; i < u_.size(); ++i)
+        u_(i) = now.setting.inputs.centre()(i) + (point % 2 == 0 ? 1 : -1) * now.setting.inputs.reach()(i);
       now.model.jacobian(x_, u_, jacobians_, point * now.model.outputs());
     }
     now.information.whiten(jacobians_, jacobians_.cols(), whitened_);
-    whitened_.leftCols(2 * now.model.outputs()) *= target_emphasis;
+    detail::set_scaled(whitened_.data(), target_emphasis, whitened_.data(),
+                       2 * now.model.outputs() * whitened_.rows());
   }
 
   Scalar score(const Situation<M>& now, const Matrix<Scalar>& A, Index count) {
     factors_.score(now, A, count);
     Scalar fall = 0;
     for (Index c = 0; c < whitened_.cols(); ++c) {
-      for (Index j = 0; j < count; ++j) overlap_(j) = detail::dot(&A(0, j), &whitened_(0, c), A.rows());
+      detail::column_dots(overlap_.data(), detail::patch(A).corner(A.rows(), count), &whitened_(0, c));
       fall += factors_.weigh(overlap_.data(), count);
     }
     return fall;

@@ -137,10 +137,14 @@ class Guard {
     if (!has_home_ || usage(now, now.x) > 1) return false;
     if (!now.model.informed()) return scale(1), usage(now, now.x) < first_room;
     const auto margin = static_cast<Scalar>(options_.margin);
-    for (const Scalar factor : {Scalar(1), Scalar(0.3), Scalar(-1)}) {
-      scale(factor);
-      if (stays_within(room_, now, u, true, margin)) return true;
+    // Refusals come in runs, and each costs three predictions, so a long run is tested only now and then.
+    if (refusals_ < retry_interval || refusals_ % retry_interval == 0) {
+      for (const Scalar factor : {Scalar(1), Scalar(0.3), Scalar(-1)}) {
+        scale(factor);
+        if (stays_within(room_, now, u, true, margin)) return refusals_ = 0, true;
+      }
     }
+    ++refusals_;
     // A model that knows too little to vouch for anything must still get data. Near home it may probe, harder
     // and harder until the plant answers.
     scale(std::min<Scalar>(probing_ / gentleness_, 1));
@@ -173,7 +177,7 @@ class Guard {
       archive.sized(gentleness_, probing_, home_, has_home_, was_inside_);
       if (version == 1) return;
       archive.expect(options_.room);
-      archive.sized(seen_, room_, farthest_, overshoot_, promised_, design_in_);
+      archive.sized(seen_, room_, farthest_, overshoot_, promised_, design_in_, refusals_);
       if (brake_) archive(*brake_);
     });
   }
@@ -190,6 +194,7 @@ class Guard {
   /// The brake may be this much stronger than exploration, and predictions count on only a share of it.
   static constexpr Scalar overdrive = 3, counted = Scalar(0.7);
   static constexpr Index doubt_interval = 4;         // steps of a prediction
+  static constexpr Index retry_interval = 4;         // choices
   static constexpr Index least_design_interval = 4;  // samples
 
   template <Predictor P>
@@ -206,13 +211,22 @@ class Guard {
   template <Predictor P>
   void back_up(const Moment<P>& now, bool brake, const State& x, Input& u, Scalar share = 1) const {
     const Input& safe = now.setting.inputs.safe();
-    u = safe;
-    if (now.fallback) return now.fallback(x, u);
-    if (!brake) return;
+    if (now.fallback || !brake) {
+      u = safe;
+      if (now.fallback) now.fallback(x, u);
+      return;
+    }
     brake_->steer(now.model.coordinates(), now.setting, home_, x, u);
     now.setting.inputs.project(u);
-    const Scalar strength = (u - safe).cwiseQuotient(now.setting.inputs.reach()).norm();
-    if (strength > share * authority()) u = safe + share * authority() / strength * (u - safe);
+    Scalar square = 0;
+    for (Index j = 0; j < u.size(); ++j) {
+      const Scalar strength = (u(j) - safe(j)) / now.setting.inputs.reach()(j);
+      square += strength * strength;
+    }
+    const Scalar allowed = share * authority();
+    if (!(square > allowed * allowed)) return;
+    const Scalar factor = allowed / std::sqrt(square);
+    for (Index j = 0; j < u.size(); ++j) u(j) = safe(j) + factor * (u(j) - safe(j));
   }
 
   /// Moves x_ on under u_, by the midpoint rule. For Euler steps that is exact over one or two samples.
@@ -222,8 +236,11 @@ class Guard {
     for (Index done = 0; done < samples; done += brake_->leap()) {
       const Scalar span = dt * static_cast<Scalar>(std::min(brake_->leap(), samples - done));
       now.model.drift(x_, u_, drift_);
-      if (span > early) now.model.drift(middle_ = x_ + (span - early) / 2 * drift_, u_, drift_);
-      x_ += span * drift_;
+      if (span > early) {
+        for (Index i = 0; i < x_.size(); ++i) middle_(i) = x_(i) + (span - early) / 2 * drift_(i);
+        now.model.drift(middle_, u_, drift_);
+      }
+      for (Index i = 0; i < x_.size(); ++i) x_(i) += span * drift_(i);
     }
   }
 
@@ -259,6 +276,7 @@ class Guard {
   Scalar promised_ = room_;  // the room when the state was last inside it
   std::optional<detail::Brake<M>> brake_;
   Index design_in_ = 0;  // samples
+  Index refusals_ = 0;   // choices in a row that the pessimistic prediction has not admitted
   State home_;           // the first state seen inside the limits
   State seen_;           // how far each state has been from there
   bool has_home_ = false, was_inside_ = true;

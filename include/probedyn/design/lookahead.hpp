@@ -7,6 +7,8 @@
 #include "probedyn/design/criteria.hpp"
 #include "probedyn/design/detail/rivals.hpp"
 #include "probedyn/design/detail/rollout.hpp"
+#include "probedyn/learn/detail/pace.hpp"
+#include "probedyn/models/detail/precompiled_models.hpp"
 
 namespace probedyn {
 
@@ -37,7 +39,8 @@ class Lookahead {
         jacobians_(Matrix<Scalar>::Zero(model.parameters().size(), probes * model.outputs())),
         whitened_(jacobians_),
         criterion_(model, jacobians_.cols()),
-        weight_(Vector<Scalar>::Zero(jacobians_.cols())),
+        weight_(probes),
+        mixer_(model.outputs(), most_mixtures),
         excitation_(M::Input::Zero(model.inputs())) {}
 
   Outcome check(const M& model) const {
@@ -72,6 +75,7 @@ class Lookahead {
  private:
   /// Samples scored along a path.
   static constexpr Index probes = 5;
+  static constexpr Index most_mixtures = 2;
   /// In time constants. Between state limits there is less room, and steps are shorter.
   static constexpr Scalar step_length = Scalar(0.4);
   static constexpr Scalar confined_step_length = Scalar(0.26);
@@ -89,30 +93,7 @@ class Lookahead {
   /// Replanning comes about every sixth sample, unless one step lasts longer.
   Index steps_played() const { return std::clamp<Index>((6 + step_ / 2) / step_, 1, 3); }
 
-  void replan(const Situation<M>& now) {
-    if (now.restarted) {
-      now.random.fill_direction(excitation_);
-      plan_.colwise() = excitation_;
-    }
-    for (Index s = 0; s < horizon(); ++s)
-      plan_.col(s) = plan_.col(std::min(s + steps_played(), horizon() - 1));
-    view_.update(now);
-    choose_step(now.setting);
-    if constexpr (requires { criterion_.prepare(now); }) criterion_.prepare(now);
-
-    rival_ = plan_;
-    Scalar best = score(now, horizon());
-    const double offset = now.random.uniform();
-    for (Index k = 1; k < options_.candidates; ++k) {
-      rival_ = plan_;
-      const double kind = (static_cast<double>(k) - offset) / static_cast<double>(options_.candidates - 1);
-      const Scalar value = score(now, rivals_.draw(kind, view_, now.random, rival_));
-      if (value < best) continue;
-      best = value;
-      plan_.swap(rival_);
-    }
-    played_ = 0;
-  }
+  void replan(const Situation<M>& now);
 
   /// A stabiliser may be much faster than the plant, so with one the rollout takes every sample.
   void choose_step(const Setting<M>& setting) {
@@ -123,9 +104,33 @@ class Lookahead {
     stride_ = setting.stabiliser ? 1 : natural;
   }
 
+  /// Scoring each of many outputs is dear. Sums of them with random signs carry the same information on
+  /// average, so a few such mixtures stand in, as many as the sample time allows.
+  void draw_mixtures(const Situation<M>& now) {
+    const Index outputs = now.model.outputs(), work = now.information.column_work();
+    if (!detail::has_many_outputs(outputs, work)) return;
+    const auto affordable =
+        static_cast<Index>(detail::allowed_work(now.setting.dt)) / (options_.candidates * probes * work);
+    mixtures_ = std::clamp<Index>(affordable, 1, most_mixtures);
+    mixer_.setZero();
+    for (Index k = 0; k < outputs; ++k)
+      mixer_(k, k % mixtures_) =
+          (now.random.uniform() < 0.5 ? 1 : -1) / std::sqrt(now.information.noise()(k));
+  }
+
+  /// Sets the columns of jacobians_ for this probe, at the rollout's present point.
+  void probe(const Situation<M>& now, Index taken) {
+    if (mixtures_ == 0)
+      return now.model.jacobian(rollout_.x, rollout_.u, jacobians_, taken * now.model.outputs());
+    const Index size = jacobians_.rows(), outputs = now.model.outputs();
+    now.model.jacobian(rollout_.x, rollout_.u, whitened_, 0);
+    detail::set_product(detail::patch(&jacobians_(0, taken * mixtures_), size, mixtures_),
+                        detail::patch(whitened_.data(), size, outputs),
+                        detail::patch(mixer_.data(), outputs, mixtures_));
+  }
+
   /// Rolls rival_ out, writing the feedback law's inputs into it from step `feedback_from`.
   Scalar score(const Situation<M>& now, Index feedback_from) {
-    const Index outputs = now.model.outputs();
     Scalar overshoot = 0;
     Index taken = 0;
     rollout_.start(now);
@@ -141,12 +146,17 @@ class Lookahead {
           std::log(end_discount) * static_cast<Scalar>(taken + 1) / probes -
           now.model.coordinates().excess(now.setting.region, rollout_.x) / region_softness -
           overshoot / limit_softness;
-      weight_.segment(taken * outputs, outputs).setConstant(confidence * std::exp(log_weight));
-      now.model.jacobian(rollout_.x, rollout_.u, jacobians_, taken++ * outputs);
+      weight_(taken) = confidence * std::exp(log_weight);
+      probe(now, taken++);
     }
-    now.information.whiten(jacobians_, taken * outputs, whitened_);
-    for (Index j = 0; j < taken * outputs; ++j) whitened_.col(j) *= weight_(j);
-    const Scalar value = criterion_.score(now, whitened_, taken * outputs);
+    const Index each = mixtures_ > 0 ? mixtures_ : now.model.outputs(), count = taken * each;
+    mixtures_ > 0 ? now.information.project(jacobians_, count, whitened_)
+                  : now.information.whiten(jacobians_, count, whitened_);
+    for (Index p = 0; p < taken; ++p) {
+      Scalar* columns = &whitened_(0, p * each);
+      detail::set_scaled(columns, weight_(p), columns, each * whitened_.rows());
+    }
+    const Scalar value = criterion_.score(now, whitened_, count);
     return std::isfinite(value) ? value : 0;
   }
 
@@ -160,8 +170,40 @@ class Lookahead {
   Index played_ = 0;             // samples since the last replanning
   Matrix<Scalar> jacobians_, whitened_;
   C criterion_;
-  Vector<Scalar> weight_;
+  Vector<Scalar> weight_;  // of each probe
+  Matrix<Scalar> mixer_;
+  Index mixtures_ = 0;  // none if each output is scored
   typename M::Input excitation_;
 };
+
+template <DynamicsModel M, Criterion<M> C>
+void Lookahead<M, C>::replan(const Situation<M>& now) {
+  if (now.restarted) {
+    now.random.fill_direction(excitation_);
+    plan_.colwise() = excitation_;
+  }
+  for (Index s = 0; s + 1 < horizon(); ++s)
+    std::copy_n(&plan_(0, std::min(s + steps_played(), horizon() - 1)), plan_.rows(), &plan_(0, s));
+  view_.update(now);
+  choose_step(now.setting);
+  draw_mixtures(now);
+  if constexpr (requires { criterion_.prepare(now); }) criterion_.prepare(now);
+
+  rival_ = plan_;
+  Scalar best = score(now, horizon());
+  const double offset = now.random.uniform();
+  for (Index k = 1; k < options_.candidates; ++k) {
+    rival_ = plan_;
+    const double kind = (static_cast<double>(k) - offset) / static_cast<double>(options_.candidates - 1);
+    const Scalar value = score(now, rivals_.draw(kind, view_, now.random, rival_));
+    if (value < best) continue;
+    best = value;
+    plan_.swap(rival_);
+  }
+  played_ = 0;
+}
+
+PROBEDYN_PRECOMPILE_FOR_MODELS(Lookahead);
+PROBEDYN_PRECOMPILE_CLASS(Lookahead<MechanismModel<double>, TaskWeighted<MechanismModel<double>>>);
 
 }  // namespace probedyn

@@ -10,6 +10,7 @@
 
 #include "probedyn/estimate/detail/innovation_fit.hpp"
 #include "probedyn/learn/learner.hpp"
+#include "probedyn/models/detail/precompiled_models.hpp"
 #include "probedyn/models/discretisation.hpp"
 
 namespace probedyn {
@@ -134,13 +135,7 @@ class SensorLearner {
   }
 
   /// Finishes fitting what is stored, in at most this many iterations. Not for the real-time thread.
-  void settle(int iterations = 50) {
-    for (int done = 0; outcome_ && done < iterations && (fit_->busy() || start_iteration(true)); ++done) {
-      Index credit = std::numeric_limits<Index>::max();
-      fit_->advance(in_hand(), log_, credit);
-      finish_iteration();
-    }
-  }
+  void settle(int iterations = 50);
 
   void serialise(Archive auto& archive) {
     archive.section("sensor learner", 1, [&](int) {
@@ -217,36 +212,7 @@ class SensorLearner {
   }
 
   /// Screens, filters and stores one reading. With `seam` it does not follow from the last.
-  Status take(const Reading& reading, bool seam) {
-    reading_ = reading;
-    if (filtering() && !seam) predict();
-    const Status status = screen(seam);
-    if (filtering() && seam) filter_.doubt(fitted_.flaws.spread);
-    double surprise = 0;
-    for (Index s = 0; s < readings(); ++s) {
-      const double value = believed_(s), jump = seam ? nan : offset(s, value, records_[s].last);
-      if (std::isnan(value)) continue;
-      const Index i = sensors_.measured[s];
-      double error = jump;
-      if (seam || !filtering())
-        filter_.x(i) = std::isnan(jump) ? value : filter_.x(i) + offset(s, value, filter_.x(i));
-      if (filtering()) {
-        const auto innovation = filter_.correct(model(), i, value, fitted_.flaws.sensor(s));
-        error = innovation.error;
-        surprise = std::max(surprise, error * error / innovation.variance);
-      }
-      if (log_.size() >= warm_up) records_[s].accept(value, jump, error);
-    }
-    surprise_ += 0.25 * (std::min(surprise, 25.0) - surprise_);
-    boost_ = std::clamp(boost_ * (surprise_ > 4 ? 2 : 0.8), 1.0, largest_boost);
-    if (!filter_.x.allFinite() || !filter_.covariance.allFinite()) recover();
-    blind_ = believed_.hasNaN() ? blind_ + 1 : 0;
-    log_.add(believed_, filter_.x, recent_, seam || unsure_ > 0);
-    ++arrivals_;
-    if (log_.size() == warm_up) end_warm_up();
-    look_ahead();
-    return status;
-  }
+  Status take(const Reading& reading, bool seam);
 
   void predict() {
     detail::delayed_input(recent_, fitted_.flaws.delay, u_, u_slope_);
@@ -325,12 +291,7 @@ class SensorLearner {
     if (!ahead_.allFinite()) ahead_ = filter_.x;
   }
 
-  void refit() {
-    credit_ = std::min<Index>(credit_, 0) + budget_;
-    while (credit_ > 0 && (fit_->busy() || start_iteration(false))) {
-      if (fit_->advance(in_hand(), log_, credit_)) finish_iteration();
-    }
-  }
+  void refit();
 
   /// A settled fit waits for news: a few more rows, or a filter that is surprised.
   bool start_iteration(bool eager) {
@@ -429,5 +390,56 @@ class SensorLearner {
          surprise_ = 0;  // the factor on the filter's process noise; its recent squared innovation
   bool informed_ = false, misled_ = false;
 };
+
+template <FilteredModel M>
+Status SensorLearner<M>::take(const Reading& reading, bool seam) {
+  reading_ = reading;
+  if (filtering() && !seam) predict();
+  const Status status = screen(seam);
+  if (filtering() && seam) filter_.doubt(fitted_.flaws.spread);
+  double surprise = 0;
+  for (Index s = 0; s < readings(); ++s) {
+    const double value = believed_(s), jump = seam ? nan : offset(s, value, records_[s].last);
+    if (std::isnan(value)) continue;
+    const Index i = sensors_.measured[s];
+    double error = jump;
+    if (seam || !filtering())
+      filter_.x(i) = std::isnan(jump) ? value : filter_.x(i) + offset(s, value, filter_.x(i));
+    if (filtering()) {
+      const auto innovation = filter_.correct(model(), i, value, fitted_.flaws.sensor(s));
+      error = innovation.error;
+      surprise = std::max(surprise, error * error / innovation.variance);
+    }
+    if (log_.size() >= warm_up) records_[s].accept(value, jump, error);
+  }
+  surprise_ += 0.25 * (std::min(surprise, 25.0) - surprise_);
+  boost_ = std::clamp(boost_ * (surprise_ > 4 ? 2 : 0.8), 1.0, largest_boost);
+  if (!filter_.x.allFinite() || !filter_.covariance.allFinite()) recover();
+  blind_ = believed_.hasNaN() ? blind_ + 1 : 0;
+  log_.add(believed_, filter_.x, recent_, seam || unsure_ > 0);
+  ++arrivals_;
+  if (log_.size() == warm_up) end_warm_up();
+  look_ahead();
+  return status;
+}
+
+template <FilteredModel M>
+void SensorLearner<M>::refit() {
+  credit_ = std::min<Index>(credit_, 0) + budget_;
+  while (credit_ > 0 && (fit_->busy() || start_iteration(false))) {
+    if (fit_->advance(in_hand(), log_, credit_)) finish_iteration();
+  }
+}
+
+template <FilteredModel M>
+void SensorLearner<M>::settle(int iterations) {
+  for (int done = 0; outcome_ && done < iterations && (fit_->busy() || start_iteration(true)); ++done) {
+    Index credit = std::numeric_limits<Index>::max();
+    fit_->advance(in_hand(), log_, credit);
+    finish_iteration();
+  }
+}
+
+PROBEDYN_PRECOMPILE_FOR_MODELS(SensorLearner);
 
 }  // namespace probedyn

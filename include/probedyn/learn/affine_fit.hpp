@@ -71,8 +71,8 @@ class AffineFit {
 
   void drift(const State& x, const Input& u, State& f) const {
     encode(x, u, centre_);
-    for (Index i = 0; i < n_; ++i)
-      f(i) = static_cast<Scalar>(centre_(p_ + i) + detail::dot(&slopes_(0, i), z_.data(), p_));
+    detail::column_dots(whitened_.data(), detail::patch(slopes_), z_.data());
+    for (Index i = 0; i < n_; ++i) f(i) = static_cast<Scalar>(centre_(p_ + i) + whitened_(i));
   }
 
   /// The standard deviation of each row: from the fit's uncertainty, and from errors that last.
@@ -99,11 +99,14 @@ class AffineFit {
 
   /// Sets the head of z_ to the features, less `centre`.
   void encode(const State& x, const Input& u, const Eigen::VectorXd& centre) const {
-    for (Index i = 0; i < n_; ++i) z_(i) = x(i);
+    for (Index i = 0; i < n_; ++i) z_(i) = x(i) - centre(i);
     Index next = n_;
-    for (const Index i : coordinates_.angles()) z_(i) = std::sin(x(i)), z_(next++) = std::cos(x(i));
-    for (Index i = 0; i < m_; ++i) z_(next++) = u(i);
-    for (Index i = 0; i < p_; ++i) z_(i) -= centre(i);
+    for (const Index i : coordinates_.angles()) {
+      const Scalar sine = std::sin(x(i)), cosine = std::cos(x(i));
+      z_(i) = sine - centre(i), z_(next) = cosine - centre(next);
+      ++next;
+    }
+    for (Index i = 0; i < m_; ++i, ++next) z_(next) = u(i) - centre(next);
   }
 
   void solve() {

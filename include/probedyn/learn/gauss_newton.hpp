@@ -9,12 +9,13 @@
 #include "probedyn/core/random.hpp"
 #include "probedyn/learn/detail/refit.hpp"
 #include "probedyn/learn/learner.hpp"
+#include "probedyn/models/detail/precompiled_models.hpp"
 
 namespace probedyn {
 
 struct GaussNewtonOptions {
   /// Each step's share of refitting, in stored samples linearised: 0 for the filter alone, or from 8 to
-  /// 10000. The default, from 16 to 28, follows the size of the model.
+  /// 10000. The default, from 16 to 28, follows the size of the model, and gives way to the sample time.
   std::optional<double> refit_effort{};
   /// Samples kept for refits, up to 100000; past that, neighbours are merged. 0 picks a size to suit the
   /// model.
@@ -42,28 +43,21 @@ class GaussNewton {
   const Information<Scalar>& information() const { return information_; }
   const Vector<Scalar>& residual_variance() const { return residual_.value; }
 
-  Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift) {
-    if (!outcome_) return outcome_.status;
-    if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
-    if (model_.needs_scales() && follow_scales(x, u)) static_cast<void>(sample_.read(model_, x, u, drift));
-    if (options_.forgetting < 1 && plant_changed()) refit_->restart(refit_view());
-    filter();
-    if (buffer_.room() == 0) return Status::ok;
-    buffer_.add(sample_.z, sample_.y);
-    if (refit_) {
-      refit_->advance(refit_view());
-    } else {
-      replay();
-    }
-    describe_fit();
-    return Status::ok;
+  /// Fits the default effort to a sample time, in seconds. An Explorer calls it.
+  void pace(double dt) {
+    if (refit_ && !options_.refit_effort && dt > 0)
+      refit_->pace(model_.regressor(), detail::allowed_work(dt));
   }
+
+  Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift);
 
   void serialise(Archive auto& archive) {
     archive.section("learner", 2, [&](int version) {
       archive.expect(std::string("gauss-newton"), effort_, options_.forgetting);
       archive.sized(model_, information_, residual_, buffer_, random_, usual_, surprises_);
       if (refit_) archive(*refit_);
+      if (version == 1 && refit_ && refit_->shares())
+        refit_->abandon(refit_view());  // its sums mean otherwise
       if (version >= 2) archive.sized(meter_, scales_, measured_, last_error_, carried_);
     });
     if (archive.loading && buffer_.size() > 0) describe_fit();
@@ -97,6 +91,7 @@ class GaussNewton {
       refit_.emplace(prior, buffer_, model_.features(), model_.outputs(), effort_,
                      static_cast<Scalar>(options_.forgetting), model_.needs_scales());
     }
+    pace(unlimited);
   }
 
   /// Large models need more iterations, and for very small ones they cost next to nothing.
@@ -202,7 +197,10 @@ class GaussNewton {
       carried_(k) += (error * std::exchange(last_error_(k), error) - carried_(k)) / residual_.count(k);
       return gain;
     };
-    detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, stride_, correct);
+    const Index outputs = model_.outputs(), count = refit_ ? refit_->filtered() : outputs;
+    const detail::OutputWindow window{count < outputs ? random_.below(outputs) : 0, count};
+    detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, stride_, window,
+                        correct);
     if (exact_) information_.calibration() = residual_.value;
   }
 
@@ -214,7 +212,7 @@ class GaussNewton {
       const Index i = random_.below(buffer_.size());
       sample_.linearise(model_.regressor(), model_.parameters(), buffer_.z(i), buffer_.y(i));
       detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, stride_,
-                          [&](Index, const Scalar* j, Scalar variance) -> const auto& {
+                          {0, model_.outputs()}, [&](Index, const Scalar* j, Scalar variance) -> const auto& {
                             return information_.gain(j, variance);
                           });
     }
@@ -241,5 +239,26 @@ class GaussNewton {
   Vector<Scalar> last_error_ = usual_,
                  carried_ = usual_;  // the second is the mean product of successive errors
 };
+
+template <DynamicsModel M>
+Status GaussNewton<M>::update(const typename M::State& x, const typename M::Input& u,
+                              const typename M::State& drift) {
+  if (!outcome_) return outcome_.status;
+  if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
+  if (model_.needs_scales() && follow_scales(x, u)) static_cast<void>(sample_.read(model_, x, u, drift));
+  if (options_.forgetting < 1 && plant_changed()) refit_->restart(refit_view());
+  filter();
+  if (buffer_.room() == 0) return Status::ok;
+  buffer_.add(sample_.z, sample_.y);
+  if (refit_) {
+    refit_->advance(refit_view());
+  } else {
+    replay();
+  }
+  describe_fit();
+  return Status::ok;
+}
+
+PROBEDYN_PRECOMPILE_FOR_MODELS(GaussNewton);
 
 }  // namespace probedyn

@@ -81,16 +81,25 @@ class Information {
   /// Column c belongs to output c modulo the number of outputs. log det(I + A' A) is what those samples would
   /// add to log det M.
   void whiten(const Matrix<Scalar>& J, Index count, Matrix<Scalar>& A) const {
+    project(J, count, A);
+    for (Index k = 0; k < noise_.size(); ++k) {
+      const Scalar weight = 1 / std::sqrt(noise_(k));
+      for (Index c = k; c < count; c += noise_.size())
+        detail::set_scaled(&A(0, c), weight, &A(0, c), A.rows());
+    }
+  }
+
+  /// The same without R, for columns that are already in units of their noise.
+  void project(const Matrix<Scalar>& J, Index count, Matrix<Scalar>& A) const {
     Index start = 0;
     for (const SquareRoot<Scalar>& block : blocks_) {
       block.whiten(&J(start, 0), &A(start, 0), count, J.rows());
       start += block.size();
     }
-    for (Index k = 0; k < noise_.size(); ++k) {
-      const Scalar weight = 1 / std::sqrt(noise_(k));
-      for (Index c = k; c < count; c += noise_.size()) A.col(c) *= weight;
-    }
   }
+
+  /// The multiplications that those take for each column.
+  Index column_work() const { return blocks_.empty() ? 0 : gain_.size() * blocks_.front().size() / 2; }
 
   /// Adds j j' / variance to M. Returns the Kalman gain P j / (variance + j' P j), with P as it was.
   const Vector<Scalar>& add(const Scalar* j, Scalar variance) {
@@ -127,8 +136,9 @@ class Information {
       visit(block, start);
       start += block.size();
     }
-    last_variance_ = whitened_.squaredNorm();
-    return gain_ *= 1 / (variance + last_variance_);
+    last_variance_ = detail::dot(whitened_.data(), whitened_.data(), whitened_.size());
+    detail::set_scaled(gain_.data(), 1 / (variance + last_variance_), gain_.data(), gain_.size());
+    return gain_;
   }
 
   std::vector<SquareRoot<Scalar>> blocks_;

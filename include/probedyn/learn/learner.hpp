@@ -59,15 +59,22 @@ class Prediction {
   /// Allocates nothing. The arguments must have the model's sizes.
   template <Belief L>
   void evaluate(const L& learner, const typename M::State& x, const typename M::Input& u) {
+    learner.model().drift(x, u, drift);
+    evaluate_deviations(learner, x, u);
+  }
+
+  /// The same, but for `drift`.
+  template <Belief L>
+  void evaluate_deviations(const L& learner, const typename M::State& x, const typename M::Input& u) {
     const M& model = learner.model();
-    model.drift(x, u, drift);
     model.jacobian(x, u, jacobian_);
     learner.information().whiten(jacobian_, model.outputs(), whitened_);
     for (Index k = 0; k < model.outputs(); ++k) {
       const Index row = model.learned_rows()[k];
       noise(row) = model.output_scale()(k) * std::sqrt(learner.residual_variance()(k));
       deviation(row) = model.output_scale()(k) *
-                       std::sqrt(learner.information().variance(k, whitened_.col(k).squaredNorm()));
+                       std::sqrt(learner.information().variance(
+                           k, detail::dot(&whitened_(0, k), &whitened_(0, k), whitened_.rows())));
     }
   }
 

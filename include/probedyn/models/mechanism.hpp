@@ -61,39 +61,11 @@ class Lagrangian {
   Index outputs() const { return joints(); }
   const Prior<Scalar>& prior() const { return prior_; }
 
-  void evaluate(const Scalar* theta, const Scalar* z, Scalar* y) const {
-    equations_.accelerations(theta, z, y);
-    if (!network_) return;
-    network_->evaluate(theta + equations_.size(), network_features(z), remainder_.data());
-    for (Index k = 0; k < outputs(); ++k) y[k] += remainder_unit(k) * remainder_(k);
-  }
+  void evaluate(const Scalar* theta, const Scalar* z, Scalar* y) const;
 
-  void differentiate(const Scalar* theta, const Scalar* z, Scalar* y, Scalar* J, Index stride) const {
-    equations_.accelerations(theta, z, y);
-    equations_.parameter_slopes(J, stride);
-    if (!network_) return;
-    const Index first = equations_.size();
-    network_->differentiate(theta + first, network_features(z), remainder_.data(), J + first, stride);
-    for (Index k = 0; k < outputs(); ++k) {
-      y[k] += remainder_unit(k) * remainder_(k);
-      for (Index i = first; i < prior_.start.size(); ++i) J[k * stride + i] *= remainder_unit(k);
-    }
-  }
+  void differentiate(const Scalar* theta, const Scalar* z, Scalar* y, Scalar* J, Index stride) const;
 
-  void slope(const Scalar* theta, const Scalar* z, Scalar* D) const {
-    Scalar accelerations[max_joints];
-    equations_.accelerations(theta, z, accelerations);
-    equations_.state_slopes(D);
-    if (!network_) return;
-    network_->slope(theta + equations_.size(), network_features(z), network_slope_.data());
-    for (Index k = 0; k < outputs(); ++k) {
-      const auto by = [&](Index feature) { return remainder_unit(k) * network_slope_(feature, k); };
-      for (Index i = 0, f = 0; i < inputs(); f += is_angle(i++) ? 2 : 1) {
-        D[k * inputs() + i] +=
-            is_angle(i) ? by(f + 1) * features_(f) - by(f) * features_(f + 1) : by(f) / scales_.reach(i);
-      }
-    }
-  }
+  void slope(const Scalar* theta, const Scalar* z, Scalar* D, Scalar* y = nullptr) const;
 
   /// The inverse of the mass matrix at the positions q. The data fix it only up to a factor.
   Matrix<Scalar> mobility(const Vector<Scalar>& theta, const Vector<Scalar>& q) const {
@@ -158,17 +130,7 @@ class Lagrangian {
   }
 
   /// Each physical parameter is a group of its own, so the evidence prunes the series term by term.
-  void build_prior(const Prior<Scalar>& rest) {
-    const Index size = equations_.size(), total = size + rest.start.size();
-    prior_ = {Vector<Scalar>::Zero(total), Vector<Scalar>::Zero(total), std::vector<int>(size),
-              sparse_freedom};
-    std::iota(prior_.group.begin(), prior_.group.end(), 0);
-    for (const int group : rest.group) prior_.group.push_back(group + static_cast<int>(size));
-    prior_.start.tail(total - size) = rest.start;
-    prior_.deviation.tail(total - size) = rest.deviation;
-    if (total > size) prior_.start.tail(total - size - network_->output_start()).setZero();
-    apply_scales();
-  }
+  void build_prior(const Prior<Scalar>& rest);
 
   /// How far a joint has moved from its origin.
   Scalar travel(Index i) const {
@@ -220,6 +182,60 @@ class Lagrangian {
   mutable Vector<Scalar> features_, remainder_;
   mutable Matrix<Scalar> network_slope_;
 };
+
+template <Real S>
+void Lagrangian<S>::evaluate(const Scalar* theta, const Scalar* z, Scalar* y) const {
+  equations_.accelerations(theta, z, y);
+  if (!network_) return;
+  network_->evaluate(theta + equations_.size(), network_features(z), remainder_.data());
+  for (Index k = 0; k < outputs(); ++k) y[k] += remainder_unit(k) * remainder_(k);
+}
+
+template <Real S>
+void Lagrangian<S>::differentiate(const Scalar* theta, const Scalar* z, Scalar* y, Scalar* J,
+                                  Index stride) const {
+  equations_.accelerations(theta, z, y);
+  equations_.parameter_slopes(J, stride);
+  if (!network_) return;
+  const Index first = equations_.size();
+  network_->differentiate(theta + first, network_features(z), remainder_.data(), J + first, stride);
+  for (Index k = 0; k < outputs(); ++k) {
+    y[k] += remainder_unit(k) * remainder_(k);
+    for (Index i = first; i < prior_.start.size(); ++i) J[k * stride + i] *= remainder_unit(k);
+  }
+}
+
+template <Real S>
+void Lagrangian<S>::slope(const Scalar* theta, const Scalar* z, Scalar* D, Scalar* y) const {
+  Scalar unwanted[max_joints];
+  if (y == nullptr) y = unwanted;
+  equations_.accelerations(theta, z, y);
+  equations_.state_slopes(D);
+  if (!network_) return;
+  network_->slope(theta + equations_.size(), network_features(z), network_slope_.data(), remainder_.data());
+  for (Index k = 0; k < outputs(); ++k) {
+    y[k] += remainder_unit(k) * remainder_(k);
+    const auto by = [&](Index feature) { return remainder_unit(k) * network_slope_(feature, k); };
+    for (Index i = 0, f = 0; i < inputs(); f += is_angle(i++) ? 2 : 1) {
+      D[k * inputs() + i] +=
+          is_angle(i) ? by(f + 1) * features_(f) - by(f) * features_(f + 1) : by(f) / scales_.reach(i);
+    }
+  }
+}
+
+template <Real S>
+void Lagrangian<S>::build_prior(const Prior<Scalar>& rest) {
+  const Index size = equations_.size(), total = size + rest.start.size();
+  prior_ = {Vector<Scalar>::Zero(total), Vector<Scalar>::Zero(total), std::vector<int>(size), sparse_freedom};
+  std::iota(prior_.group.begin(), prior_.group.end(), 0);
+  for (const int group : rest.group) prior_.group.push_back(group + static_cast<int>(size));
+  prior_.start.tail(total - size) = rest.start;
+  prior_.deviation.tail(total - size) = rest.deviation;
+  if (total > size) prior_.start.tail(total - size - network_->output_start()).setZero();
+  apply_scales();
+}
+
+PROBEDYN_PRECOMPILE_CLASS(Lagrangian<double>);
 
 /// Its state is the joints' positions and then their speeds.
 template <Real Scalar = double>

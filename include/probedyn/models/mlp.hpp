@@ -88,34 +88,23 @@ class Mlp {
   }
 
   void evaluate(const Scalar* theta, const Scalar* z, Scalar* y) const {
-    const Scalar* last = forward(theta, z);
-    for (Index k = 0; k < outputs_; ++k) {
-      const Scalar* weights = theta + output_row(k);
-      y[k] = detail::dot(weights, last, last_width_) + weights[last_width_];
-      if (shortcut()) y[k] += detail::dot(weights + last_width_ + 1, z, inputs_);
-    }
+    forward(theta, z);
+    read_out(theta, z, y);
   }
 
   void differentiate(const Scalar* theta, const Scalar* z, Scalar* y, Scalar* J, Index stride) const {
     evaluate(theta, z, y);
-    const Scalar* last = input_of(layers_.size(), z);
     for (Index k = 0; k < outputs_; ++k, J += stride) {
       backward(theta, k);
       for (std::size_t l = 0; l < layers_.size(); ++l) weight_gradient(layers_[l], input_of(l, z), J);
-      for (Index other = 0; other < outputs_; ++other) {
-        Scalar* row = J + output_row(other);
-        const Scalar own = other == k ? 1 : 0;
-        detail::for_lanes(last_width_, [&]<int N>(Index i) {
-          detail::lanes<N>(row + i) = own * detail::lanes<N>(last + i);
-        });
-        row[last_width_] = own;
-        for (Index i = 0; i < shortcuts_; ++i) row[last_width_ + 1 + i] = own * z[i];
-      }
+      if (outputs_ > 1) std::fill(J + output_start_, J + output_row(outputs_), Scalar(0));
+      output_gradient(z, J + output_row(k));
     }
   }
 
-  void slope(const Scalar* theta, const Scalar* z, Scalar* D) const {
+  void slope(const Scalar* theta, const Scalar* z, Scalar* D, Scalar* y = nullptr) const {
     forward(theta, z);
+    if (y != nullptr) read_out(theta, z, y);
     for (Index k = 0; k < outputs_; ++k, D += inputs_) {
       backward(theta, k);
       if (layers_.empty()) {
@@ -124,6 +113,26 @@ class Mlp {
         pull_back(theta, layers_.front(), D);
       }
       for (Index i = 0; i < shortcuts_; ++i) D[i] += theta[shortcut_row(k) + i];
+    }
+  }
+
+  /// See SeparableRegressor.
+  bool separable() const { return layers_.size() == 1; }
+
+  void shared_gradient(const Scalar* theta, const Scalar* z, Scalar* shared) const {
+    forward(theta, z);
+    delta_.setOnes();
+    detail::through_tanh(delta_.data(), delta_.data(), activation_.data(), last_width_);
+    weight_gradient(layers_.front(), z, shared);
+    for (Index k = 0; k < outputs_; ++k) output_gradient(z, shared + output_row(k));
+  }
+
+  void output_factors(const Scalar* theta, Scalar* F, Index stride) const {
+    for (Index k = 0; k < outputs_; ++k, F += stride) {
+      for (Index i = 0; i <= inputs_; ++i)
+        std::copy_n(theta + output_row(k), last_width_, F + i * last_width_);
+      std::fill(F + output_start_, F + output_row(outputs_), Scalar(0));
+      std::fill(F + output_row(k), F + output_row(k + 1), Scalar(1));
     }
   }
 
@@ -192,51 +201,50 @@ class Mlp {
     return layer == 0 ? z : &activation_(layers_[layer - 1].unit);
   }
 
-  /// Fills the activations, and returns those that feed the output layer.
-  const Scalar* forward(const Scalar* theta, const Scalar* in) const {
+  /// Fills the activations.
+  void forward(const Scalar* theta, const Scalar* in) const {
     for (const Layer& layer : layers_) {
-      const Scalar* weights = theta + layer.start;
-      Scalar* out = &activation_(layer.unit);
-      detail::for_lanes(layer.width, [&]<int N>(Index unit) {
-        detail::Lanes<Scalar, N> sum = detail::lanes<N>(weights + layer.fan_in * layer.width + unit);
-        for (Index i = 0; i < layer.fan_in; ++i)
-          sum += in[i] * detail::lanes<N>(weights + i * layer.width + unit);
-        detail::lanes<N>(out + unit) = detail::tanh(sum);
-      });
-      in = out;
+      detail::tanh_layer(&activation_(layer.unit), theta + layer.start, layer.width, layer.fan_in, in);
+      in = &activation_(layer.unit);
     }
-    return in;
+  }
+
+  /// After forward().
+  void read_out(const Scalar* theta, const Scalar* z, Scalar* y) const {
+    const auto weights = detail::patch(theta + output_start_, output_row(1) - output_start_, outputs_);
+    detail::column_dots(y, weights.corner(last_width_, outputs_), input_of(layers_.size(), z));
+    for (Index k = 0; k < outputs_; ++k) {
+      y[k] += weights(last_width_, k);
+      if (shortcut()) y[k] += detail::dot(theta + shortcut_row(k), z, inputs_);
+    }
   }
 
   /// delta = d output_k / d(the sum that enters each unit).
   void backward(const Scalar* theta, Index k) const {
     for (std::size_t l = layers_.size(); l-- > 0;) {
       Scalar* delta = &delta_(layers_[l].unit);
-      const Scalar* activation = &activation_(layers_[l].unit);
       const bool last = l + 1 == layers_.size();
       if (!last) pull_back(theta, layers_[l + 1], delta);
-      const Scalar* upstream = last ? theta + output_row(k) : delta;
-      detail::for_lanes(layers_[l].width, [&]<int N>(Index i) {
-        detail::lanes<N>(delta + i) =
-            detail::lanes<N>(upstream + i) * (1 - detail::lanes<N>(activation + i).square());
-      });
+      detail::through_tanh(delta, last ? theta + output_row(k) : delta, &activation_(layers_[l].unit),
+                           layers_[l].width);
     }
   }
 
   /// out = W' delta
   void pull_back(const Scalar* theta, const Layer& layer, Scalar* out) const {
-    for (Index i = 0; i < layer.fan_in; ++i) {
-      out[i] = detail::dot(theta + layer.start + i * layer.width, &delta_(layer.unit), layer.width);
-    }
+    detail::column_dots(out, detail::patch(theta + layer.start, layer.width, layer.fan_in),
+                        &delta_(layer.unit));
   }
 
-  void weight_gradient(const Layer layer, const Scalar* in, Scalar* gradient) const {
-    detail::for_lanes(layer.width, [&]<int N>(Index unit) {
-      const detail::Lanes<Scalar, N> delta = detail::lanes<N>(&delta_(layer.unit + unit));
-      Scalar* out = gradient + layer.start + unit;
-      for (Index i = 0; i < layer.fan_in; ++i, out += layer.width) detail::lanes<N>(out) = in[i] * delta;
-      detail::lanes<N>(out) = delta;
-    });
+  void weight_gradient(const Layer& layer, const Scalar* in, Scalar* gradient) const {
+    detail::layer_gradient(gradient + layer.start, &delta_(layer.unit), layer.width, layer.fan_in, in);
+  }
+
+  /// After forward(): the gradient of any output in its own weights.
+  void output_gradient(const Scalar* z, Scalar* row) const {
+    std::copy_n(input_of(layers_.size(), z), last_width_, row);
+    row[last_width_] = 1;
+    std::copy_n(z, shortcuts_, row + last_width_ + 1);
   }
 
   Index inputs_, outputs_;

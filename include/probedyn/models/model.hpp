@@ -11,6 +11,7 @@
 #include "probedyn/models/layout.hpp"
 #include "probedyn/models/regressor.hpp"
 #include "probedyn/models/scales.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 
 namespace probedyn {
 
@@ -81,8 +82,7 @@ class Model {
   void drift(const State& x, const Input& u, State& f) const {
     encode(x, u, z_);
     regressor_.evaluate(theta_.data(), z_.data(), y_.data());
-    known(x, u, f);
-    for (Index k = 0; k < outputs(); ++k) f(rows_[k]) += output_scale_(k) * y_(k);
+    assemble(x, u, f);
   }
 
   /// f(x, u) as a value; NaN if the model or the sizes are wrong.
@@ -99,20 +99,27 @@ class Model {
     regressor_.differentiate(theta_.data(), z_.data(), y_.data(), &J(0, first), J.rows());
   }
 
-  /// A = df/dx and B = df/du. They are exact, but for the layout's callbacks, which are differenced.
+  /// A = df/dx and B = df/du. They are exact, but for the layout's callbacks, which are differenced. The
+  /// drift comes nearly free with them, if `f` is given.
   void linearise(const State& x, const Input& u, Matrix<Scalar, States, States>& A,
-                 Matrix<Scalar, States, Inputs>& B) const {
-    A.setZero(states(), states());
-    B.setZero(states(), inputs());
+                 Matrix<Scalar, States, Inputs>& B, State* f = nullptr) const {
+    clear(A, states());
+    clear(B, inputs());
     encode(x, u, z_);
-    regressor_.slope(theta_.data(), z_.data(), slope_.data());
+    if constexpr (requires(Scalar* any) { regressor_.slope(any, any, any, any); }) {
+      regressor_.slope(theta_.data(), z_.data(), slope_.data(), f ? y_.data() : nullptr);
+    } else {
+      if (f) regressor_.evaluate(theta_.data(), z_.data(), y_.data());
+      regressor_.slope(theta_.data(), z_.data(), slope_.data());
+    }
+    if (f) assemble(x, u, *f);
     for (const auto& [position, speed] : layout_.rates) A(position, speed) = 1;
     if (!layout_.features) add_plain_slopes(A, B);
     if (!layout_.features && !layout_.known) return;
     x_ = x;
     u_ = u;
-    for (Index i = 0; i < states(); ++i) A.col(i) += callback_slope(x_(i));
-    for (Index i = 0; i < inputs(); ++i) B.col(i) += callback_slope(u_(i));
+    for (Index i = 0; i < states(); ++i) add_callback_slope(x_(i), &A(0, i));
+    for (Index i = 0; i < inputs(); ++i) add_callback_slope(u_(i), &B(0, i));
   }
 
   /// The features in the plant's units.
@@ -240,8 +247,11 @@ class Model {
       return {Status::wrong_size, "the prior needs a start and a deviation for each parameter"};
     }
     const auto labelled = [size](int group) { return group >= 0 && group < size; };
-    if (!prior.start.allFinite() || !prior.deviation.allFinite() || !(prior.deviation.array() > 0).all() ||
-        !std::all_of(prior.group.begin(), prior.group.end(), labelled) || !(prior.freedom > 0)) {
+    bool sound = true;
+    for (Index i = 0; i < size; ++i)
+      sound = sound && std::isfinite(prior.start(i)) && std::isfinite(prior.deviation(i)) &&
+              prior.deviation(i) > 0;
+    if (!sound || !std::all_of(prior.group.begin(), prior.group.end(), labelled) || !(prior.freedom > 0)) {
       return {Status::invalid_option,
               "the prior needs a finite start, positive deviations and groups counted from 0"};
     }
@@ -254,31 +264,52 @@ class Model {
     for (const auto& [position, speed] : layout_.rates) f(position) += x(speed);
   }
 
+  /// The drift, from the regressor's outputs in y_.
+  void assemble(const State& x, const Input& u, State& f) const {
+    known(x, u, f);
+    for (Index k = 0; k < outputs(); ++k) f(rows_[k]) += output_scale_(k) * y_(k);
+  }
+
+  /// Eigen's resize() divides, even when nothing changes.
+  template <Dense Slopes>
+  void clear(Slopes& slopes, Index cols) const {
+    if (slopes.rows() != states() || slopes.cols() != cols) slopes.resize(states(), cols);
+    std::fill_n(slopes.data(), slopes.size(), Scalar(0));
+  }
+
   /// The learned part's share of A and B, by the chain rule through the standard features in z_.
   void add_plain_slopes(Matrix<Scalar, States, States>& A, Matrix<Scalar, States, Inputs>& B) const {
-    const auto raw = [&](Index i) { return z_(i) / feature_gain_(i) + feature_centre_(i); };
-    for (Index k = 0; k < outputs(); ++k) {
-      const auto slope = [&](Index i) { return output_scale_(k) * slope_(i, k) * feature_gain_(i); };
-      Index i = 0;
-      for (const auto& [state, angle] : sources_) {
-        A(rows_[k], state) += angle ? slope(i + 1) * raw(i) - slope(i) * raw(i + 1) : slope(i);
-        i += angle ? 2 : 1;
+    const auto slope = [&](Index i, Index k) { return output_scale_(k) * slope_(i, k) * feature_gain_(i); };
+    Index i = 0;
+    for (const auto& [state, angle] : sources_) {
+      if (angle) {
+        const Scalar cosine = z_(i) / feature_gain_(i) + feature_centre_(i);
+        const Scalar sine = z_(i + 1) / feature_gain_(i + 1) + feature_centre_(i + 1);
+        for (Index k = 0; k < outputs(); ++k)
+          A(rows_[k], state) += slope(i + 1, k) * cosine - slope(i, k) * sine;
+      } else {
+        for (Index k = 0; k < outputs(); ++k) A(rows_[k], state) += slope(i, k);
       }
-      for (Index input = 0; i < features(); ++input) B(rows_[k], input) = slope(i++);
+      i += angle ? 2 : 1;
+    }
+    for (Index input = 0; i < features(); ++input, ++i) {
+      for (Index k = 0; k < outputs(); ++k) B(rows_[k], input) = slope(i, k);
     }
   }
 
-  /// The callbacks' share of df/d(entry), where `entry` is an element of x_ or u_.
-  const State& callback_slope(Scalar& entry) const {
-    const Scalar span = detail::straddle(entry, [&](bool above) {
-      State& f = (above ? f_shifted_ : f_).setZero();
-      if (layout_.known) layout_.known(x_, u_, f);
-      if (layout_.features) encode(x_, u_, above ? z_shifted_ : z_);
-    });
-    f_shifted_ -= f_;
-    for (Index k = 0; layout_.features && k < outputs(); ++k)
-      f_shifted_(rows_[k]) += output_scale_(k) * slope_.col(k).dot(z_shifted_ - z_);
-    return f_shifted_ /= span;
+  /// Adds the callbacks' share of df/d(entry), where `entry` is an element of x_ or u_.
+  void add_callback_slope(Scalar& entry, Scalar* column) const {
+    const Scalar inverse = 1 / detail::straddle(entry, [&](bool above) {
+                             State& f = (above ? f_shifted_ : f_).setZero();
+                             if (layout_.known) layout_.known(x_, u_, f);
+                             if (layout_.features) encode(x_, u_, above ? z_shifted_ : z_);
+                           });
+    for (Index i = 0; i < states(); ++i) column[i] += (f_shifted_(i) - f_(i)) * inverse;
+    if (!layout_.features) return;
+    detail::add_scaled(z_shifted_.data(), Scalar(-1), z_.data(), features());
+    for (Index k = 0; k < outputs(); ++k)
+      column[rows_[k]] +=
+          output_scale_(k) * detail::dot(&slope_(0, k), z_shifted_.data(), features()) * inverse;
   }
 
   Layout<Scalar, States, Inputs> layout_;

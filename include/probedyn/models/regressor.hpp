@@ -36,14 +36,14 @@ struct Prior {
 ///     evaluate(theta, z, y)
 ///     differentiate(theta, z, y, J, stride)     also J[k * stride + i] = dy_k / dtheta_i
 ///     slope(theta, z, D)                        D[k * inputs() + i] = dy_k / dz_i
+///                                               and, if it takes a last argument y, sets that too
 ///     linear                                    whether y is linear in theta, which holds an equal run
 ///                                               of parameters for each output in turn
 ///
 /// It may also have one of two members, by which learners fit it to the sizes that they measure:
 ///
-///     rescale(theta, gain, shift, output_gain)  keeps the function, when the old z is gain * z + shift and
-///     the
-///                                               new y is output_gain * y
+///     rescale(theta, gain, shift, output_gain)  keeps the function, when the old z is gain * z + shift
+///                                               and the new y is output_gain * y
 ///     suit(scales, theta)                       sets its prior from them; prior() then returns a reference
 template <class R>
 concept Regressor = std::copyable<R> && Real<typename R::Scalar> &&
@@ -63,5 +63,19 @@ template <class R>
 concept SuitedRegressor =
     Regressor<R> && requires(R& regressor, const Scales<typename R::Scalar>& scales,
                              typename R::Scalar* theta) { regressor.suit(scales, theta, true); };
+
+/// One whose gradient may split as dy_k / dtheta_i = shared_i F_ik, where F does not depend on z, as a
+/// network's with one hidden layer does. A refit then pays for one output and gets them all.
+///
+///     separable()                          whether it does
+///     shared_gradient(theta, z, shared)
+///     output_factors(theta, F, stride)     laid out as J is
+template <class R>
+concept SeparableRegressor =
+    Regressor<R> && requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {
+      { regressor.separable() } -> std::same_as<bool>;
+      regressor.shared_gradient(in, in, out);
+      regressor.output_factors(in, out, Index{});
+    };
 
 }  // namespace probedyn

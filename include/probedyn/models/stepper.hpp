@@ -52,7 +52,7 @@ class Stepper {
   void linearise(const D& model, Scalar dt, State& x, const Input& u, Index samples = 1) {
     if (samples == 1 && model.integration() == Integration::euler) return linearise_euler(model, dt, x, u);
     tangent_.setZero();
-    tangent_.topRows(n_).diagonal().setOnes();
+    for (Index i = 0; i < n_; ++i) tangent_(i, i) = 1;
     run<true>(model, dt, x, u, samples);
   }
 
@@ -102,8 +102,8 @@ class Stepper {
     if (model.integration() == Integration::euler) {
       for (Index t = 0; t < samples; ++t) {
         differentiate<Tangents>(model, x, tangent_, u);
-        x += dt * slope_;
-        if constexpr (Tangents) add(tangent_, dt, slope_tangent_);
+        for (Index i = 0; i < n_; ++i) x(i) += dt * slope_(i);
+        if constexpr (Tangents) move_on(tangent_, tangent_, dt);
       }
       return;
     }
@@ -115,37 +115,43 @@ class Stepper {
 
   /// One step needs no chain rule.
   void linearise_euler(const D& model, Scalar dt, State& x, const Input& u) {
-    model.drift(x, u, slope_);
-    model.linearise(x, u, A_, B_);
-    tangent_.setZero();
+    expand(model, x, u);
+    if (jacobian_.size() > 0) tangent_.setZero();
     for (Index i = 0; i < n_; ++i) {
       for (Index j = 0; j < n_; ++j) tangent_(j, i) = (i == j ? 1 : 0) + dt * A_(i, j);
       for (Index j = 0; j < m_; ++j) tangent_(n_ + j, i) = dt * B_(i, j);
     }
     add_parameter_slopes(model, x, u, dt, tangent_);
-    x += dt * slope_;
+    for (Index i = 0; i < n_; ++i) x(i) += dt * slope_(i);
+  }
+
+  /// Sets slope_, A_ and B_.
+  void expand(const D& model, const State& x, const Input& u) {
+    if constexpr (requires { model.linearise(x, u, A_, B_, &slope_); }) {
+      model.linearise(x, u, A_, B_, &slope_);
+    } else {
+      model.drift(x, u, slope_);
+      model.linearise(x, u, A_, B_);
+    }
   }
 
   template <bool Tangents>
   void runge_kutta(const D& model, State& x, const Input& u, Scalar h) {
     const Scalar weight[] = {h / 6, h / 3, h / 3, h / 6};
     const Scalar reach[] = {h / 2, h / 2, h};
-    sum_ = x;
-    if constexpr (Tangents) sum_tangent_ = tangent_;
     for (int stage = 0; stage < 4; ++stage) {
       differentiate<Tangents>(model, stage == 0 ? x : point_, stage == 0 ? tangent_ : point_tangent_, u);
       for (Index i = 0; i < n_; ++i) {
-        sum_(i) += weight[stage] * slope_(i);
+        const Scalar sum = (stage == 0 ? x(i) : sum_(i)) + weight[stage] * slope_(i);
+        (stage < 3 ? sum_(i) : x(i)) = sum;
         if (stage < 3) point_(i) = x(i) + reach[stage] * slope_(i);
       }
       if constexpr (Tangents) {
-        add(sum_tangent_, weight[stage], slope_tangent_);
-        if (stage < 3) point_tangent_ = tangent_ + reach[stage] * slope_tangent_;
+        move_on(stage < 3 ? sum_tangent_ : tangent_, stage == 0 ? tangent_ : sum_tangent_, weight[stage]);
+        if (stage < 3) move_on(point_tangent_, tangent_, reach[stage]);
       }
     }
-    x = sum_;
     if constexpr (Tangents) {
-      tangent_.swap(sum_tangent_);
       const Scalar rate = fastest_rate(A_);
       rate_sum_ += rate;
       peak_rate_ = std::max(peak_rate_, rate);
@@ -153,23 +159,21 @@ class Stepper {
     }
   }
 
-  static void add(Matrix<Scalar>& to, Scalar factor, const Matrix<Scalar>& from) {
-    detail::add_scaled(to.data(), factor, from.data(), to.size());
+  void move_on(Matrix<Scalar>& to, const Matrix<Scalar>& from, Scalar time) const {
+    detail::set_sum(to.data(), from.data(), time, slope_tangent_.data(), to.size());
   }
 
   /// Sets slope_ to f(x, u), and slope_tangent_ to its gradient, given that of x.
   template <bool Tangents>
   void differentiate(const D& model, const State& x, const Matrix<Scalar>& tangent, const Input& u) {
-    model.drift(x, u, slope_);
-    if constexpr (Tangents) {
-      model.linearise(x, u, A_, B_);
-      slope_tangent_.setZero();
-      for (Index i = 0; i < n_; ++i) {
-        for (Index j = 0; j < m_; ++j) slope_tangent_(n_ + j, i) = B_(i, j);
-        for (Index j = 0; j < n_; ++j) {
-          if (A_(i, j) != 0)
-            detail::add_scaled(&slope_tangent_(0, i), A_(i, j), &tangent(0, j), tangent.rows());
-        }
+    if constexpr (!Tangents) {
+      model.drift(x, u, slope_);
+    } else {
+      expand(model, x, u);
+      detail::set_product(detail::patch(slope_tangent_), detail::patch(tangent),
+                          detail::patch(A_).transposed());
+      for (Index j = 0; j < m_; ++j) {
+        for (Index i = 0; i < n_; ++i) slope_tangent_(n_ + j, i) += B_(i, j);
       }
       add_parameter_slopes(model, x, u, 1, slope_tangent_);
     }

@@ -47,7 +47,7 @@ struct SchurForm {
   Eigen::MatrixXd T;
 };
 
-inline std::optional<SchurForm> schur_form(const Eigen::MatrixXd& A) {
+PROBEDYN_HEAVY std::optional<SchurForm> schur_form(const Eigen::MatrixXd& A) {
   const Index n = A.rows();
   const Eigen::VectorXd d = balancing_scales(A, Eigen::VectorXd::Zero(n), Eigen::VectorXd::Zero(n));
   Eigen::MatrixXd reduced = d.cwiseInverse().asDiagonal() * A * d.asDiagonal();
@@ -57,6 +57,7 @@ inline std::optional<SchurForm> schur_form(const Eigen::MatrixXd& A) {
   if (schur.computeFromHessenberg(reduced, basis, true).info() != Eigen::Success) return std::nullopt;
   return SchurForm{d, schur.matrixU(), scale * schur.matrixT()};
 }
+PROBEDYN_PRECOMPILE(schur_form);
 
 inline std::optional<Eigen::MatrixXd> lyapunov_by_doubling(const Eigen::MatrixXd& A,
                                                            const Eigen::MatrixXd& N) {
@@ -69,7 +70,7 @@ inline std::optional<Eigen::MatrixXd> lyapunov_by_doubling(const Eigen::MatrixXd
 
 /// The W with W = A W Aᵀ + N: the stationary covariance of x⁺ = A x + w when w has the covariance N.
 /// Fails with `unstable` unless the powers of A die out.
-inline Result<Eigen::MatrixXd> solve_lyapunov(const Eigen::MatrixXd& A, const Eigen::MatrixXd& N) {
+PROBEDYN_HEAVY Result<Eigen::MatrixXd> solve_lyapunov(const Eigen::MatrixXd& A, const Eigen::MatrixXd& N) {
   const Index n = A.rows();
   if (auto valid = first_failure({check_matrix("A", A, n, n), check_matrix("N", N, n, n)}); !valid)
     return valid;
@@ -84,6 +85,7 @@ inline Result<Eigen::MatrixXd> solve_lyapunov(const Eigen::MatrixXd& A, const Ei
   if (!W) return Status::unstable;
   return congruence(form->scales.asDiagonal() * form->U, *W);
 }
+PROBEDYN_PRECOMPILE(solve_lyapunov);
 
 /// The eigenvalues, after balancing; none unless A is square and finite and the iteration converges.
 inline std::vector<std::complex<double>> eigenvalues(const Eigen::MatrixXd& A) {

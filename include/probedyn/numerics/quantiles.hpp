@@ -132,7 +132,7 @@ inline Result<double> chi_square_quantile(Index degrees, double delta) {
 /// The x that the largest eigenvalue of N Nᵀ passes with probability delta, for a standard normal matrix N of
 /// rows × cols. The law is exact, and its quadrature is good to about 1e-4. Below delta = 1e-50 the answer is
 /// an upper bound.
-inline Result<double> wishart_quantile(Index rows, Index cols, double delta) {
+PROBEDYN_HEAVY Result<double> wishart_quantile(Index rows, Index cols, double delta) {
   const auto [small, large] = std::minmax(rows, cols);
   if (auto level = check_confidence(delta); !level) return level;
   if (small < 1) return {Status::wrong_size, "a Wishart matrix needs at least one row and one column"};
@@ -144,10 +144,11 @@ inline Result<double> wishart_quantile(Index rows, Index cols, double delta) {
   const double width = (bound + 4) / detail::LargestSingularValue::cells;
   return std::pow(width * detail::LargestSingularValue(small, large, width).quantile(delta), 2);
 }
+PROBEDYN_PRECOMPILE(wishart_quantile);
 
 /// The x that the largest eigenvalue of Ŝ⁻¹ N Nᵀ passes with probability delta, where Ŝ estimates the
 /// identity with `freedom` degrees of freedom. For one row it is cols times the quantile of F(cols, freedom).
-inline Result<double> largest_root_quantile(Index rows, Index cols, Index freedom, double delta) {
+PROBEDYN_HEAVY Result<double> largest_root_quantile(Index rows, Index cols, Index freedom, double delta) {
   const auto [small, large] = std::minmax(rows, cols);
   if (auto level = check_confidence(delta); !level) return level;
   if (small < 1) return {Status::wrong_size, "a Wishart matrix needs at least one row and one column"};
@@ -163,5 +164,6 @@ inline Result<double> largest_root_quantile(Index rows, Index cols, Index freedo
   if (!(place < cells - resolved_cells)) return too_few;
   return static_cast<double>(freedom) * std::pow(std::tan(width * place), 2);
 }
+PROBEDYN_PRECOMPILE(largest_root_quantile);
 
 }  // namespace probedyn

@@ -98,8 +98,8 @@ struct BalancedRiccati {
 
 /// Solves the discrete algebraic Riccati equation for Q ⪰ 0 and R ≻ 0, in bounded work. A may be singular.
 /// The answer has been checked by its residual and by the eigenvalues of its closed loop.
-inline Result<RiccatiSolution> solve_riccati(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
-                                             const Eigen::MatrixXd& Q, const Eigen::MatrixXd& R) {
+PROBEDYN_HEAVY Result<RiccatiSolution> solve_riccati(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
+                                                     const Eigen::MatrixXd& Q, const Eigen::MatrixXd& R) {
   if (auto plant = check_plant(A, B); !plant) return plant;
   if (auto weights = first_failure({check_semidefinite("Q", Q, A.rows()), check_definite("R", R, B.cols())});
       !weights) {
@@ -125,5 +125,6 @@ inline Result<RiccatiSolution> solve_riccati(const Eigen::MatrixXd& A, const Eig
       "the Riccati equation has no stabilising solution within rounding: Q may give no weight to a mode on "
       "the unit circle, or the inputs may barely reach an unstable one"};
 }
+PROBEDYN_PRECOMPILE(solve_riccati);
 
 }  // namespace probedyn

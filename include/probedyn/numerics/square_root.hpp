@@ -21,8 +21,9 @@ class SquareRoot {
   explicit SquareRoot(const Vector<Scalar>& deviation)
       : factor_(Matrix<Scalar>::Zero((deviation.size() + 7) / 8 * 8, deviation.size())),
         keep_(deviation.size()),
-        mix_(deviation.size()) {
-    factor_.diagonal() = deviation;
+        mix_(deviation.size()),
+        inverse_(deviation.size()) {
+    for (Index j = 0; j < size(); ++j) factor_(j, j) = deviation(j);
   }
 
   Index size() const { return factor_.cols(); }
@@ -47,13 +48,11 @@ class SquareRoot {
       keep_(j) = variance;
       mix_(j) = variance += f[j] * f[j];
     }
-    detail::for_lanes(n, [&]<int N>(Index j) {
-      auto keep = detail::lanes<N>(&keep_(j));
-      auto mix = detail::lanes<N>(&mix_(j));
-      const detail::Lanes<Scalar, N> inverse = (keep * mix).sqrt().inverse();
-      keep *= inverse;
-      mix = detail::lanes<N>(f + j) * inverse;
-    });
+    inverse_ = keep_.cwiseProduct(mix_).cwiseSqrt().cwiseInverse();
+    for (Index j = 0; j < n; ++j) {
+      keep_(j) *= inverse_(j);
+      mix_(j) = f[j] * inverse_(j);
+    }
     detail::triangular::sweep(factor_.data(), factor_.rows(), n, keep_.data(), mix_.data(), f, covariance);
     return variance;
   }
@@ -66,7 +65,7 @@ class SquareRoot {
     detail::triangular::multiply_transposed(factor_.data(), factor_.rows(), j, above, whitened, 1, 0);
     const Scalar pivot = std::max(diagonal - detail::dot(whitened, whitened, j), least_pivot);
     factor_(j, j) = 1 / std::sqrt(pivot);
-    keep_.head(j) *= -factor_(j, j);
+    detail::set_scaled(whitened, -factor_(j, j), whitened, j);
     detail::triangular::multiply(factor_.data(), factor_.rows(), j, whitened, &factor_(0, j));
   }
 
@@ -77,7 +76,11 @@ class SquareRoot {
   }
 
   /// log det P
-  Scalar log_determinant() const { return 2 * factor_.diagonal().array().abs().log().sum(); }
+  Scalar log_determinant() const {
+    Scalar sum = 0;
+    for (Index j = 0; j < size(); ++j) sum += std::log(std::abs(factor_(j, j)));
+    return 2 * sum;
+  }
 
   void serialise(Archive auto& archive) {
     archive.expect(size());
@@ -86,7 +89,7 @@ class SquareRoot {
 
  private:
   Matrix<Scalar> factor_;  // rows are padded with zeros to a multiple of 8
-  Vector<Scalar> keep_, mix_;
+  Vector<Scalar> keep_, mix_, inverse_;
 };
 
 /// Adds J J' to the upper triangle of H, for the first `count` columns of J. Both need rows padded with zeros

@@ -148,7 +148,7 @@ struct SymmetricEigen {
   Eigen::MatrixXd vectors;
 };
 
-PROBEDYN_OUTLINE SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool with_vectors = true) {
+PROBEDYN_HEAVY SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool with_vectors = true) {
   if (M.size() == 0) return {};
   Eigen::MatrixXd reduced = symmetric_part(M);
   Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(with_vectors ? M.rows() : 0, M.rows());
@@ -161,6 +161,7 @@ PROBEDYN_OUTLINE SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool w
   if (with_vectors) basis = detail::product_of(basis, solver.eigenvectors());
   return {scale * solver.eigenvalues(), std::move(basis)};
 }
+PROBEDYN_PRECOMPILE(symmetric_eigen);
 
 /// The eigenvalues of a symmetric matrix, in increasing order.
 PROBEDYN_OUTLINE Eigen::VectorXd symmetric_eigenvalues(const Eigen::MatrixXd& M) {

@@ -140,7 +140,8 @@ inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& 
 
 /// Fits a low-order model with its noise, in open loop or under feedback. A subspace estimate of each order
 /// is refined on its prediction errors, and the multi-step error chooses among orders and delays.
-inline Result<StateSpaceFit> fit_state_space(const Dataset& data, const StateSpaceOptions& options = {}) {
+PROBEDYN_HEAVY Result<StateSpaceFit> fit_state_space(const Dataset& data,
+                                                     const StateSpaceOptions& options = {}) {
   using namespace detail;
   const Index p = data.y.rows();
   const Index m = data.u.rows();
@@ -171,6 +172,7 @@ inline Result<StateSpaceFit> fit_state_space(const Dataset& data, const StateSpa
   fit.free_run_fit = best.free_run_fit;
   return fit;
 }
+PROBEDYN_PRECOMPILE(fit_state_space);
 
 template <SampleSource Source>
 Result<StateSpaceFit> fit_state_space(const Source& source, const StateSpaceOptions& options = {}) {

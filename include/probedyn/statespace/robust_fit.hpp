@@ -168,8 +168,8 @@ Result<Dataset> load_dataset(const Source& source, const Screening& screening) {
 
 /// As fit_state_space, but samples that the model cannot explain are taken out of `data`, added to
 /// `screening`, and the model is fitted again.
-inline Result<StateSpaceFit> fit_without_outliers(Dataset& data, Screening& screening,
-                                                  const StateSpaceOptions& options = {}) {
+PROBEDYN_HEAVY Result<StateSpaceFit> fit_without_outliers(Dataset& data, Screening& screening,
+                                                          const StateSpaceOptions& options = {}) {
   constexpr int most_refits = 2;
   Result<StateSpaceFit> fit = fit_state_space(data, options);
   for (int round = 0; fit && round < most_refits; ++round) {
@@ -193,5 +193,6 @@ inline Result<StateSpaceFit> fit_without_outliers(Dataset& data, Screening& scre
   }
   return fit;
 }
+PROBEDYN_PRECOMPILE(fit_without_outliers);
 
 }  // namespace probedyn

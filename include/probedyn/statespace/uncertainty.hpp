@@ -95,7 +95,7 @@ inline void add_local_rivals(const Batch& batch, const StateSpaceModel& fitted, 
 }  // namespace detail
 
 /// `data` must be those of the fit.
-inline Result<PlausiblePlants> plausible_plants(const Dataset& data, const StateSpaceFit& fit) {
+PROBEDYN_HEAVY Result<PlausiblePlants> plausible_plants(const Dataset& data, const StateSpaceFit& fit) {
   using namespace detail;
   const Index p = data.y.rows();
   const Index m = data.u.rows();
@@ -129,6 +129,7 @@ inline Result<PlausiblePlants> plausible_plants(const Dataset& data, const State
   add_local_rivals(aligned(part, plants.nominal), plants.nominal, plants.rivals);
   return plants;
 }
+PROBEDYN_PRECOMPILE(plausible_plants);
 
 /// The frequency response in the data's own units, with the range of its size and phase over the plants.
 struct ResponseBand {

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <Eigen/LU>
 #include <cmath>
+#include <utility>
 
 #include "probedyn/core/input_limits.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 
 namespace probedyn::detail {
 
@@ -15,64 +16,78 @@ class LimitedStep {
   using Input = Vector<Scalar, Inputs>;
 
   LimitedStep(Index states, Index inputs)
-      : lu_(inputs),
-        system_(inputs, inputs),
+      : n_(states),
+        m_(inputs),
+        system_(inputs, inputs + states + 1),
         tangent_(inputs, inputs),
-        pull_(inputs, states),
         point_(Input::Zero(inputs)),
         aim_(point_),
         nudged_(point_) {}
 
-  /// H must be positive definite.
-  template <Dense Gradient, Dense Cross>
+  /// `terms` is [H G g], with a positive definite H.
   void solve(const InputSet<Scalar, Inputs>& limits, const Input& previous, Index changes, const Input& u,
-             const Matrix<Scalar>& H, const Gradient& g, const Cross& G, Input& k, Matrix<Scalar>& K) {
-    lu_.compute(H);
-    divide(g, k);
-    point_ = aim_ = u - k;
+             const Matrix<Scalar>& terms, Input& k, Matrix<Scalar>& K) {
+    const Index last = m_ + n_;
+    for (Index i = 0; i < terms.size(); ++i) system_(i) = terms(i);
+    eliminate();
+    for (Index i = 0; i < m_; ++i) point_(i) = aim_(i) = u(i) - system_(i, last);
     limits.project(previous, point_, changes);
-    pull_ = -G;
-    if (point_ != aim_) {
-      const Scalar rate = 1 / H.norm();
-      for (int iteration = 0; iteration < (u.size() == 1 ? 1 : 40); ++iteration) {
-        k = point_ - u;
-        point_ = aim_ = point_ - rate * (g + H.lazyProduct(k));
-        limits.project(previous, point_, changes);
-      }
-      // The solution is a fixed point of projected gradient descent. With T the projection's derivative, its
-      // sensitivity solves (I - T + rate T H) K = -rate T G.
-      differentiate_projection(limits, previous, changes);
-      system_ = rate * tangent_.lazyProduct(H) - tangent_;
-      system_.diagonal().array() += 1;
-      pull_ = -rate * tangent_.lazyProduct(G);
-      lu_.compute(system_);
-    }
-    k = point_ - u;
-    for (Index j = 0; j < K.cols(); ++j) divide(pull_.col(j), K.col(j));
+    bool limited = false;
+    for (Index i = 0; i < m_; ++i) limited = limited || point_(i) != aim_(i);
+    if (limited) descend(limits, previous, changes, u, terms);
+
+    Scalar sum = 0;
+    for (Index i = 0; i < m_; ++i) k(i) = point_(i) - u(i);
+    for (Index i = 0; i < K.size(); ++i) sum += K(i) = -system_(m_ * m_ + i);
+    if (!std::isfinite(sum)) K.setZero();
   }
 
  private:
-  /// out = (the factorised matrix)^-1 in. Eigen 5's own solve() allocates.
-  template <Dense In, class Out>
-  void divide(const In& in, Out&& out) const {
-    for (Index i = 0; i < in.size(); ++i) out(lu_.permutationP().indices()(i)) = in(i);
-    lu_.matrixLU().template triangularView<Eigen::UnitLower>().solveInPlace(out);
-    lu_.matrixLU().template triangularView<Eigen::Upper>().solveInPlace(out);
-  }
-
-  void differentiate_projection(const InputSet<Scalar, Inputs>& limits, const Input& previous,
-                                Index changes) {
-    for (Index i = 0; i < aim_.size(); ++i) {
-      const Scalar step = std::copysign(Scalar(1e-3) * limits.reach()(i), aim_(i) - point_(i));
-      nudged_ = aim_;
-      nudged_(i) += step;
-      limits.project(previous, nudged_, changes);
-      tangent_.col(i) = (nudged_ - point_) / step;
+  /// Turns the columns of system_ = [S R] that follow S into S^-1 R, by Gauss-Jordan with row pivoting.
+  void eliminate() {
+    const Index cols = system_.cols();
+    for (Index p = 0; p < m_; ++p) {
+      for (Index i = p + 1; i < m_; ++i) {
+        if (!(std::abs(system_(i, p)) > std::abs(system_(p, p)))) continue;
+        for (Index j = p; j < cols; ++j) std::swap(system_(i, j), system_(p, j));
+      }
+      const Scalar inverse = 1 / system_(p, p);
+      for (Index j = p + 1; j < cols; ++j) system_(p, j) *= inverse;
+      for (Index i = 0; i < m_; ++i) {
+        for (Index j = p + 1; j < cols && i != p; ++j) system_(i, j) -= system_(i, p) * system_(p, j);
+      }
     }
   }
 
-  Eigen::PartialPivLU<Matrix<Scalar>> lu_;
-  Matrix<Scalar> system_, tangent_, pull_;
+  /// The solution is a fixed point of projected gradient descent. With T the projection's derivative, its
+  /// sensitivity solves (I - T + rate T H) K = -rate T G.
+  void descend(const InputSet<Scalar, Inputs>& limits, const Input& previous, Index changes, const Input& u,
+               const Matrix<Scalar>& terms) {
+    const Scalar rate = 1 / std::sqrt(dot(terms.data(), terms.data(), m_ * m_));
+    for (int iteration = 0; iteration < (m_ == 1 ? 1 : 40); ++iteration) {
+      for (Index i = 0; i < m_; ++i) {
+        Scalar slope = terms(i, m_ + n_);
+        for (Index j = 0; j < m_; ++j) slope += terms(i, j) * (point_(j) - u(j));
+        aim_(i) = point_(i) - rate * slope;
+      }
+      for (Index i = 0; i < m_; ++i) point_(i) = aim_(i);
+      limits.project(previous, point_, changes);
+    }
+    for (Index j = 0; j < m_; ++j) {
+      const Scalar step = std::copysign(Scalar(1e-3) * limits.reach()(j), aim_(j) - point_(j));
+      for (Index i = 0; i < m_; ++i) nudged_(i) = aim_(i) + (i == j ? step : 0);
+      limits.project(previous, nudged_, changes);
+      for (Index i = 0; i < m_; ++i) tangent_(i, j) = rate * (nudged_(i) - point_(i)) / step;
+    }
+    set_product(patch(system_), patch(tangent_), patch(terms));
+    for (Index j = 0; j < m_; ++j) {
+      for (Index i = 0; i < m_; ++i) system_(i, j) += (i == j ? 1 : 0) - tangent_(i, j) / rate;
+    }
+    eliminate();
+  }
+
+  Index n_, m_;
+  Matrix<Scalar> system_, tangent_;  // the second is rate T
   Input point_, aim_, nudged_;
 };
 

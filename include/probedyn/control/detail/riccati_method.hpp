@@ -69,16 +69,17 @@ auto with_growing_margin(const RobustProblem& problem, const double& price,
 }
 
 /// As critical_growth, but infinite where only rounding lets the inputs reach an unstable mode.
-inline double information_factor(const RobustProblem& problem) {
+PROBEDYN_HEAVY double information_factor(const RobustProblem& problem) {
   const RobustProblem better = problem.reconditioned();
   Game game = better.game();
   const double factor = critical_growth(game);
   const bool hopeless = factor > 1e12 && unstabilisable_mode(problem.set.A, problem.set.B);
   return hopeless ? std::numeric_limits<double>::infinity() : factor;
 }
+PROBEDYN_PRECOMPILE(information_factor);
 
 /// Says why no certificate was found.
-inline Outcome explain_refusal(const RobustProblem& problem) {
+PROBEDYN_HEAVY Outcome explain_refusal(const RobustProblem& problem) {
   const double factor = information_factor(problem);
   if (factor <= 1 + 1e-8) {
     return {Status::undecided, "the information is " + short_number(1 / factor) +
@@ -95,6 +96,7 @@ inline Outcome explain_refusal(const RobustProblem& problem) {
                                                   : "the estimated plant cannot be stabilised";
   return {Status::infeasible, verdict + cause + ", so no amount of data with this estimate helps"};
 }
+PROBEDYN_PRECOMPILE(explain_refusal);
 
 /// Whether the game without a cost proves that a gain, in the user's units, stabilises the whole set.
 inline bool passes_stability_check(const RobustProblem& problem, const Eigen::MatrixXd& K) {
@@ -106,7 +108,7 @@ inline bool passes_stability_check(const RobustProblem& problem, const Eigen::Ma
                              });
 }
 
-inline Result<CertifiedPolicy> riccati_method(const RobustProblem& problem) {
+PROBEDYN_HEAVY Result<CertifiedPolicy> riccati_method(const RobustProblem& problem) {
   double price = 0;
   const auto attempt = [&](const RobustProblem& at, double margin) -> std::optional<CertifiedPolicy> {
     Game game = at.game(margin);
@@ -127,5 +129,6 @@ inline Result<CertifiedPolicy> riccati_method(const RobustProblem& problem) {
   if (!answer) return explain_refusal(problem);
   return std::move(*answer);
 }
+PROBEDYN_PRECOMPILE(riccati_method);
 
 }  // namespace probedyn::detail

@@ -103,7 +103,7 @@ inline std::optional<CertifiedPolicy> bound_policy(const RobustProblem& problem,
                  solver.value(program.multiplier.variable)(0, 0), report);
 }
 
-inline Result<CertifiedPolicy> sdp_method(const RobustProblem& problem) {
+PROBEDYN_HEAVY Result<CertifiedPolicy> sdp_method(const RobustProblem& problem) {
   const auto sized = ProgramFrame::find(problem);
   if (!sized) return explain_refusal(problem);
   auto answer = best_attempt(*sized, [&](const sdp::Options& options) {
@@ -113,5 +113,6 @@ inline Result<CertifiedPolicy> sdp_method(const RobustProblem& problem) {
   if (!answer) return explain_refusal(problem);
   return std::move(*answer);
 }
+PROBEDYN_PRECOMPILE(sdp_method);
 
 }  // namespace probedyn::detail

@@ -26,7 +26,8 @@ class Brake {
         reach_(Input::Zero(model.inputs())),
         gain_(Matrix<Scalar>::Zero(model.inputs(), n_ + 1)),
         value_(Matrix<Scalar>::Zero(n_ + 1 + model.inputs(), n_ + 1 + model.inputs())),
-        product_(value_) {}
+        across_(value_.rows(), n_ + 1),
+        product_(value_.rows(), n_ + 1) {}
 
   Index horizon() const { return horizon_; }  ///< samples that a stop may take
   Index stride() const { return stride_; }    ///< samples over which the brake's input changes little
@@ -41,11 +42,13 @@ class Brake {
       // What a free angle does to the rest is bounded, and nothing like a spring.
       span_(i) = room_(i) == 0 && model.coordinates().is_angle(i) ? 0 : seen(i) / 2;
     }
-    reach_ = share * setting.inputs.reach();
+    set_scaled(reach_.data(), share, setting.inputs.reach().data(), reach_.size());
     sketch_.draw(model, setting.dt, home, span_, setting.inputs.safe(), reach_);
     sketch_.time_to_move(reach_, room_, times_);
-    const Scalar slowest = times_.maxCoeff(),
-                 quickest = (times_.array() > 0).select(times_, slowest).minCoeff();
+    Scalar slowest = 0;
+    for (Index i = 0; i < n_; ++i) slowest = std::max(slowest, times_(i));
+    Scalar quickest = slowest;
+    for (Index i = 0; i < n_; ++i) quickest = times_(i) > 0 ? std::min(quickest, times_(i)) : quickest;
     const Scalar fine = std::min(quickest / steps_a_crossing, 1 / (2 * sketch_.rate()));
     const Scalar coarse = std::max({fine, static_cast<Scalar>(setting.hold), Scalar(1)});
     const int doublings = std::isfinite(coarse) ? std::ilogb(Scalar(1.4) * coarse) : 0;
@@ -59,9 +62,11 @@ class Brake {
   /// Before the input limits.
   void steer(const Coordinates& coordinates, const Setting<M>& setting, const State& home, const State& x,
              Input& u) const {
-    u = setting.inputs.safe() + gain_.col(n_);
-    for (Index i = 0; i < n_; ++i)
-      u += gain_.col(i) * (coordinates.placed(setting.limits, i, x(i)) - home(i));
+    for (Index j = 0; j < u.size(); ++j) u(j) = setting.inputs.safe()(j) + gain_(j, n_);
+    for (Index i = 0; i < n_; ++i) {
+      const Scalar offset = coordinates.placed(setting.limits, i, x(i)) - home(i);
+      for (Index j = 0; j < u.size(); ++j) u(j) += gain_(j, i) * offset;
+    }
   }
 
   void serialise(Archive auto& archive) {
@@ -79,30 +84,41 @@ class Brake {
   /// sequel.
   void solve(const Matrix<Scalar>& step) {
     const Index kept = n_ + 1, size = value_.rows();
+    const Patch<Scalar> value = patch(value_), moves = patch(step).corner(kept, size);
+    const Patch<Scalar> across = patch(across_), product = patch(product_);
+    for (Index j = 0; j < kept; ++j) {
+      for (Index i = 0; i < size; ++i) across(i, j) = moves(j, i);
+    }
     value_.setZero();
     for (Index t = 0; t < horizon_; t += stride_) {
-      for (Index i = 0; i < n_; ++i) value_(i, i) += room_(i) > 0 ? 1 / (room_(i) * room_(i)) : 0;
-      product_.topRows(kept) = value_.topLeftCorner(kept, kept).lazyProduct(step.topRows(kept));
-      value_ = step.topRows(kept).transpose().lazyProduct(product_.topRows(kept));
-      value_.diagonal().tail(reach_.size()).array() += (full_at / reach_.array()).square();
+      for (Index i = 0; i < n_; ++i) value(i, i) += room_(i) > 0 ? 1 / (room_(i) * room_(i)) : 0;
+      set_product(product, across, value.corner(kept, kept));
+      set_product(value, product, moves);
+      for (Index p = kept; p < size; ++p)
+        value(p, p) += full_at * full_at / (reach_(p - kept) * reach_(p - kept));
       for (Index p = size - 1; p >= kept; --p) {
-        for (Index j = 0; j < p; ++j)
-          value_.col(j).head(p) -= value_(j, p) / value_(p, p) * value_.col(p).head(p);
+        const Scalar inverse = 1 / value(p, p);
+        for (Index j = 0; j < p; ++j) {
+          const Scalar factor = value(j, p) * inverse;
+          for (Index i = j; i < p; ++i) value(j, i) = value(i, j) -= factor * value(i, p);
+        }
       }
     }
     for (Index p = kept; p < size; ++p) {
-      gain_.row(p - kept) = value_.col(p).head(kept).transpose();
-      for (Index j = kept; j < p; ++j) gain_.row(p - kept) += value_(j, p) * gain_.row(j - kept);
-      gain_.row(p - kept) /= -value_(p, p);
+      for (Index i = 0; i < kept; ++i) {
+        Scalar sum = value(i, p);
+        for (Index j = kept; j < p; ++j) sum += value(j, p) * gain_(j - kept, i);
+        gain_(p - kept, i) = -sum / value(p, p);
+      }
     }
-    if (!gain_.allFinite()) gain_.setZero();
+    if (!std::isfinite(dot(gain_.data(), gain_.data(), gain_.size()))) gain_.setZero();
   }
 
   Index n_;
   LinearSketch<M> sketch_;
   State room_, span_, times_;
   Input reach_;
-  Matrix<Scalar> gain_, value_, product_;
+  Matrix<Scalar> gain_, value_, across_, product_;
   Index horizon_ = 0, stride_ = 1, leap_ = 1;
 };
 

@@ -21,7 +21,7 @@ class LinearSketch {
         step_(Matrix<Scalar>::Zero(n_ + 1 + model.inputs(), n_ + 1 + model.inputs())),
         power_(step_),
         square_(step_),
-        response_(step_.rightCols(model.inputs())),
+        response_(Matrix<Scalar>::Zero(step_.rows(), model.inputs())),
         moved_(response_),
         x_(State::Zero(n_)),
         above_(x_),
@@ -43,15 +43,18 @@ class LinearSketch {
       entry = centre - half;
       model.drift(x_, u_, below_);
       entry = centre;
-      step_.col(column).head(n_) = (above_ - below_) * (dt / (2 * half));
+      for (Index i = 0; i < n_; ++i) step_(i, column) = (above_(i) - below_(i)) * (dt / (2 * half));
     };
     for (Index i = 0; i < n_; ++i) secant(x_(i), span(i), i);
     for (Index i = 0; i < u_.size(); ++i) secant(u_(i), reach(i), n_ + 1 + i);
     model.drift(x_, u_, above_);
-    step_.col(n_).head(n_) = dt * above_;
+    set_scaled(&step_(0, n_), dt, above_.data(), n_);
     rate_ = fastest_rate(step_.topLeftCorner(n_, n_));
-    if (model.integration() != Integration::euler) step_ += (square_ = step_.lazyProduct(step_)) / 2;
-    step_.diagonal().array() += 1;
+    if (model.integration() != Integration::euler) {
+      set_product(patch(square_), patch(step_), patch(step_));
+      add_scaled(step_.data(), Scalar(0.5), square_.data(), step_.size());
+    }
+    for (Index i = 0; i < step_.rows(); ++i) step_(i, i) += 1;
   }
 
   /// The fastest rate, per sample.
@@ -60,7 +63,7 @@ class LinearSketch {
   /// step^(2^doublings)
   const Matrix<Scalar>& power(int doublings) {
     power_ = step_;
-    for (int done = 0; done < doublings; ++done) power_.swap(square_ = power_.lazyProduct(power_));
+    for (int done = 0; done < doublings; ++done) apply_power(power_, square_);
     return power_;
   }
 
@@ -71,15 +74,18 @@ class LinearSketch {
     State& farthest = above_.setZero();
     State& pace = below_.setZero();  // the greatest mean speed so far
     response_.setZero();
-    response_.bottomRows(reach.size()).diagonal() = reach;
+    for (Index j = 0; j < reach.size(); ++j) response_(n_ + 1 + j, j) = reach(j);
     power_ = step_;
-    Index waiting = (distance.array() > 0).count();
+    Index waiting = 0;
+    for (Index i = 0; i < n_; ++i) waiting += distance(i) > 0 ? 1 : 0;
     for (Scalar time = 0, stride = 1; waiting > 0;) {
-      response_.swap(moved_ = power_.lazyProduct(response_));
+      apply_power(response_, moved_);
       time += stride;
       for (Index i = 0; i < n_; ++i) {
         if (!(distance(i) > 0) || samples(i) > 0) continue;
-        const Scalar gone = response_.row(i).norm(), speed = (gone - farthest(i)) / stride;
+        Scalar square = 0;
+        for (Index j = 0; j < reach.size(); ++j) square += response_(i, j) * response_(i, j);
+        const Scalar gone = std::sqrt(square), speed = (gone - farthest(i)) / stride;
         farthest(i) = gone;
         pace(i) = std::max(pace(i), speed);
         if (gone < distance(i) && speed >= stalled * pace(i) && time < longest) continue;
@@ -87,7 +93,7 @@ class LinearSketch {
         --waiting;
       }
       if (time < 16 * stride) continue;
-      power_.swap(square_ = power_.lazyProduct(power_));
+      apply_power(power_, square_);
       stride *= 2;
     }
   }
@@ -95,6 +101,11 @@ class LinearSketch {
  private:
   static constexpr Scalar stalled = Scalar(0.2);  // of a state's best pace
   static constexpr Scalar longest = 16384;        // samples
+
+  void apply_power(Matrix<Scalar>& to, Matrix<Scalar>& spare) const {
+    set_product(patch(spare), patch(power_), patch(to));
+    to.swap(spare);
+  }
 
   Index n_;
   Matrix<Scalar> step_, power_, square_, response_, moved_;

@@ -34,14 +34,17 @@ class LocalView {
     lowest_ = lowest_.cwiseMin(now.x);
     highest_ = highest_.cwiseMax(now.x);
     now.model.linearise(now.x, now.previous, A_, push);
-    push *= now.setting.amplitude;
 
     Scalar fastest = fastest_rate(A_);
     for (Index i = 0; i < centre.size(); ++i) {
       place(now, i);
-      push.row(i).array() *= now.setting.inputs.reach().transpose().array();
-      const Scalar strength = push.row(i).norm();
-      if (strength > 0) push.row(i) /= strength;
+      Scalar square = 0;
+      for (Index j = 0; j < push.cols(); ++j) {
+        push(i, j) *= now.setting.amplitude * now.setting.inputs.reach()(j);
+        square += push(i, j) * push(i, j);
+      }
+      const Scalar strength = std::sqrt(square);
+      for (Index j = 0; j < push.cols() && strength > 0; ++j) push(i, j) /= strength;
       if (radius(i) > 0) fastest = std::max(fastest, crossing_weight * strength / radius(i));
     }
     const Scalar log_rate =

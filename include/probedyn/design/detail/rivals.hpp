@@ -18,7 +18,8 @@ class Rivals {
       : gain_(M::State::Zero(model.states())),
         target_(gain_),
         first_(M::Input::Zero(model.inputs())),
-        second_(first_) {}
+        second_(first_),
+        blend_(first_) {}
 
   /// Changes `plan` in the way that `kind`, in [0, 1], selects. Returns the step from which steer() must fill
   /// it during the rollout, or its length.
@@ -40,11 +41,11 @@ class Rivals {
 
   /// Sets step s of the plan by the feedback law last drawn.
   void steer(const LocalView<M>& view, const typename M::State& x, Matrix<Scalar>& plan, Index s) {
-    first_.setZero();
-    for (Index i = 0; i < x.size(); ++i)
-      first_ += gain_(i) * (x(i) - target_(i)) * view.push.row(i).transpose();
-    const Scalar length = first_.norm();
-    if (length > 0 && std::isfinite(length)) plan.col(s) = first_ / length;
+    for (Index j = 0; j < first_.size(); ++j) {
+      first_(j) = 0;
+      for (Index i = 0; i < x.size(); ++i) first_(j) += gain_(i) * (x(i) - target_(i)) * view.push(i, j);
+    }
+    set_direction(plan, s, first_);
   }
 
  private:
@@ -53,6 +54,13 @@ class Rivals {
   static constexpr Scalar feedback = Scalar(0.14);
   static constexpr Scalar constant = Scalar(0.22);
   static constexpr Scalar wave = Scalar(0.13);
+
+  /// Step s stays as it is unless `along` has a direction.
+  static void set_direction(Matrix<Scalar>& plan, Index s, const typename M::Input& along) {
+    const Scalar length = along.norm();
+    if (!(length > 0 && std::isfinite(length))) return;
+    for (Index j = 0; j < along.size(); ++j) plan(j, s) = along(j) / length;
+  }
 
   /// Pumping pushes the states away from the centre, which adds energy. Otherwise gains and target are
   /// random.
@@ -73,8 +81,9 @@ class Rivals {
     for (Index s = 0; s < plan.cols(); ++s) {
       const auto angle =
           static_cast<Scalar>(2 * std::numbers::pi * (phase + static_cast<double>(s) / period));
-      plan.col(s) = std::cos(angle) * first_ + std::sin(angle) * second_;
-      plan.col(s).normalize();
+      for (Index j = 0; j < plan.rows(); ++j)
+        blend_(j) = std::cos(angle) * first_(j) + std::sin(angle) * second_(j);
+      set_direction(plan, s, blend_);
     }
   }
 
@@ -86,13 +95,13 @@ class Rivals {
     const Scalar kept = first_.size() > 1 && random.uniform() < 0.5 ? 1 : 0;
     if (first_.size() == 1) first_(0) = plan(0, start) > 0 ? -1 : 1;
     for (Index s = start; s < end; ++s) {
-      plan.col(s) = Scalar(0.6) * first_ + kept * plan.col(s);
-      plan.col(s).normalize();
+      for (Index j = 0; j < plan.rows(); ++j) blend_(j) = Scalar(0.6) * first_(j) + kept * plan(j, s);
+      set_direction(plan, s, blend_);
     }
   }
 
   typename M::State gain_, target_;
-  typename M::Input first_, second_;
+  typename M::Input first_, second_, blend_;
 };
 
 }  // namespace probedyn::detail

@@ -25,15 +25,13 @@ class NormalEquations {
   }
 
   void add(const Scalar* j, Scalar error, Scalar weight) {
-    const Scalar root = std::sqrt(weight);
-    const Scalar pull = weight * error;
-    Scalar* row = &rows_(0, waiting_);
-    Scalar* gradient = gradient_.data();
-    for_lanes(gradient_.size(), [=]<int N>(Index i) {
-      const Lanes<Scalar, N> piece = lanes<N>(j + i);
-      lanes<N>(row + i) = root * piece;
-      lanes<N>(gradient + i) += pull * piece;
-    });
+    add_scaled(gradient_.data(), weight * error, j, gradient_.size());
+    add_curvature(j, weight);
+  }
+
+  /// The same for H alone.
+  void add_curvature(const Scalar* j, Scalar weight) {
+    set_scaled(&rows_(0, waiting_), std::sqrt(weight), j, gradient_.size());
     if (++waiting_ == batch) flush();
   }
 
@@ -47,6 +45,16 @@ class NormalEquations {
   void merge(const NormalEquations& other) {
     hessian_ += other.hessian_;
     gradient_ += other.gradient_;
+  }
+
+  /// After flush(): multiplies H by F F', entry by entry.
+  void modulate(const Matrix<Scalar>& F) {
+    Scalar* factors = rows_.data();
+    for (Index j = 0; j < F.rows(); ++j) {
+      set_product(patch(factors, j + 1), patch(F).corner(j + 1, F.cols()),
+                  patch(F).block(j, 0, 1, F.cols()).transposed());
+      for (Index i = 0; i <= j; ++i) hessian_(i, j) *= factors[i];
+    }
   }
 
   Vector<Scalar>& gradient() { return gradient_; }

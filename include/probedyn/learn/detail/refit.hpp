@@ -6,6 +6,7 @@
 
 #include "probedyn/learn/detail/damped_step.hpp"
 #include "probedyn/learn/detail/kalman.hpp"
+#include "probedyn/learn/detail/pace.hpp"
 #include "probedyn/learn/detail/sample_buffer.hpp"
 
 namespace probedyn::detail {
@@ -48,16 +49,37 @@ class Refit {
         sharpens_(sharpens) {
     const Index q = theta_.size();
     evaluate_work_ = 200 + 6 * q;
-    linearise_work_ = evaluate_work_ + outputs * q * (q / 2 + 10);
+    output_work_ = q * (q / 2 + 10);
+    linearise_work_ = evaluate_work_ + outputs * output_work_;
     merge_work_ = 3 * (evaluate_work_ + buffer.room() * features);
-    budget_ = static_cast<Index>(effort * static_cast<double>(linearise_work_));
+    allowance_ = budget_ = static_cast<Index>(effort * static_cast<double>(linearise_work_));
+    filtered_ = outputs;
   }
+
+  /// Keeps a step's work within `allowed` multiplications, as far as cycles then keep up with the samples.
+  /// With many outputs the filter takes only a few of each sample, and leaves the rest to the refits.
+  void pace([[maybe_unused]] const R& regressor, double allowed) {
+    const Index outputs = squares_.size();
+    const bool many = has_many_outputs(outputs, output_work_);
+    if constexpr (SeparableRegressor<R>) shares_ = many && regressor.separable();
+    if (shares_) linearise_work_ = evaluate_work_ + output_work_ + 10 * outputs * theta_.size();
+    const Index wanted = shares_ ? std::min(shared_effort * output_work_, budget_) : budget_;
+    const Index least = std::min(least_effort * linearise_work_, wanted);
+    allowance_ = std::max(static_cast<Index>(std::min(allowed, static_cast<double>(wanted))), least);
+    if (many) filtered_ = std::clamp<Index>(allowance_ / (work_per_filtered * output_work_), 1, outputs);
+  }
+
+  /// How many outputs of each sample the filter should take.
+  Index filtered() const { return filtered_; }
+
+  /// Whether the outputs share one pass over the normal equations.
+  bool shares() const { return shares_; }
 
   /// Does one step's share of the work. Call it once for each new sample.
   void advance(Filter filter) {
     ++arrivals_;
     if (filter.buffer.size() < 4) return;
-    credit_ = std::min<Index>(credit_, 0) + budget_ + (filter.buffer.over_capacity() ? merge_work_ : 0);
+    credit_ = std::min<Index>(credit_, 0) + allowance_ + (filter.buffer.over_capacity() ? merge_work_ : 0);
     for (bool finished = false; credit_ > 0 && !finished;) {
       switch (phase_) {
         case Phase::merge: merge(filter); break;
@@ -104,6 +126,10 @@ class Refit {
  private:
   enum class Phase { merge, linearise, solve, assess, conclude, replay };
 
+  // In units of linearising one output of a sample: a step's work when they share, and the work for each that
+  // is filtered.
+  static constexpr Index shared_effort = 56, work_per_filtered = 28;
+  static constexpr Index least_effort = 8;
   static constexpr int iterations = 2;
   static constexpr int max_rejections = 3;
   static constexpr StepRule<Scalar> rule{
@@ -153,15 +179,45 @@ class Refit {
       weight_(k, cursor_) =
           filter.buffer.weight(cursor_) / (filter.information.noise()(k) + error * error / outlier_variances);
       squares_(k) += weight_(k, cursor_) * error * error;
-      equations_.add(&filter.sample.J(0, k), error, weight_(k, cursor_));
+      if (!shares_) equations_.add(&filter.sample.J(0, k), error, weight_(k, cursor_));
     }
+    if (shares_) add_shared(filter);
     credit_ -= linearise_work_;
     if (++cursor_ < filter.buffer.size()) return;
     samples_ = cursor_;
+    if (shares_) spread_shared(filter);
     add_prior(equations_, prior_, theta_);
     cost_ = squares_.sum() + prior_.penalty(theta_);
     rejections_ = 0;
     enter(Phase::solve);
+  }
+
+  /// The gradient is exact. In the Hessian a sample's outputs have one weight beside their noise.
+  void add_shared(Filter& filter) {
+    if constexpr (SeparableRegressor<R>) {
+      Scalar weight = 0;
+      for (Index k = 0; k < squares_.size(); ++k) {
+        filter.sample.error(k) *= weight_(k, cursor_);
+        weight += weight_(k, cursor_) * filter.information.noise()(k);
+      }
+      add_product(patch(equations_.gradient()), patch(filter.sample.J), patch(filter.sample.error));
+      filter.regressor.shared_gradient(theta_.data(), filter.buffer.z(cursor_), scratch_.data());
+      equations_.add_curvature(scratch_.data(), weight / static_cast<Scalar>(squares_.size()));
+    }
+  }
+
+  /// From the Hessian of the shared gradient to that of all the outputs.
+  void spread_shared(Filter& filter) {
+    if constexpr (SeparableRegressor<R>) {
+      Matrix<Scalar>& factors = filter.sample.J;
+      filter.regressor.output_factors(theta_.data(), factors.data(), factors.rows());
+      for (Index k = 0; k < factors.cols(); ++k)
+        set_scaled(&factors(0, k), 1 / std::sqrt(filter.information.noise()(k)), &factors(0, k),
+                   factors.rows());
+      equations_.flush();
+      equations_.modulate(factors);
+      credit_ -= factors.cols() * output_work_;
+    }
   }
 
   bool invert(Scalar damping) {
@@ -246,10 +302,11 @@ class Refit {
     if (cursor_ < filter.buffer.size()) {
       filter.sample.linearise(filter.regressor, theta_, filter.buffer.z(cursor_), filter.buffer.y(cursor_));
       kalman_step(filter.sample, theta_, posterior_, distrust, stride_,
+                  {cursor_ * filtered_ % squares_.size(), filtered_},
                   [&](Index, const Scalar* j, Scalar variance) -> const auto& {
                     return posterior_.add(j, variance);
                   });
-      credit_ -= 3 * linearise_work_;
+      credit_ -= 3 * (evaluate_work_ + filtered_ * output_work_);
       if (++cursor_ < filter.buffer.size()) return false;
     }
     if (theta_.allFinite()) {
@@ -268,7 +325,10 @@ class Refit {
   Vector<Scalar> squares_, trial_squares_;  // weighted, for each output
   Scalar forgetting_;
   bool sharpens_;
-  Index evaluate_work_ = 0, linearise_work_ = 0, merge_work_ = 0, budget_ = 0;
+  Index evaluate_work_ = 0, output_work_ = 0, linearise_work_ = 0, merge_work_ = 0;
+  Index budget_ = 0, allowance_ = 0;  // of a step: by the effort, and as paced
+  Index filtered_ = 0;
+  bool shares_ = false;
 
   Phase phase_ = Phase::merge;
   Index cursor_ = 0, samples_ = 0, arrivals_ = 0, credit_ = 0;

@@ -39,7 +39,7 @@ struct Foresight {
 
   void doubt(const State& x, const Input& u, State& deviation) const {
     const auto models = [&]() -> const State& {
-      return prediction.evaluate(learner, x, u), prediction.deviation;
+      return prediction.evaluate_deviations(learner, x, u), prediction.deviation;
     };
     if constexpr (has_rough) {
       observer.rough()->doubt(x, u, deviation);

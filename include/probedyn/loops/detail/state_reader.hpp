@@ -44,6 +44,7 @@ class StateReader {
         change_(error_),
         recent_error_(error_),
         recent_change_(error_) {
+    if constexpr (requires { learner.pace(dt); }) learner.pace(dt);
     waiting_.fill({x_, x_, Input::Zero(model().inputs())});
     if (guarded) rough_.emplace(model().states(), model().inputs(), model().coordinates());
   }

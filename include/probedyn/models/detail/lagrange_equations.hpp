@@ -44,6 +44,14 @@ class LagrangeEquations {
         factors_(series_.factors.size()),
         shapes_(series_.shapes.size()) {
     friction_speed.fill(1);
+    for (const auto& term : series_.terms) {
+      ShapeValue& shape = shapes_[term.shape];
+      shape.kinetic = shape.kinetic || term.row != MechanismTerms::potential;
+      for (int i = 0; i < joints; ++i) {
+        shape.first[i] = static_cast<Scalar>(series_.factors[series_.shapes[term.shape].first].k[i]);
+        shape.second[i] = static_cast<Scalar>(series_.factors[series_.shapes[term.shape].second].k[i]);
+      }
+    }
   }
 
   const MechanismTerms& series() const { return series_; }
@@ -89,6 +97,8 @@ class LagrangeEquations {
   struct ShapeValue {
     Square inertia;
     Scalar potential;
+    bool kinetic;                // whether it has an inertia at all
+    Joints first, second;        // the combinations k of its factors
     Scalar value, rate, energy;  // rate = gradient . v; energy is the bracket above
     Joints gradient, momentum;   // momentum = inertia v
   };
@@ -116,7 +126,6 @@ class LagrangeEquations {
   void gather_coefficients() {
     for (int i = 0; i < joints_; ++i)
       inertia_[i] = std::exp(std::clamp<Scalar>(parameter(log_inertia, i), -60, 60));
-    for (ShapeValue& shape : shapes_) shape = {};
     const Scalar* coefficient = &theta_[term_index(0)];
     for (const auto& term : series_.terms) {
       ShapeValue& shape = shapes_[term.shape];
@@ -182,8 +191,13 @@ class LagrangeEquations {
       const FactorValue &f = factors_[first], &g = factors_[second];
       const Scalar value = f.value * g.value, by_first = f.slope * g.value, by_second = f.value * g.slope;
       Scalar gradient[J], momentum[J] = {}, rate = 0, energy = -shape.potential;
+      PROBEDYN_EACH_JOINT (i) gradient[i] = by_first * shape.first[i] + by_second * shape.second[i];
+      if (!shape.kinetic) {
+        PROBEDYN_EACH_JOINT (i) force[i] += (shape.gradient[i] = gradient[i]) * energy;
+        shape.energy = energy;
+        continue;
+      }
       PROBEDYN_EACH_JOINT (i) {
-        gradient[i] = by_first * series_.factors[first].k[i] + by_second * series_.factors[second].k[i];
         PROBEDYN_EACH_JOINT (j) {
           mass[i][j] += value * shape.inertia[i][j];
           momentum[i] += shape.inertia[i][j] * v[j];
@@ -235,35 +249,43 @@ class LagrangeEquations {
   template <int J>
   void fill_parameter_slopes(Scalar* out, Index stride) const {
     // A joint's inertia multiplies all that it owns, so its slope gathers theirs.
-    Scalar owned[J][J] = {};
-    const auto put = [&](Index i, int owner, Scalar(&force)[J]) {
-      PROBEDYN_EACH_JOINT (k) owned[owner][k] += theta_[i] * (force[k] *= inertia_[owner]);
-      respond<J>(force, out + i, stride);
-    };
-    const auto put_on = [&](Index i, Index joint, Scalar value) {
-      Scalar force[J] = {};
-      force[joint] = value;
-      put(i, static_cast<int>(joint), force);
+    Scalar owned[J][J], inverse[J][J];  // copied, since any store could alias the original
+    PROBEDYN_EACH_JOINT (i) {
+      PROBEDYN_EACH_JOINT (k)
+        inverse[i][k] = inverse_[i][k], owned[i][k] = -inverse_[i][k] * inertia_[i] * a_[i];
+    }
+    const auto put = [&](Index i, Index owner, const Scalar(&response)[J], Scalar factor) {
+      const Scalar value = theta_[i];
+      factor *= inertia_[owner];
+      PROBEDYN_EACH_JOINT (k) owned[owner][k] += value * (out[k * stride + i] = factor * response[k]);
     };
     PROBEDYN_EACH_JOINT (i) {
-      owned[i][i] = -inertia_[i] * a_[i];
-      put_on(index(viscous, i), i, -speed(i));
-      put_on(index(dry, i), i, -speed(i) * smoothing_[i]);
-      put_on(index(bias, i), i, -1);
+      put(index(viscous, i), i, inverse[i], -speed(i));
+      put(index(dry, i), i, inverse[i], -speed(i) * smoothing_[i]);
+      put(index(bias, i), i, inverse[i], -1);
     }
-    for (Index i = 0; i < std::ssize(actuated_); ++i) put_on(index(gain, i), actuated_[i], input(i));
+    for (Index i = 0; i < std::ssize(actuated_); ++i)
+      put(index(gain, i), actuated_[i], inverse[actuated_[i]], input(i));
     Index next = term_index(0);
     for (const auto& [which, row, column, owner, plausibility] : series_.terms) {
       const ShapeValue& shape = shapes_[which];
-      const bool kinetic = row != MechanismTerms::potential;
-      const Scalar energy = kinetic ? speed(row) * speed(column) / (row == column ? 2 : 1) : -1;
-      Scalar force[J];
-      PROBEDYN_EACH_JOINT (k) force[k] = shape.gradient[k] * energy;
-      if (kinetic) force[row] -= shape.value * a_[column] + shape.rate * speed(column);
-      if (kinetic && row != column) force[column] -= shape.value * a_[row] + shape.rate * speed(row);
-      put(next++, owner, force);
+      Scalar response[J] = {};  // to minus the term's force
+      PROBEDYN_EACH_JOINT (k) {
+        PROBEDYN_EACH_JOINT (i) response[k] += inverse[k][i] * shape.gradient[i];
+      }
+      if (row != MechanismTerms::potential) {
+        const Scalar energy = speed(row) * speed(column);
+        const Scalar on_row = shape.value * a_[column] + shape.rate * speed(column);
+        const Scalar on_column = shape.value * a_[row] + shape.rate * speed(row);
+        PROBEDYN_EACH_JOINT (k)
+          response[k] = inverse[row][k] * on_row + inverse[column][k] * on_column - energy * response[k];
+      }
+      // An entry on the diagonal of M counts once, and any other twice.
+      put(next++, owner, response, row == column ? Scalar(-0.5) : -1);
     }
-    PROBEDYN_EACH_JOINT (i) respond<J>(owned[i], out + index(log_inertia, i), stride);
+    PROBEDYN_EACH_JOINT (i) {
+      PROBEDYN_EACH_JOINT (k) out[k * stride + index(log_inertia, i)] = owned[i][k];
+    }
   }
 
   template <int J>
@@ -273,24 +295,26 @@ class LagrangeEquations {
       const ShapeValue& shape = shapes_[s];
       const auto [first, second] = series_.shapes[s];
       const FactorValue &f = factors_[first], &g = factors_[second];
-      const auto &k = series_.factors[first].k, &l = series_.factors[second].k;
+      const Joints &k = shape.first, &l = shape.second;
       const Scalar kk = f.bend * g.value, kl = f.slope * g.slope, ll = f.value * g.bend;
+      Scalar hessian[J][J];
+      PROBEDYN_EACH_JOINT (m) {
+        const Scalar along_k = kk * k[m] + kl * l[m], along_l = kl * k[m] + ll * l[m];
+        PROBEDYN_EACH_JOINT (i) {
+          hessian[m][i] = along_k * k[i] + along_l * l[i];
+          by_position[m][i] += hessian[m][i] * shape.energy;
+        }
+      }
+      if (!shape.kinetic) continue;
       Scalar pushed[J] = {};  // inertia a
       PROBEDYN_EACH_JOINT (i) {
         PROBEDYN_EACH_JOINT (j) pushed[i] += shape.inertia[i][j] * a_[j];
       }
       PROBEDYN_EACH_JOINT (m) {
-        if (k[m] != 0 || l[m] != 0) {
-          Scalar hessian[J], turning = 0;
-          PROBEDYN_EACH_JOINT (i) {
-            hessian[i] = (kk * k[m] + kl * l[m]) * k[i] + (kl * k[m] + ll * l[m]) * l[i];
-            turning += hessian[i] * speed(i);
-          }
-          PROBEDYN_EACH_JOINT (i)
-            by_position[m][i] +=
-                hessian[i] * shape.energy - turning * shape.momentum[i] - shape.gradient[m] * pushed[i];
-        }
+        Scalar turning = 0;
+        PROBEDYN_EACH_JOINT (i) turning += hessian[m][i] * speed(i);
         PROBEDYN_EACH_JOINT (i) {
+          by_position[m][i] -= turning * shape.momentum[i] + shape.gradient[m] * pushed[i];
           by_speed[m][i] += shape.gradient[i] * shape.momentum[m] - shape.gradient[m] * shape.momentum[i] -
                             shape.rate * shape.inertia[i][m];
         }

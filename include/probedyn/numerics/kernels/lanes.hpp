@@ -2,70 +2,111 @@
 
 #include <type_traits>
 
-#include "probedyn/core/types.hpp"
+#include "probedyn/numerics/kernels/dispatch.hpp"
+
+// Kernels for the vectors and small matrices of an online step, which have no padding. At those sizes Eigen's
+// dynamic-size loops spend more on set-up than on arithmetic, and each distinct expression is slow to
+// compile.
 
 namespace probedyn::detail {
 
-// At the sizes of an online step, Eigen's dynamic-size loops spend more on set-up than on arithmetic, and its
-// large products allocate. The inner kernels therefore work on short fixed-size pieces, which it vectorises.
+/// Entries that belong to someone else: a block of a matrix, or its transpose.
+template <Real Scalar>
+struct Patch {
+  Scalar* data;
+  Index rows, cols;
+  Index col_step, row_step = 1;
 
-template <class Scalar, int N>
-using Lanes = Eigen::Array<Scalar, N, 1>;
+  Scalar& operator()(Index i, Index j) const { return data[i * row_step + j * col_step]; }
+  Patch block(Index i, Index j, Index height, Index width) const {
+    return {data + i * row_step + j * col_step, height, width, col_step, row_step};
+  }
+  Patch corner(Index height, Index width) const { return block(0, 0, height, width); }
+  Patch transposed() const { return {data, cols, rows, row_step, col_step}; }
+};
 
-/// The N numbers that start at `data`.
-template <int N, class Scalar>
-EIGEN_ALWAYS_INLINE auto lanes(Scalar* data) {
-  using Piece = Lanes<std::remove_const_t<Scalar>, N>;
-  return Eigen::Map<std::conditional_t<std::is_const_v<Scalar>, const Piece, Piece>>(data);
+/// Column-major entries. A patch of constants may only be read.
+template <Real Scalar>
+Patch<Scalar> patch(const Scalar* data, Index rows, Index cols = 1) {
+  return {const_cast<Scalar*>(data), rows, cols, rows};
 }
 
-/// Covers 0, ..., size - 1 with calls `piece.operator()<N>(start)`.
-template <class Piece>
-EIGEN_ALWAYS_INLINE void for_lanes(Index size, Piece&& piece) {
-  Index start = 0;
-  for (; start + 8 <= size; start += 8) piece.template operator()<8>(start);
-  for (; start + 2 <= size; start += 2) piece.template operator()<2>(start);
-  if (start < size) piece.template operator()<1>(start);
+/// A whole matrix or vector.
+template <Dense M>
+auto patch(const M& matrix) {
+  return patch(matrix.data(), matrix.rows(), matrix.cols());
 }
+
+}  // namespace probedyn::detail
+
+#define PROBEDYN_KERNELS "probedyn/numerics/kernels/lanes.inc"
+#include "probedyn/numerics/kernels/each_target.inc"
+
+namespace probedyn::detail {
 
 template <Real Scalar>
-EIGEN_ALWAYS_INLINE Scalar dot(const Scalar* a, const Scalar* b, Index size) {
-  Lanes<Scalar, 4> even = Lanes<Scalar, 4>::Zero();
-  Lanes<Scalar, 4> odd = even;
-  Index i = 0;
-  for (; i + 8 <= size; i += 8) {
-    even += lanes<4>(a + i) * lanes<4>(b + i);
-    odd += lanes<4>(a + i + 4) * lanes<4>(b + i + 4);
-  }
-  Scalar sum = 0;
-  for (; i < size; ++i) sum += a[i] * b[i];
-  return sum + (even + odd).sum();
+PROBEDYN_OUTLINE Scalar dot(const Scalar* a, const Scalar* b, Index size) {
+  return PROBEDYN_DISPATCH(dot_product(a, b, size));
 }
 
-/// tanh to a few roundings, with one division; Eigen 3.4 does not vectorise it for double. Lambert's
-/// continued fraction gives tanh(x / 8) = odd / even, and tanh 2y = 2 tanh y / (1 + tanh^2 y) is applied
-/// three times.
-template <Real Scalar, int N>
-EIGEN_ALWAYS_INLINE Lanes<Scalar, N> tanh(const Lanes<Scalar, N>& x) {
-  using Piece = Lanes<Scalar, N>;
-  constexpr auto unit = static_cast<Scalar>(1.0 / 135135);
-  const Piece y = x.min(Scalar(24)).max(Scalar(-24)) * Scalar(0.125);
-  const Piece y2 = y * y;
-  const Piece y4 = y2 * y2;
-  Piece odd = y * ((1 + 17325 * unit * y2) + y4 * (378 * unit + unit * y2));
-  Piece even = (1 + 62370 * unit * y2) + y4 * (3150 * unit + 28 * unit * y2);
-  for (int doubling = 0; doubling < 3; ++doubling) {
-    const Piece product = (odd + odd) * even;
-    even = even * even + odd * odd;
-    odd = product;
-  }
-  return odd / even;
+/// out = base + factor * from. `out` may be either of the two.
+template <Real Scalar>
+PROBEDYN_OUTLINE void set_sum(Scalar* out, const Scalar* base, Scalar factor, const Scalar* from,
+                              Index size) {
+  PROBEDYN_DISPATCH(sum_of_vectors<true>(out, base, factor, from, size));
 }
 
 /// to += factor * from
 template <Real Scalar>
-EIGEN_ALWAYS_INLINE void add_scaled(Scalar* to, Scalar factor, const Scalar* from, Index size) {
-  for_lanes(size, [&]<int N>(Index i) { lanes<N>(to + i) += factor * lanes<N>(from + i); });
+void add_scaled(Scalar* to, Scalar factor, const Scalar* from, Index size) {
+  set_sum(to, to, factor, from, size);
+}
+
+/// to = factor * from
+template <Real Scalar>
+PROBEDYN_OUTLINE void set_scaled(Scalar* to, Scalar factor, const Scalar* from, Index size) {
+  PROBEDYN_DISPATCH(sum_of_vectors<false>(to, from, factor, from, size));
+}
+
+/// C = A B, plus C if `add`. Only B may be transposed, and C overlaps neither.
+template <Real Scalar>
+PROBEDYN_OUTLINE void set_product(const Patch<Scalar>& C, const Patch<Scalar>& A, const Patch<Scalar>& B,
+                                  bool add = false) {
+  eigen_assert(C.row_step == 1 && A.row_step == 1 && C.rows == A.rows && A.cols == B.rows &&
+               B.cols == C.cols);
+  PROBEDYN_DISPATCH(product_of_patches(C, A, B, add));
+}
+
+/// C += A B, likewise.
+template <Real Scalar>
+void add_product(const Patch<Scalar>& C, const Patch<Scalar>& A, const Patch<Scalar>& B) {
+  set_product(C, A, B, true);
+}
+
+/// out = Aᵀ x, for an A that is not transposed.
+template <Real Scalar>
+PROBEDYN_OUTLINE void column_dots(Scalar* out, const Patch<Scalar>& A, const Scalar* x) {
+  PROBEDYN_DISPATCH(dots_with_columns(out, A, x));
+}
+
+/// out = tanh(W [in; 1]), to a few roundings, for a column-major W of `width` x (`fan_in` + 1).
+template <Real Scalar>
+PROBEDYN_OUTLINE void tanh_layer(Scalar* out, const Scalar* W, Index width, Index fan_in, const Scalar* in) {
+  PROBEDYN_DISPATCH(activate_layer(out, W, width, fan_in, in));
+}
+
+/// out = delta [in; 1]ᵀ, which is laid out as that W is.
+template <Real Scalar>
+PROBEDYN_OUTLINE void layer_gradient(Scalar* out, const Scalar* delta, Index width, Index fan_in,
+                                     const Scalar* in) {
+  PROBEDYN_DISPATCH(spread_over_inputs(out, delta, width, fan_in, in));
+}
+
+/// out = upstream (1 - activation²), entry by entry: the chain rule through tanh. `out` may be `upstream`.
+template <Real Scalar>
+PROBEDYN_OUTLINE void through_tanh(Scalar* out, const Scalar* upstream, const Scalar* activation,
+                                   Index size) {
+  PROBEDYN_DISPATCH(times_tanh_slope(out, upstream, activation, size));
 }
 
 }  // namespace probedyn::detail

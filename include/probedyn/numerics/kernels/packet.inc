@@ -12,6 +12,11 @@ struct __attribute__((packed, may_alias)) InMemory {
   Packet value;
 };
 
+template <Real Scalar>
+struct InMemory<Scalar, 1> {
+  using Packet = Scalar;
+};
+
 #else
 
 template <Real Scalar>
@@ -57,7 +62,11 @@ PROBEDYN_INLINE PacketOf<Scalar> splat(Scalar value) {
 template <class P>
 PROBEDYN_INLINE P fused(P a, P b, P c) {
 #if PROBEDYN_PACKET_BYTES == 32 && !defined(__clang__)
-  if constexpr (sizeof(a[0]) == sizeof(double)) {
+  if constexpr (std::same_as<P, double>) {
+    return __builtin_fma(a, b, c);
+  } else if constexpr (std::same_as<P, float>) {
+    return __builtin_fmaf(a, b, c);
+  } else if constexpr (sizeof(a[0]) == sizeof(double)) {
     return __builtin_ia32_vfmaddpd256(a, b, c);
   } else if constexpr (sizeof(P) == 32) {
     return __builtin_ia32_vfmaddps256(a, b, c);
@@ -137,7 +146,7 @@ inline constexpr int dot_lanes = std::min(lanes_of<Scalar>, 4);
 
 /// Reads no padding.
 template <Real Scalar>
-inline Scalar dot_product(const Scalar* x, const Scalar* y, Index size) {
+PROBEDYN_INLINE Scalar dot_over_lanes(const Scalar* x, const Scalar* y, Index size) {
   constexpr int width = dot_lanes<Scalar>;
   PacketOf<Scalar, width> even = {}, odd = {};
   Index i = 0;
@@ -155,6 +164,38 @@ inline Scalar dot_product(const Scalar* x, const Scalar* y, Index size) {
     if (i + k < size) rest += x[i + k] * y[i + k];
   }
   return rest + sum_of<Scalar>(even + odd);
+}
+
+template <Real Scalar>
+Scalar dot_product(const Scalar* x, const Scalar* y, Index size) {
+  return dot_over_lanes(x, y, size);
+}
+
+/// The dot products of `Count` vectors with four columns, over a multiple of four rows.
+template <int Count, Real Scalar>
+PROBEDYN_INLINE void four_dots(const Scalar* const (&columns)[4], Index length, const Scalar* in, Scalar* out,
+                               Index stride) {
+  constexpr int width = dot_lanes<Scalar>;
+  using P = PacketOf<Scalar, width>;
+  P sum[Count][4 / width][width] = {};
+  for (Index i = 0; i < length; i += width) {
+    P entries[Count];
+    PROBEDYN_UNROLL
+    for (int c = 0; c < Count; ++c) entries[c] = load<Scalar, width>(in + c * stride + i);
+    PROBEDYN_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      P column = load<Scalar, width>(columns[k] + i);
+      if constexpr (Count > 1) keep_in_register(column);
+      PROBEDYN_UNROLL
+      for (int c = 0; c < Count; ++c)
+        sum[c][k / width][k % width] = fused(column, entries[c], sum[c][k / width][k % width]);
+    }
+  }
+  PROBEDYN_UNROLL
+  for (int c = 0; c < Count; ++c) {
+    PROBEDYN_UNROLL
+    for (int k = 0; k < 4 / width; ++k) store(out + c * stride + k * width, sums_of(sum[c][k]));
+  }
 }
 
 /// sum += a bᵀ, for a register tile. The entries of b lie `step` apart.

@@ -1,32 +1,5 @@
 // The bodies of triangular.hpp.
 
-/// The dot products of `Count` vectors with four columns, over a multiple of four rows.
-template <int Count, Real Scalar>
-PROBEDYN_INLINE void four_dots(const Scalar* const (&columns)[4], Index length, const Scalar* in, Scalar* out,
-                               Index stride) {
-  constexpr int width = dot_lanes<Scalar>;
-  using P = PacketOf<Scalar, width>;
-  P sum[Count][4 / width][width] = {};
-  for (Index i = 0; i < length; i += width) {
-    P entries[Count];
-    PROBEDYN_UNROLL
-    for (int c = 0; c < Count; ++c) entries[c] = load<Scalar, width>(in + c * stride + i);
-    PROBEDYN_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      P column = load<Scalar, width>(columns[k] + i);
-      if constexpr (Count > 1) keep_in_register(column);
-      PROBEDYN_UNROLL
-      for (int c = 0; c < Count; ++c)
-        sum[c][k / width][k % width] = fused(column, entries[c], sum[c][k / width][k % width]);
-    }
-  }
-  PROBEDYN_UNROLL
-  for (int c = 0; c < Count; ++c) {
-    PROBEDYN_UNROLL
-    for (int k = 0; k < 4 / width; ++k) store(out + c * stride + k * width, sums_of(sum[c][k]));
-  }
-}
-
 /// Sᵀ in, for `Count` vectors.
 template <int Count, Real Scalar>
 void transposed_triangle_times(const Scalar* S, Index rows, Index n, const Scalar* in, Scalar* out,

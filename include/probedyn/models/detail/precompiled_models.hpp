@@ -1,0 +1,12 @@
+#pragma once
+
+#include "probedyn/core/precompiled.hpp"
+
+#ifdef PROBEDYN_COMPILED
+#include "probedyn/models/mechanism.hpp"
+#endif
+
+/// For the models that probedyn::compiled holds: networks and mechanisms in double, of dynamic sizes.
+#define PROBEDYN_PRECOMPILE_FOR_MODELS(Class)            \
+  PROBEDYN_PRECOMPILE_CLASS(Class<NeuralModel<double>>); \
+  PROBEDYN_PRECOMPILE_CLASS(Class<MechanismModel<double>>)
