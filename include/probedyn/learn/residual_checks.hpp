@@ -100,11 +100,10 @@ class ResidualTests {
   void flush() {
     const Eigen::MatrixXd z = z_.topRows(rows_);
     Eigen::MatrixXd regressors(rows_, 1 + fit_->whitening.rows());
-    regressors << Eigen::VectorXd::Ones(rows_), z * fit_->whitening.transpose();
+    regressors << Eigen::VectorXd::Ones(rows_), product_of(z, fit_->whitening, true);
     Eigen::MatrixXd errors = next_.topRows(rows_);
     errors.rowwise() -= (fit_->model.offset + fit_->model.coefficients * fit_->mean).transpose();
-    errors.noalias() -= z * fit_->model.coefficients.transpose();
-    errors = errors * fit_->noise_whitening.transpose();
+    errors = product_of(errors - product_of(z, fit_->model.coefficients, true), fit_->noise_whitening, true);
 
     const Eigen::ArrayXd elapsed = elapsed_.head(rows_);
     const Eigen::MatrixXd oldest_inputs =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Eigenvalues>
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -23,6 +24,22 @@ PROBEDYN_OUTLINE Eigen::MatrixXd product_of(const Eigen::MatrixXd& A, const Eige
   };
   multiply_unpadded(view(C), view(A), transposed ? view(B).transposed() : view(B));
   return C;
+}
+
+/// gram += F Fᵀ in the lower triangle. Some entries above the diagonal change too.
+PROBEDYN_OUTLINE void add_squares(Eigen::MatrixXd& gram, const Eigen::MatrixXd& F) {
+  constexpr Index strip = 3 * padded::widest;
+  const Index n = F.rows();
+  const padded::View all{const_cast<double*>(F.data()), n, F.cols(), n};  // it is only read
+  if (F.size() == 0) return;
+  Eigen::MatrixXd part(std::min(n, strip), n);
+  for (Index end = n; end > 0; end -= strip) {
+    const Index rows = std::min(end, strip);
+    const Index computed = std::min(n, padded::round_up(rows));
+    multiply_unpadded({part.data(), computed, end, part.rows()}, all.middle_rows(end - rows, computed),
+                      all.transposed());
+    gram.block(end - rows, 0, rows, end) += part.topLeftCorner(rows, end);
+  }
 }
 
 }  // namespace detail

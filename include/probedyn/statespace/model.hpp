@@ -112,8 +112,7 @@ inline std::vector<Mode> modes(const StateSpaceModel& model, double sample_time 
 
 namespace detail {
 
-/// One out-of-line product, so that Eigen's kernels are compiled once.
-inline Eigen::MatrixXd times(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) { return A * B; }
+inline Eigen::MatrixXd times(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B) { return product_of(A, B); }
 
 inline Eigen::MatrixXd identity(Index n) { return Eigen::MatrixXd::Identity(n, n); }
 

@@ -107,7 +107,7 @@ class Probes {
   }
 
   Eigen::MatrixXd signals(const Eigen::MatrixXd& centred_regressors) const {
-    return centred_regressors * weights_;
+    return product_of(centred_regressors, weights_);
   }
 
   /// A square, a cube and a soft sign of each signal, then the products of pairs.

@@ -8,6 +8,7 @@
 
 #include "probedyn/core/types.hpp"
 #include "probedyn/numerics/quantiles.hpp"
+#include "probedyn/numerics/symmetric.hpp"
 
 namespace probedyn::detail {
 
@@ -45,9 +46,11 @@ class ScoreTest {
   /// Each argument holds one sample a row. Features past features() are ignored.
   void add(const Eigen::MatrixXd& regressors, const Eigen::MatrixXd& features,
            const Eigen::MatrixXd& residuals) {
-    block_.resize(regressors.rows(), gram_.cols());
-    block_ << regressors, features.leftCols(features_), residuals;
-    gram_.selfadjointView<Eigen::Lower>().rankUpdate(block_.transpose());
+    block_.resize(gram_.cols(), regressors.rows());
+    block_.topRows(regressors_) = regressors.transpose();
+    block_.middleRows(regressors_, features_) = features.leftCols(features_).transpose();
+    block_.bottomRows(residuals_) = residuals.transpose();
+    add_squares(gram_, block_);
     samples_ += regressors.rows();
   }
 

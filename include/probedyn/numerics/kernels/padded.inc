@@ -48,15 +48,26 @@ PROBEDYN_OUTLINE void product(const View& C, const View& A, const Strided& B, do
   }
 }
 
+/// C = A B, with fewer rows than a packet holds.
+template <int Rows>
+PROBEDYN_INLINE void thin_product(const View C, const View A, const Strided B) {
+  for (Index j = 0; j < C.cols; ++j) {
+    double sum[Rows] = {};
+    for (Index k = 0; k < A.cols; ++k) {
+      const double factor = B.data[k * B.row_step + j * B.col_step];
+      PROBEDYN_UNROLL
+      for (int i = 0; i < Rows; ++i) sum[i] += A(i, k) * factor;
+    }
+    PROBEDYN_UNROLL
+    for (int i = 0; i < Rows; ++i) C(i, j) = sum[i];
+  }
+}
+
 PROBEDYN_OUTLINE void unpadded_product(const View& C, const View& A, const Strided& B) {
   if (C.rows < lanes) {
-    for (Index j = 0; j < C.cols; ++j) {
-      for (Index i = 0; i < C.rows; ++i) {
-        double sum = 0;
-        for (Index k = 0; k < A.cols; ++k) sum += A(i, k) * B.data[k * B.row_step + j * B.col_step];
-        C(i, j) = sum;
-      }
-    }
+    if (C.rows == 1) thin_product<1>(C, A, B);
+    if (C.rows == 2) thin_product<2>(C, A, B);
+    if (C.rows == 3) thin_product<3>(C, A, B);
     return;
   }
   product(C.middle_rows(0, C.rows - C.rows % lanes), A, B, 1, false);

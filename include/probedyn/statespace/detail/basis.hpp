@@ -89,11 +89,6 @@ inline void for_each_block(const Basis& basis, const Eigen::MatrixXd& signals, I
   }
 }
 
-/// gram += block blockᵀ, in the lower triangle.
-inline void add_squares(Eigen::MatrixXd& gram, const Eigen::MatrixXd& block) {
-  gram.selfadjointView<Eigen::Lower>().rankUpdate(block);
-}
-
 inline Eigen::MatrixXd mirrored(Eigen::MatrixXd lower) {
   for (Index j = 1; j < lower.cols(); ++j) {
     for (Index i = 0; i < j; ++i) lower(i, j) = lower(j, i);
