@@ -99,12 +99,17 @@ void add_screening(Json& json, const Request& request, const Log& log, const Ide
   json["notes"] = notes;
   json["bad_rows"] = result.screening.samples_left_out();
   Json& stretches = json["bad_stretches"] = Json::array();
+  const SamplePlaces places = log.locate(result.screening.ends(most_listed));
   for (const BadStretch& stretch : result.screening.stretches) {
     if (stretches.size() == most_listed) break;
     stretches.push_back({{"first_row", stretch.begin + 1},
                          {"last_row", stretch.end},
                          {"column", request.options.names.of(stretch.channel, log.states())},
                          {"kind", name_of(stretch.kind)}});
+    if (!places.contains(stretch.begin) || !places.contains(stretch.end - 1)) continue;
+    stretches.back().update({{"file", places.at(stretch.begin).file},
+                             {"first_line", places.at(stretch.begin).line},
+                             {"last_line", places.at(stretch.end - 1).line}});
   }
 }
 

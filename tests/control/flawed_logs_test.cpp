@@ -32,7 +32,7 @@ TEST_CASE("an error code is named and left out, and the cost bound holds") {
   rows(0, 200) = -9999;
   const Identification result = identified(rows);
   REQUIRE(result.verdict == Verdict::certified);
-  CHECK(says(result, "201 (x1, spike)"));
+  CHECK(says(result, "sample 201 (x1, spike)"));
   CHECK(result.controller->guarantee == Guarantee::tested);
   CHECK(safe(result, lag(1.05, 0.1)));
   const double k = result.certificate->policy.K(0, 0);
@@ -83,15 +83,65 @@ TEST_CASE("an input with no effect gets no gain") {
   CHECK(identified(run(lag(0.9, 0))).verdict == Verdict::insufficient_data);
 }
 
-TEST_CASE("the guarantee names an input's two levels, and the next experiment lies between them") {
+TEST_CASE("a dead band between an input's two levels is warned of, and the next experiment shows it") {
   Random random(1);
-  const Identification result =
-      identified(run(lag(0.9, 0.5), {.input = [&](Index) { return random.below(2) == 0 ? 30.0 : 70.0; }}));
-  REQUIRE(result.controller);
+  const auto dead_band = [](double u, Index) { return u - std::clamp(u - 50, -2.0, 2.0); };
+  const auto two_levels = [&](Index) { return random.below(2) == 0 ? 30.0 : 70.0; };
+  const Identification result = identified(run(lag(0.9, 0.5), {.input = two_levels, .actuator = dead_band}));
+  REQUIRE(result.certificate);
   CHECK(result.reason.ends_with("two levels 30 and 70 of u1."));
   REQUIRE(result.next_experiment);
-  CHECK(result.next_experiment->mean_input(0) == Approx(50));
-  CHECK(std::sqrt(3 * result.next_experiment->dither_covariance(0, 0)) == Approx(20));
+  const NextExperiment& next = *result.next_experiment;
+  CHECK(next.mean_input(0) == Approx(50));
+  CHECK(std::sqrt(3 * next.dither_covariance(0, 0)) == Approx(20));
+
+  const auto proposed = [&](Index) { return next.mean_input(0) + next.draw_dither(random)(0); };
+  const Identification after =
+      identified(run(lag(0.9, 0.5), {.rows = next.length, .input = proposed, .actuator = dead_band}));
+  CHECK_FALSE(after.certificate);
+  CHECK_FALSE(after.checks->nonlinearity.passed());
+  CHECK(after.checks->nonlinearity.strongest == "a curve in u1");
+  CHECK_FALSE(says(after, "two levels"));
+}
+
+TEST_CASE("an unstable mode that the log hardly shows is found") {
+  Rig rig(LogFlaw::input_code, 10'048);
+  const Identification result = *identify(rig.record(), {.lags = 1});
+  CHECK(spectral_radius(result.state_space->model.A) == Approx(spectral_radius(rig.truth().A)).margin(0.01));
+  REQUIRE(result.controller);
+  CHECK(stabilises(result.controller->law, rig.truth()));
+}
+
+TEST_CASE("a filter that smoothed the log afterwards is not inverted") {
+  const LinearPlant plant = lag(0.95, 0.1, 2);
+  MatrixXd rows = run(plant, {.rows = 600, .process = 0.003, .hold = 3});
+  const MatrixXd y = rows.topRows(1);
+  rows.block(0, 1, 1, 598) = (y.leftCols(598) + y.middleCols(1, 598) + y.rightCols(598)) / 3;
+  const Identification result = identified(rows, {.lags = 1});
+  REQUIRE(result.controller);
+  CHECK(safe(result, plant));
+}
+
+TEST_CASE("a tie to the input's own row varies with a controller's gain, and not with a late column") {
+  const auto varies = [](const MatrixXd& rows) {
+    return detail::tie_varies({{rows.topRows(1), rows.bottomRows(1)}}, detail::Basis::graded(2, 1), 0);
+  };
+  MatrixXd epochs(2, 800);
+  epochs << run(lag(0.9, 0.3), {.process = 0.1, .feedback = -0.5}),
+      run(lag(0.9, 0.3), {.process = 0.1, .feedback = -4, .seed = 1});
+  CHECK(varies(epochs));
+  CHECK(identified(epochs).verdict == Verdict::certified);
+  CHECK_FALSE(varies(detail::stacked(epochs.block(0, 1, 1, 399), epochs.block(1, 0, 1, 399))));
+}
+
+TEST_CASE("a certified plant that no controller holds with a timing error still gets no offset") {
+  const LinearPlant plant = lag(-1.08, 0.5);
+  const Identification result = identified(run(plant, {.feedback = 1.5}));
+  REQUIRE(result.verdict == Verdict::certified);
+  CHECK(says(result, "one sample in timing would destabilise"));
+  const auto loaded =
+      step_response(result.controller->law, plant.model(), VectorXd::Zero(1), VectorXd::Ones(1), 300);
+  CHECK(loaded->y(0, 299) == Approx(0).margin(1e-6));
 }
 
 TEST_CASE("a set point beyond the data gets no guarantee") {
@@ -132,19 +182,28 @@ TEST_CASE("a plant whose gain changes sign is refused") {
   CHECK(identified(run(lag(0.9, 0.1), how), {.lags = 1}).verdict == Verdict::model_inadequate);
 }
 
-TEST_CASE("controllers from flawed logs", "[.long]") {
-  constexpr int logs_of_each = 200;
-  constexpr int first_seed = 10'000;
+/// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
+int survey_flaws(std::size_t first, std::size_t end, int logs_of_each) {
+  constexpr int first_seed = 50'000;
   int destabilising = 0;
-  for (std::size_t kind = 0; kind < log_flaw_names.size(); ++kind) {
+  for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;
     for (int seed = 0; seed < logs_of_each; ++seed) survey.add(static_cast<LogFlaw>(kind), first_seed + seed);
-    std::printf("%-16s certified %3d validated %3d destabilising %d\n", log_flaw_names[kind].data(),
-                survey.certified, survey.validated, survey.destabilising);
+    std::printf("%-16s certified %3d validated %3d refused %3d destabilising %d\n",
+                log_flaw_names[kind].data(), survey.certified, survey.validated,
+                survey.logs - survey.certified - survey.validated, survey.destabilising);
     std::fflush(stdout);
     destabilising += survey.destabilising;
   }
-  CHECK(destabilising <= 10);
+  return destabilising;
+}
+
+constexpr auto common_flaws = static_cast<std::size_t>(LogFlaw::repeated_rows);
+
+TEST_CASE("controllers from flawed logs", "[.long]") { CHECK(survey_flaws(0, common_flaws, 200) <= 10); }
+
+TEST_CASE("controllers from logs with further flaws", "[.long]") {
+  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40) <= 1);
 }
 
 }  // namespace flawed_logs_test

@@ -4,108 +4,14 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <string_view>
-#include <vector>
 
-#include "probedyn/control/output_feedback.hpp"
-#include "probedyn/core/random.hpp"
+#include "control/linear_plant.hpp"
+#include "control/log_flaws.hpp"
 #include "probedyn/learn/samples.hpp"
-#include "probedyn/statespace/model.hpp"
 
 // Random rigs, and logs of them with the flaws that real logs have.
 
 namespace testing {
-
-using Eigen::MatrixXd;
-using Eigen::VectorXd;
-using probedyn::Index;
-using probedyn::detail::identity;
-using probedyn::detail::times;
-
-/// x⁺ = A x + B u(t − delay), y = C x.
-struct LinearPlant {
-  MatrixXd A, B, C;
-  Index delay = 0;
-
-  probedyn::StateSpaceModel model() const {
-    const Index p = C.rows();
-    return {A,
-            B,
-            C,
-            MatrixXd::Zero(A.rows(), p),
-            identity(p),
-            VectorXd::Zero(A.rows()),
-            VectorXd::Zero(B.cols()),
-            VectorXd::Zero(p),
-            std::vector<Index>(B.cols(), delay)};
-  }
-};
-
-/// The loop of a plant and a law as one matrix, with the plant's inputs multiplied by `gain`.
-inline MatrixXd loop_matrix(const probedyn::StateSpaceModel& plant, const probedyn::FeedbackLaw& law,
-                            double gain = 1) {
-  const probedyn::StandardForm form = probedyn::standard_form(plant);
-  const Index n = form.A.rows();
-  const MatrixXd all = identity(n + law.order() + law.pending());
-  MatrixXd known = all.bottomRows(law.order() + law.pending());
-  known.topRows(law.order()) =
-      times(law.A, known.topRows(law.order())) + times(times(law.L, form.C), all.topRows(n));
-  MatrixXd u = MatrixXd::Zero(law.inputs(), all.cols());
-  u.topRows(law.commanded) = times(law.gain.leftCols(known.rows()), known);
-  MatrixXd loop = all;
-  loop.topRows(n) = times(form.A, all.topRows(n)) + gain * times(form.B, u);
-  loop.middleRows(n, law.order()) = known.topRows(law.order());
-  for (Index j = 0, first = n + law.order(); j < law.inputs(); first += law.delays[j++]) {
-    const Index delay = law.delays[j];
-    loop.middleRows(n, law.order()) +=
-        times(law.B.col(j), delay > 0 ? all.row(first + delay - 1) : MatrixXd(u.row(j)).row(0).eval());
-    for (Index k = 0; k < delay; ++k)
-      loop.row(first + k) = k == 0 ? u.row(j).eval() : all.row(first + k - 1).eval();
-  }
-  return loop;
-}
-
-/// A pole at 1 that the controller neither moves nor needs, such as that of an unused bias, is no
-/// instability.
-inline bool stabilises(const probedyn::FeedbackLaw& law, const probedyn::StateSpaceModel& plant,
-                       double gain = 1) {
-  return probedyn::spectral_radius(loop_matrix(plant, law, gain)) < 1 + 1e-9;
-}
-
-enum class LogFlaw {
-  none,
-  spikes,
-  state_code,
-  input_code,
-  state_dropout,
-  input_dropout,
-  row_dropout,
-  stuck_sensor,
-  frozen_input,
-  input_glitch,
-  input_late,
-  input_early,
-  state_late,
-  state_early,
-  lost_rows,
-  ramps,
-  sines,
-  few_steps,
-  no_dither,
-  dead_input,
-  unlogged_sensor,
-  saturation,
-  dead_band,
-  drift,
-  coarse_sensor
-};
-
-inline constexpr std::array<std::string_view, 25> log_flaw_names{
-    "none",         "spikes",       "state_code",      "input_code",   "state_dropout", "input_dropout",
-    "row_dropout",  "stuck_sensor", "frozen_input",    "input_glitch", "input_late",    "input_early",
-    "state_late",   "state_early",  "lost_rows",       "ramps",        "sines",         "few_steps",
-    "no_dither",    "dead_input",   "unlogged_sensor", "saturation",   "dead_band",     "drift",
-    "coarse_sensor"};
 
 /// One to three lags, resonances, integrators or unstable modes, in a chain or side by side, with one to
 /// three sensors and one or two inputs, a delay, noise, offsets and odd units. A plant that is not stable is
@@ -133,18 +39,20 @@ class Rig {
     MatrixXd rows = simulate(std::lround(spread(500, 3000)));
     rows.colwise() += offsets_;
     rows = units_.asDiagonal() * rows;
-    damage(rows);
+    damage(rows, outputs(), flaw_, random_);
     probedyn::Recording log(outputs(), inputs());
     for (Index t = 0; t < rows.cols(); ++t) {
       if (flaw_ == LogFlaw::lost_rows && random_.below(200) == 0) continue;
       static_cast<void>(log.add(VectorXd(rows.col(t).head(outputs())), VectorXd(rows.col(t).tail(inputs()))));
+      if (flaw_ == LogFlaw::repeated_rows && random_.below(50) == 0) --t;
+      if (flaw_ == LogFlaw::joined_runs && random_.below(250) == 0) t += 20;
     }
     return log;
   }
 
  private:
-  double spread(double low, double high) { return low * std::pow(high / low, random_.uniform()); }
-  bool is(std::initializer_list<LogFlaw> flaws) const { return std::ranges::count(flaws, flaw_) > 0; }
+  double spread(double low, double high) { return log_uniform(random_, low, high); }
+  bool is(std::initializer_list<LogFlaw> flaws) const { return is_among(flaw_, flaws); }
 
   MatrixXd draw_mode(bool may_be_unstable) {
     const Index kind = random_.below(may_be_unstable ? 10 : 7);
@@ -179,7 +87,8 @@ class Rig {
     if (flaw_ == LogFlaw::dead_input) plant_.B.col(1).setZero();
     const bool stable = probedyn::spectral_radius(A) < 1;
     feedback_ =
-        !smooth && (!stable || is({LogFlaw::no_dither, LogFlaw::unlogged_sensor}) || random_.below(4) == 0);
+        !smooth && (!stable || is({LogFlaw::no_dither, LogFlaw::unlogged_sensor, LogFlaw::changing_gains}) ||
+                    random_.below(4) == 0);
     process_ = spread(0.02, 0.5);
     sensor_ = random_.below(3) == 0 ? 0 : spread(0.002, 0.1);
     if (flaw_ == LogFlaw::unlogged_sensor) sensor_ = spread(0.05, 1);
@@ -239,18 +148,33 @@ class Rig {
     const double band = random_.uniform(0.05, 0.3);
     const double count = spread(0.02, 0.3);
     const VectorXd push = plant_.B.rowwise().norm().array() + 0.005;
+    VectorXd position = VectorXd::Zero(m);  // of the actuators
+    double load = 0;
     for (Index t = 0; t < length; ++t) {
       const VectorXd clean = times(plant_.C, x);
       VectorXd y = clean + sensor_ * random_.normal(p, 1);
       if (flaw_ == LogFlaw::coarse_sensor) y = count * (y / count).array().round();
+      if (flaw_ == LogFlaw::hum) y.array() += count * std::sin(limit * static_cast<double>(t));
       rows.col(t).head(p) = y;
+      if (flaw_ == LogFlaw::unlogged_load) {  // an operator, who sees the load, takes back part of it
+        if (random_.below(100) == 0) load = 4 * band * random_.normal();
+        rows(p, t) -= load / limit;
+      }
       if (feedback_) {
         estimate += times(L_, (flaw_ == LogFlaw::unlogged_sensor ? clean : y) - times(form_.C, estimate));
-        rows.col(t).tail(m) += times(K_, estimate);
+        const double gain =
+            flaw_ == LogFlaw::changing_gains ? 0.8 + 0.3 * static_cast<double>(t / 150 % 3) : 1;
+        rows.col(t).tail(m) += gain * times(K_, estimate);
         estimate = times(form_.A, estimate) + times(form_.B, rows.col(t).tail(m));
       }
       VectorXd acting = t < plant_.delay ? VectorXd::Zero(m) : VectorXd(rows.col(t - plant_.delay).tail(m));
-      for (double& u : acting) {
+      acting(0) += load;
+      for (Index j = 0; j < m; ++j) {
+        double& u = acting(j);
+        if (flaw_ == LogFlaw::rate_limit && (!feedback_ || x.norm() < 3))
+          u = std::clamp(u, position(j) - 5 * band, position(j) + 5 * band);
+        if (flaw_ == LogFlaw::backlash) u = std::clamp(position(j), u - band, u + band);
+        position(j) = u;
         if (flaw_ == LogFlaw::saturation && (!feedback_ || x.norm() < 3)) u = std::clamp(u, -limit, limit);
         if (flaw_ == LogFlaw::dead_band) u -= std::clamp(u, -band, band);
         if (flaw_ == LogFlaw::drift)
@@ -258,35 +182,10 @@ class Rig {
       }
       x = times(plant_.A, x) + times(plant_.B, acting) +
           process_ * push.cwiseProduct(random_.normal(x.size(), 1));
+      if (flaw_ == LogFlaw::kicks && random_.below(150) == 0)
+        x += 5 * push.cwiseProduct(random_.normal(x.size(), 1));
     }
     return rows;
-  }
-
-  void damage(MatrixXd& rows) {
-    using enum LogFlaw;
-    const Index length = rows.cols();
-    const bool in_input =
-        is({input_code, input_dropout, frozen_input, input_glitch, input_late, input_early});
-    const Index channel = in_input ? outputs() + random_.below(inputs()) : random_.below(outputs());
-    const VectorXd column = rows.row(channel);
-    const double deviation = std::sqrt((column.array() - column.mean()).square().mean());
-    // A late input is the one that led to its row's states, and an early one that of the next row.
-    if (is({input_late, state_late})) rows.row(channel).tail(length - 1) = column.head(length - 1);
-    if (is({input_early, state_early})) rows.row(channel).head(length - 1) = column.tail(length - 1);
-    for (Index count = 1 + random_.below(5); count > 0; --count) {
-      const Index width = is({stuck_sensor, frozen_input}) ? std::lround(spread(8, 80))
-                          : random_.below(2) == 0          ? 1
-                                                           : std::lround(spread(1, 25));
-      const Index at = random_.below(length - width + 1);
-      auto stretch = rows.row(channel).segment(at, width);
-      if (is({spikes, input_glitch}))
-        stretch(0) += deviation * spread(2, 200) * (random_.below(2) == 0 ? 1 : -1);
-      if (is({state_code, input_code}))
-        stretch.setConstant(std::array{-9999.0, 65535.0, 1e30, -1.0}[random_.below(4)]);
-      if (is({state_dropout, input_dropout})) stretch.setZero();
-      if (is({stuck_sensor, frozen_input})) stretch.setConstant(column(at));
-      if (flaw_ == row_dropout) rows.middleCols(at, width).setZero();
-    }
   }
 
   LogFlaw flaw_;

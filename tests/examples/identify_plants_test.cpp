@@ -92,6 +92,8 @@ TEST_CASE("identify on the reported logs") {
   std::vector<int> rows;
   for (const json& stretch : spikes["bad_stretches"]) rows.push_back(stretch["first_row"].get<int>());
   CHECK(rows == std::vector{309, 1384, 1810, 2278, 2519});
+  CHECK(spikes["bad_stretches"][0]["first_line"] == 310);
+  CHECK(spikes["notes"].dump().find("line 310 of") != std::string::npos);
   CHECK(number(spikes["A"][0][0]) == Approx(0.9).margin(0.005));
   CHECK(number(spikes["B"][0][0]) == Approx(0.5).margin(0.005));
 

@@ -77,6 +77,18 @@ TEST_CASE("resets, gaps, missing values and files end a segment") {
   CHECK(read({"x,u\n1,0\n2,0\n" + seam + "\n3,0\n4,0\n"}, {{"x"}, {"u"}, ""}) == "|1:0 2:0|3:0 4:0");
 }
 
+TEST_CASE("a sample is located by its file and line") {
+  const Result<Log> log =
+      open({"# a title\nt,x,u\n0,1,2\n1,,3\n\n2,4,5\n3,6,7\n", "t,x,u\n0,8,9\n1,1,1\n"}, {{"x"}, {"u"}, "t"});
+  REQUIRE(log);
+  const SamplePlaces places = log->locate({0, 1, 4, 5});
+  REQUIRE(places.size() == 3);
+  CHECK(places.at(0).line == 3);
+  CHECK(places.at(1).line == 6);
+  CHECK(places.at(4).line == 3);
+  CHECK(places.at(4).file.ends_with("log1.csv"));
+}
+
 TEST_CASE("double spacing and a column that is no clock make no seams") {
   const LogColumns untimed{{"x"}, {"u"}, ""};
   CHECK(read({"x,u\r\r\n1,0\r\r\n2,0\r\r\n3,0\r\r\n"}, untimed) == "|1:0 2:0 3:0");

@@ -83,7 +83,7 @@ inline void idle_input(CredibleSet& set, Index input) {
   set.B.col(input).setZero();
 }
 
-/// Looks for a gain for data that passed the checks.
+/// Looks for a gain for data that passed the checks. If the set is too large, explain_large_set() follows.
 inline Outcome design_gain(const CredibleSet& set, const IdentifyOptions& options, Certification& result) {
   if (result.fit.model.layout.regressors() > max_states_and_inputs) {
     return {Status::too_large,
@@ -92,24 +92,33 @@ inline Outcome design_gain(const CredibleSet& set, const IdentifyOptions& option
   }
   const bool small = result.fit.model.layout.regressors() <= 24;
   result.method = options.method.value_or(small ? RobustMethod::sdp : RobustMethod::riccati);
+  constexpr double rounding = 1e-3;
+  if (!admits_gain(set, 1 + rounding)) return {};
   Result<CertifiedPolicy> gain = robust_lqr(set, result.weights, result.method);
   if (!gain && gain.status() != Status::infeasible && result.method == RobustMethod::sdp) {
     result.method = RobustMethod::riccati;
     gain = robust_lqr(set, result.weights, result.method);
   }
-  if (gain) {
-    result.verdict = Verdict::certified;
-    result.reason = certified_reason(result.fit, options.confidence);
-    result.certificate = *std::move(gain);
+  if (!gain) {
+    result.reason = "The checks pass, but no gain could be verified: " + gain.message() + ".";
     return {};
   }
-  const Result<double> factor = information_factor(set);
-  const bool measured = factor && *factor > 1;
-  const NextExperiment next = next_experiment(result.fit, set, measured ? *factor : 1);
-  result.reason = measured ? information_reason(result.fit, next, *factor, options.names)
-                           : "The checks pass, but no gain could be verified: " + gain.message() + ".";
-  result.next_experiment = next;
+  result.verdict = Verdict::certified;
+  result.reason = certified_reason(result.fit, options.confidence);
+  result.certificate = *std::move(gain);
   return {};
+}
+
+/// Gives a set without a gain its next experiment, and a reason unless there is one. That takes many Riccati
+/// equations, so it waits until the refusal is final.
+inline void explain_large_set(Certification& result, const ChannelNames& names) {
+  if (!result.set || result.certificate || result.next_experiment) return;
+  const Result<double> factor = probedyn::information_factor(*result.set);
+  const bool measured = factor && *factor > 1;
+  result.next_experiment = next_experiment(result.fit, *result.set, measured ? *factor : 1);
+  if (!result.reason.empty()) return;
+  result.reason = measured ? information_reason(result.fit, *result.next_experiment, *factor, names)
+                           : "The checks pass, but rounding kept any gain from being verified.";
 }
 
 /// The `idle` inputs get no gain, and nor do the disturbances.
@@ -185,7 +194,9 @@ Result<Certification> certify(const Source& source, const IdentifyOptions& optio
   if (Outcome valid = check(options, source.states(), source.inputs()); !valid) return valid;
   const Result<Diagnosis> diagnosis = detail::diagnose(source, options);
   if (!diagnosis) return diagnosis.outcome();
-  return detail::reach_verdict(*diagnosis, options);
+  Result<Certification> result = detail::reach_verdict(*diagnosis, options);
+  if (result) detail::explain_large_set(*result, options.names);
+  return result;
 }
 
 /// The LQR gain of the fitted model, whatever the verdict. Nothing says that it stabilises the plant.

@@ -18,7 +18,8 @@ struct ControllerOptions {
   /// Q on the outputs and R on the commanded inputs. If either is given, the other is the identity, and they
   /// are kept as far as the margins allow.
   CostWeights weights{};
-  Index disturbances = 0;  ///< how many of the last inputs are measured, and cannot be commanded
+  Index disturbances = 0;     ///< how many of the last inputs are measured, and cannot be commanded
+  bool exact_timing = false;  ///< the loop need not tolerate an error of one sample in timing
 };
 
 /// What keeps a design from being vouched for.
@@ -46,17 +47,13 @@ struct ControllerDesign {
   bool vouched_for() const { return obstacle == Obstacle::none; }
 };
 
-/// No controller is vouched for with a larger peak on the fitted model and its rivals, or than twice this
-/// with a timing error or on the corrected model.
-inline constexpr double max_sensitivity_peak = 6;
-
 namespace detail {
 
 inline void find_obstacle(const PlausiblePlants& plants, const TestBench& bench, const FeedbackLaw& law,
-                          ControllerDesign& design) {
+                          bool exact_timing, ControllerDesign& design) {
   const Margins& found = design.margins;
   design.obstacle = Obstacle::none;
-  if (!(found.timing_peak < 2 * max_sensitivity_peak)) design.obstacle = Obstacle::timing;
+  if (!exact_timing && !(found.timing_peak < 2 * max_sensitivity_peak)) design.obstacle = Obstacle::timing;
   if (!(found.misfit_peak < 2 * max_sensitivity_peak)) design.obstacle = Obstacle::misfit;
   const LawFactors parts = factors(law, bench.grid);
   double worst = max_sensitivity_peak;
@@ -71,7 +68,11 @@ inline void find_obstacle(const PlausiblePlants& plants, const TestBench& bench,
     design.channel = rival.channel;
   }
   if (!(found.nominal_peak < max_sensitivity_peak)) design.obstacle = Obstacle::fragility;
-  if (!(found.uncertainty < 1)) design.obstacle = Obstacle::uncertainty;
+  // A loop that would not settle within the whole log rests on a steady gain that the log cannot have shown.
+  constexpr double time_constants_to_settle = 3;
+  const bool too_slow = design.vouched_for() &&
+                        found.bandwidth * static_cast<double>(plants.samples) < time_constants_to_settle;
+  if (too_slow || !(found.uncertainty < 1)) design.obstacle = Obstacle::uncertainty;
 }
 
 }  // namespace detail
@@ -120,7 +121,8 @@ PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants&
     const Lqg lqg(model, commanded, tracked, most_held);
     if ((most_held = lqg.held()) == 0) break;
     const CostWeights own{square_of(lqg.held_outputs().transpose()), identity(commanded)};
-    Tuner tuner(lqg, coarse, weights_given && !given.Q.isZero(0) ? given : own, weights_given);
+    Tuner tuner(lqg, coarse, weights_given && !given.Q.isZero(0) ? given : own, weights_given,
+                options.exact_timing);
     const Tuner::Trial best = tuner.tune();
     std::optional<FeedbackLaw> law = tuner.law(best.knobs);
     if (!law) continue;
@@ -128,7 +130,7 @@ PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants&
     law->start = lqg.start();
     ControllerDesign design{rescaled(*law, plants.scaling), fine.margins(*law), most_held, best.merit};
     if (!check(design.law)) continue;
-    find_obstacle(plants, fine, *law, design);
+    find_obstacle(plants, fine, *law, options.exact_timing, design);
     if (design.vouched_for()) return design;
     if (first.held == 0) first = std::move(design);
   }

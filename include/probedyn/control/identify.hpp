@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -50,7 +52,8 @@ inline void refuse(Identification& result, const Refusal& refusal) {
   result.certificate.reset();
   result.controller.reset();
   if (!refusal.lacks_data) result.next_experiment.reset();
-  if (refusal.lacks_data && !result.next_experiment) result.next_experiment = next_experiment(result.fit);
+  if (refusal.lacks_data && !result.next_experiment && !result.set)
+    result.next_experiment = next_experiment(result.fit);
 }
 
 /// A lagged gain as a controller, whose set point moves along the lagged model's equilibria.
@@ -74,25 +77,42 @@ inline CheckedController gain_controller(const Identification& result, const Eig
   return controller;
 }
 
+inline bool tolerates_timing(const CheckedController& controller) {
+  return !controller.margins ||
+         (controller.margins->stabilises_models() && std::isfinite(controller.margins->timing_peak));
+}
+
 /// The certified gain or, if a sample's error in timing would destabilise it, a gentler one that is proved
 /// too.
 inline CheckedController tolerant_gain(const Identification& result, const IdentifyOptions& options,
                                        CheckedController plain) {
   constexpr int attempts = 4;
-  const auto tolerant = [](const CheckedController& controller) {
-    return !controller.margins ||
-           (controller.margins->stabilises_models() && std::isfinite(controller.margins->timing_peak));
-  };
-  if (tolerant(plain)) return plain;
+  if (tolerates_timing(plain)) return plain;
   CostWeights weights = result.weights;
   for (int k = 0; k < attempts; ++k) {
     weights.R *= std::pow(10.0, k + 1);
     const Result<CertifiedPolicy> gain = robust_lqr(*result.set, weights, RobustMethod::riccati);
     if (!gain) break;
-    if (CheckedController gentler = gain_controller(result, gain->policy.K, options); tolerant(gentler))
-      return gentler;
+    CheckedController gentler = gain_controller(result, gain->policy.K, options);
+    if (tolerates_timing(gentler)) return gentler;
   }
   return plain;
+}
+
+inline CheckedController tested_controller(const ControllerDesign& design) {
+  return {design.law, Guarantee::tested, design.margins, design.held};
+}
+
+/// For a certified plant that allows no offset-free controller with all margins. If not even a gain tolerates
+/// an error in timing, as with an unstable mode near the Nyquist frequency, that is no ground to keep an
+/// offset.
+inline CheckedController fallback(const Identification& result, const IdentifyOptions& options,
+                                  const CheckedController& plain) {
+  CheckedController gain = tolerant_gain(result, options, plain);
+  if (tolerates_timing(gain)) return gain;
+  const Result<ControllerDesign> design =
+      design_controller(*result.plants, {options.set_point, options.weights, options.disturbances, true});
+  return design && design->vouched_for() ? tested_controller(*design) : gain;
 }
 
 /// Keeps the certificate only if its gain also stabilises the models that the lagged one leaves out. Returns
@@ -157,7 +177,7 @@ inline bool may_drift(const Identification& result) {
 inline void try_other_models(Identification& result, const Dataset& data, const IdentifyOptions& options,
                              ControllerDesign& design) {
   const bool held_back =
-      result.state_space->free_run_fit && design.margins.uncertainty > 0.9 * uncertainty_limit;
+      result.state_space->free_run_fit && design.margins.uncertainty > 0.95 * uncertainty_aim;
   if (design.obstacle == Obstacle::no_effect || (design.vouched_for() && !held_back)) return;
   if (try_again(result, data, false, options, design) || design.vouched_for()) return;
   if (!may_drift(result) || slow_modes(result.plants->nominal, data) == 0) return;
@@ -177,12 +197,13 @@ inline Outcome choose_controller(Identification& result, const Dataset& data,
         design_controller(*result.plants, {options.set_point, options.weights, options.disturbances});
     if (!found) return found.outcome();
     design = *std::move(found);
-    if (!plain) try_other_models(result, data, options, design);
+    if (!plain || !(design.vouched_for() || design.obstacle == Obstacle::timing))
+      try_other_models(result, data, options, design);
   }
   if (design.vouched_for()) {
-    result.controller = {design.law, Guarantee::tested, design.margins, design.held};
+    result.controller = tested_controller(design);
   } else if (plain) {
-    result.controller = options.plain_gain ? *plain : tolerant_gain(result, options, *plain);
+    result.controller = options.plain_gain ? *plain : fallback(result, options, *plain);
   } else if (result.plants) {
     refuse(result, obstacle_refusal(design, *result.plants, result, options.names));
   }
@@ -207,6 +228,7 @@ inline void weigh_doubts(Identification& result, const Dataset& data, const Iden
   const CheckedController& controller = *result.controller;
   if (const auto refusal = range_refusal(controller.law.point, *result.plants, options)) {
     const Eigen::VectorXd needed = controller.law.point.u;
+    result.set.reset();
     refuse(result, *refusal);
     result.next_experiment->mean_input = needed;
     return;
@@ -226,8 +248,11 @@ inline void weigh_doubts(Identification& result, const Dataset& data, const Iden
   }
 }
 
+using SampleLocator = std::function<SamplePlaces(const std::set<Index>&)>;
+
 PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
-                                                        const IdentifyOptions& options) {
+                                                        const IdentifyOptions& options,
+                                                        const SampleLocator& locate) {
   Identification result;
   Result<Screening> screening = screen(source, options.angles);
   if (!screening) return screening.outcome();
@@ -253,10 +278,12 @@ PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
   static_cast<Certification&>(result) = *std::move(proof);
   if (!drives) result.certificate.reset();
 
-  result.caveats = screening_caveats(result.screening, options.names);
+  result.caveats =
+      screening_caveats(result.screening, locate(result.screening.ends(most_named_stretches)), options.names);
   const std::string unexcited = result.checks ? "" : result.reason;
   if (Outcome chosen = choose_controller(result, *data, options); !chosen) return chosen;
   weigh_doubts(result, *data, options);
+  if (result.verdict == Verdict::insufficient_data) explain_large_set(result, options.names);
   if (result.verdict == Verdict::insufficient_data && !unexcited.empty() && result.reason != unexcited) {
     result.reason += " " + unexcited;
   }
@@ -275,7 +302,12 @@ Result<Identification> identify(const Source& source, const IdentifyOptions& opt
       {check(options, source.states(), source.inputs()),
        check(StateSpaceOptions{options.order, options.delays}, source.states(), source.inputs())});
   if (!valid) return valid;
-  return detail::identify_screened(AnySource(source), options);
+  const auto locate = [&]([[maybe_unused]] const std::set<Index>& samples) {
+    SamplePlaces places;
+    if constexpr (requires { places = source.locate(samples); }) places = source.locate(samples);
+    return places;
+  };
+  return detail::identify_screened(AnySource(source), options, locate);
 }
 
 }  // namespace probedyn

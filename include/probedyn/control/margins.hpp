@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "probedyn/control/output_feedback.hpp"
+#include "probedyn/statespace/detail/fast_lags.hpp"
 #include "probedyn/statespace/uncertainty.hpp"
 
 namespace probedyn {
@@ -37,6 +38,10 @@ struct Margins {
     return 360 / std::numbers::pi * std::asin(0.5 / peak);
   }
 };
+
+/// No controller is vouched for with a larger peak on the fitted model and its rivals, or than twice this
+/// with a timing error or on the corrected model.
+inline constexpr double max_sensitivity_peak = 6;
 
 namespace detail {
 
@@ -188,6 +193,8 @@ class TestBench {
     const Response spread = variance_.inverse().first * P.adjoint();
     harmless_ = spread * (P * spread).inverse().first * plants.error.noise_factor;
     for (const Rival& rival : plants.rivals) rivals.emplace_back(factors(rival.model, grid), commanded);
+    for (const StateSpaceModel& model : without_fast_lags(plants.nominal))
+      sharpened.emplace_back(factors(model, grid), commanded);
   }
 
   FrequencyGrid grid;
@@ -195,6 +202,7 @@ class TestBench {
   SampledPlant corrected;
   double growth;  ///< of the fitted model's fastest unstable mode, in a sample
   std::vector<SampledPlant> rivals;
+  std::vector<SampledPlant> sharpened;  ///< without_fast_lags()
 
   Index timing_errors() const {
     const Index p = nominal.G.rows();

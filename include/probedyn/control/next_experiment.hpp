@@ -31,6 +31,12 @@ namespace detail {
 
 inline constexpr double longest_experiment = 1e12;
 
+/// Whether information_factor(set) is below `growth`, at a small part of the cost of finding it.
+inline bool admits_gain(const CredibleSet& set, double growth = 1) {
+  if (!check(set)) return false;
+  return RobustProblem(set, unit_weights(set)).reconditioned().game().feasible(growth);
+}
+
 /// Dither as large as the input's variation so far. An input that never moved gets a tenth of its level,
 /// or 1.
 inline NextExperiment plain_experiment(const LaggedFit& fit) {
@@ -103,8 +109,7 @@ inline NextExperiment next_experiment(const LaggedFit& fit, const CredibleSet& s
     CredibleSet grown = set;
     grown.gram *= 1 + length / so_far;
     grown.gram.bottomRightCorner(set.inputs(), set.inputs()) += length * next.dither_covariance;
-    const Result<double> left = information_factor(grown);
-    return left && *left * margin <= 1;
+    return detail::admits_gain(grown, 1 / margin);
   };
   double enough = same_kind;
   for (double too_short = std::min(20.0, same_kind); enough > 1.25 * too_short;) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
+#include <concepts>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -12,7 +14,7 @@
 
 #include "probedyn/io/detail/log_rows.hpp"
 #include "probedyn/learn/detail/wording.hpp"
-#include "probedyn/learn/samples.hpp"
+#include "probedyn/learn/screening.hpp"
 
 namespace probedyn {
 
@@ -37,6 +39,7 @@ struct LogContents {
   struct File {
     std::size_t end;  ///< one past its last row
     double step;      ///< 0 if it is not timed
+    std::string name;
   };
 
   Index states;
@@ -93,7 +96,7 @@ inline Outcome settle_timing(const std::string& file, const LogLayout& layout, c
     notes.push_back(label + " was taken as the clock, since it advances evenly by " + brief(step));
   }
   log.skipped_rows += static_cast<Index>(samples.skipped_rows() + (even ? samples.rows_without_time() : 0));
-  log.files.push_back({log.rows.size(), step});
+  log.files.push_back({log.rows.size(), step, as_utf8(file)});
   return {};
 }
 
@@ -165,24 +168,45 @@ class Log {
   const std::vector<std::string>& notes() const { return contents_.notes; }
 
   Outcome replay(const SampleVisitor& visit) const {
-    using Row = detail::StoredRow;
     Eigen::VectorXd sample(states() + inputs());
-    auto file = contents_.files.begin();
-    std::size_t index = 0;
-    return contents_.rows.for_each([&](const double* row) {
-      if (index++ == file->end) ++file;
+    return for_each_sample([&](const double* row, const File& file) {
       const auto marks = static_cast<unsigned>(row[Row::marks]);
-      const bool timed = file->step > 0;
-      if (timed && (marks & Row::without_time) != 0) return;
       const bool follows =
-          (marks & Row::after_seam) == 0 &&
-          (timed ? detail::regular_step(row[Row::step], file->step) : (marks & Row::after_empty_line) == 0);
+          (marks & Row::after_seam) == 0 && (file.step > 0 ? detail::regular_step(row[Row::step], file.step)
+                                                           : (marks & Row::after_empty_line) == 0);
       std::copy_n(row + Row::values, sample.size(), sample.data());
       visit(sample, !follows);
     });
   }
 
+  /// Where some samples stand in the files, in one pass. They are counted from 0, as replay() gives them.
+  SamplePlaces locate(const std::set<Index>& samples) const {
+    SamplePlaces places;
+    if (samples.empty()) return places;
+    auto wanted = samples.lower_bound(0);
+    Index seen = 0;
+    static_cast<void>(for_each_sample([&](const double* row, const File& file) {
+      if (wanted == samples.end() || *wanted != seen++) return;
+      if (row[Row::line] > 0) places[*wanted] = {file.name, static_cast<Index>(row[Row::line])};
+      ++wanted;
+    }));
+    return places;
+  }
+
  private:
+  using Row = detail::StoredRow;
+  using File = detail::LogContents::File;
+
+  Outcome for_each_sample(std::invocable<const double*, const File&> auto visit) const {
+    auto file = contents_.files.begin();
+    std::size_t index = 0;
+    return contents_.rows.for_each([&](const double* row) {
+      if (index++ == file->end) ++file;
+      if (file->step == 0 || (static_cast<unsigned>(row[Row::marks]) & Row::without_time) == 0)
+        visit(row, *file);
+    });
+  }
+
   detail::LogContents contents_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numbers>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +13,15 @@
 #include "probedyn/learn/samples.hpp"
 
 namespace probedyn {
+
+/// Where a sample stands in a file. Lines count from 1, as in an editor.
+struct SamplePlace {
+  std::string file;
+  Index line = 0;
+};
+
+/// By sample. One that was put together from several lines has no entry.
+using SamplePlaces = std::map<Index, SamplePlace>;
 
 /// What is to be mended in a source before a model is fitted to it.
 struct Screening {
@@ -26,6 +37,14 @@ struct Screening {
       covered = std::max(covered, stretch.end);
     }
     return count;
+  }
+
+  /// The first and the last sample of each of the leading stretches.
+  std::set<Index> ends(std::size_t most_stretches) const {
+    std::set<Index> samples;
+    for (std::size_t k = 0; k < std::min(most_stretches, stretches.size()); ++k)
+      samples.insert({stretches[k].begin, stretches[k].end - 1});
+    return samples;
   }
 };
 

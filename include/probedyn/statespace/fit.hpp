@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "probedyn/statespace/detail/structure_search.hpp"
+#include "probedyn/statespace/detail/hidden_mode.hpp"
 #include "probedyn/statespace/detail/timing.hpp"
 
 namespace probedyn {
@@ -91,9 +91,12 @@ inline std::vector<Index> study_timing(const Dataset& data, const StateSpaceOpti
   const Index m = data.u.rows();
   std::vector<Index> delays(m, 0);
   const Batch batch = aligned(data, delays, 0);
-  const Moments recent(batch, Basis::graded(affordable_filters(data, 15, 8), 1));
+  const Basis lags = Basis::graded(affordable_filters(data, 15, 8), 1);
+  const Moments recent(batch, lags);
   for (Index j = 0; j < m; ++j) {
-    const SameRow tie = same_row(recent, j);
+    SameRow tie = same_row(recent, j);
+    constexpr double worth_of_change = 2;  // in coefficients
+    if (tie.share > 0 && tie_varies(batch, lags, j)) tie.preference -= worth_of_change;
     findings[j] = {false, false, tie.share, tie.preference, wanders(data, recent, j)};
     // Where the input has no later effect, nothing speaks for its having answered the outputs.
     const double needed = has_effect(recent, j, recent.filters) ? 0.5 : -0.5;
@@ -136,6 +139,21 @@ inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& 
   return search.best();
 }
 
+/// As search_structure, with a second look for feedback, and for an unstable mode, that are too faint for it.
+inline Candidate choose_model(const Dataset& data, const StateSpaceOptions& options,
+                              const std::vector<Index>& guess, bool feedback) {
+  constexpr double false_alarm_rate = 1e-3;
+  Candidate best = search_structure(data, options, guess, feedback);
+  if (!feedback && best.free_run_fit) {
+    const Batch batch = aligned(data, best.model);
+    if (look_ahead(batch, evaluate(best.model, batch)).p_value() < false_alarm_rate)
+      best = search_structure(data, options, guess, true);
+  }
+  const bool may_grow = !options.order && best.model.order() < data.y.rows() + max_hidden_states;
+  if (!std::isfinite(best.score) || !may_grow) return best;
+  return with_hidden_mode(best, aligned(data, best.model)).value_or(best);
+}
+
 }  // namespace detail
 
 /// Fits a low-order model with its noise, in open loop or under feedback. A subspace estimate of each order
@@ -155,7 +173,7 @@ PROBEDYN_HEAVY Result<StateSpaceFit> fit_state_space(const Dataset& data,
   StateSpaceFit fit{{}, data.scaling, std::vector<InputFinding>(m), data.size()};
   const std::vector<Index> guess = study_timing(part, options, fit.inputs);
   const bool feedback = std::ranges::any_of(fit.inputs, &InputFinding::feedback);
-  Candidate best = search_structure(part, options, guess, feedback);
+  Candidate best = choose_model(part, options, guess, feedback);
   if (!std::isfinite(best.score)) return {Status::insufficient_data, "no state-space model fits the data"};
 
   const Batch batch = aligned(data, best.model);

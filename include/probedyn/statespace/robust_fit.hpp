@@ -30,8 +30,19 @@ struct Misses {
   }
 };
 
-/// Single errors far beyond the rest. None if they are too many to be accidents, or too small to matter.
-inline void find_outliers(const Misses& misses, Index output, std::vector<BadStretch>& found) {
+/// A plant that is fitted to its free run is not moved by a miss within that run's usual error, though it
+/// would be by the seam that leaving the sample out makes.
+inline Eigen::VectorXd harmless_misses(const Dataset& data, const StateSpaceFit& fit) {
+  if (!fit.free_run_fit) return Eigen::VectorXd::Zero(data.y.rows());
+  const StateSpaceModel model = fit.standardised();
+  const Batch batch = aligned(data, model);
+  return multi_step_error(model, batch, evaluate(model, batch), data.y.cols()).cwiseSqrt();
+}
+
+/// Single errors far beyond the rest, and beyond `harmless`. None if they are too many to be accidents, or
+/// too small to matter.
+inline void find_outliers(const Misses& misses, Index output, double harmless,
+                          std::vector<BadStretch>& found) {
   constexpr double deviations = 6;
   constexpr double gross = 15;
   constexpr double weighty = 0.01;  // of all squares
@@ -50,7 +61,7 @@ inline void find_outliers(const Misses& misses, Index output, std::vector<BadStr
   double their_squares = 0;
   for (Index t = 0; t < misses.errors.cols(); ++t) {
     const double error = misses.errors(output, t);
-    if (error <= deviations * deviation + misses.excused(output, t)) continue;
+    if (error <= std::max(deviations * deviation + misses.excused(output, t), harmless)) continue;
     const bool continues = !outliers.empty() && t <= outliers.back().end + shortest_segment;
     // A misfit builds up over some samples, and an accident does not.
     const double before =
@@ -179,7 +190,9 @@ PROBEDYN_HEAVY Result<StateSpaceFit> fit_without_outliers(Dataset& data, Screeni
     for (Index k = 0; k < model.outputs() + model.inputs(); ++k)
       detail::find_frozen(data, model, misses, k, found);
     const bool frozen = !found.empty();
-    for (Index i = 0; i < model.outputs() && !frozen; ++i) detail::find_outliers(misses, i, found);
+    const Eigen::VectorXd harmless = detail::harmless_misses(data, *fit);
+    for (Index i = 0; i < model.outputs() && !frozen; ++i)
+      detail::find_outliers(misses, i, harmless(i), found);
     for (BadStretch& stretch : found) {
       stretch.begin = data.samples[stretch.begin];
       stretch.end = data.samples[stretch.end - 1] + 1;

@@ -86,7 +86,7 @@ inline void add_local_rivals(const Batch& batch, const StateSpaceModel& fitted, 
         }
       }
       Rival rival{fitted, channel < 0 ? Rival::Kind::period : Rival::Kind::level, channel};
-      refine(rival.model, batch, Unknowns::dynamics, 2, false, weights);
+      refine(rival.model, batch, Unknowns::dynamics, 2, {}, weights);
       rivals.push_back(std::move(rival));
     }
   }

@@ -91,25 +91,31 @@ inline Refusal obstacle_refusal(const ControllerDesign& design, const PlausibleP
   }
 }
 
+/// Whether every state is hard to predict.
+inline bool is_noisy(const StateSpaceModel& standardised) {
+  constexpr double noisy_variance = 0.15;
+  return standardised.noise.diagonal().minCoeff() > noisy_variance;
+}
+
 /// A controller that read a cleaner sensor knew what the logged one only shows later, and that passes for the
 /// input's effect. It matters where the logged states are mostly the noise of their sensors.
 inline bool may_read_another_sensor(const StateSpaceModel& standardised, const InputFinding& input) {
-  constexpr double noisy_variance = 0.15;
   constexpr double least_share = 0.03;
   constexpr double long_memory = 0.5;  // of a predictor that averages a sensor's noise
   constexpr double clear_preference = -4;
-  constexpr double drowned_variance = 0.6;  // then the data cannot even show that there was feedback
+  constexpr double drowned_variance = 0.45;  // then the data cannot even show that there was feedback
   if (input.wanders && standardised.noise.diagonal().minCoeff() > drowned_variance) return true;
   return input.same_row_share > least_share && input.same_row_preference > clear_preference &&
-         standardised.noise.diagonal().minCoeff() > noisy_variance &&
+         is_noisy(standardised) &&
          spectral_radius(standardised.A - times(standardised.K, standardised.C)) > long_memory;
 }
 
 /// `first` is whether the model takes the input to have moved the states of its row.
-inline bool order_in_doubt(const InputFinding& input, bool first) {
+inline bool order_in_doubt(const InputFinding& input, bool first, bool noisy) {
   constexpr double least_share = 0.05;
   if (!first) return input.same_row_share > least_share && input.same_row_preference > -0.7;
-  return input.same_row_preference < 2 && (input.feedback || input.same_row_share < 0.5);
+  if (input.feedback) return input.same_row_preference < 4;
+  return input.same_row_preference < 2 && (noisy || input.same_row_share < 0.5);
 }
 
 /// An input may show in its own row because it is logged a row late. Then the output goes on as it began, as
@@ -132,7 +138,7 @@ inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const I
               "the plant has no noise and " +
               name + " is logged a row late, give it the delay -1."};
     }
-    if (order_in_doubt(input, model.delays[j] < 0)) {
+    if (order_in_doubt(input, model.delays[j] < 0, is_noisy(model))) {
       return Refusal{
           false, "The data do not show whether " + name +
                      " caused the states of its own row or answered them. "
@@ -215,9 +221,23 @@ inline std::string two_level_caveat(const std::string& name, double low, double 
          "The next experiment adds other levels.";
 }
 
-/// Rows count the samples from 1.
-inline std::vector<std::string> screening_caveats(const Screening& screening, const ChannelNames& names) {
-  constexpr std::size_t most_named = 12;
+inline constexpr std::size_t most_named_stretches = 12;
+
+/// By its lines where they are known, and else by its samples, counted from 1.
+inline std::string place_of(const BadStretch& stretch, const SamplePlaces& places) {
+  const auto span = [](const std::string& noun, Index first, Index last) {
+    return first == last ? noun + " " + std::to_string(first)
+                         : noun + "s " + std::to_string(first) + " to " + std::to_string(last);
+  };
+  const auto first = places.find(stretch.begin);
+  const auto last = places.find(stretch.end - 1);
+  if (first == places.end() || last == places.end() || first->second.file != last->second.file)
+    return span("sample", stretch.begin + 1, stretch.end);
+  return span("line", first->second.line, last->second.line) + " of " + first->second.file;
+}
+
+inline std::vector<std::string> screening_caveats(const Screening& screening, const SamplePlaces& places,
+                                                  const ChannelNames& names) {
   const Index p = screening.periods.size();
   std::vector<std::string> caveats;
   for (Index i = 0; i < p; ++i) {
@@ -227,12 +247,11 @@ inline std::vector<std::string> screening_caveats(const Screening& screening, co
   }
   std::vector<std::string> rows;
   for (const BadStretch& stretch : screening.stretches) {
-    if (rows.size() == most_named) {
-      rows.push_back("and " + std::to_string(screening.stretches.size() - most_named) + " more");
+    if (rows.size() == most_named_stretches) {
+      rows.push_back("and " + std::to_string(screening.stretches.size() - most_named_stretches) + " more");
       break;
     }
-    const std::string last = stretch.end > stretch.begin + 1 ? " to " + std::to_string(stretch.end) : "";
-    rows.push_back(std::to_string(stretch.begin + 1) + last + " (" + names.of(stretch.channel, p) + ", " +
+    rows.push_back(place_of(stretch, places) + " (" + names.of(stretch.channel, p) + ", " +
                    std::string(name_of(stretch.kind)) + ")");
   }
   if (!rows.empty())
@@ -271,9 +290,10 @@ inline void add_controller_caveats(bool is_gain, Index held, const std::optional
   }
   if (options.plain_gain && !is_gain)
     caveats.emplace_back("There is no certified gain, so the controller is the tested one.");
-  if (is_gain && margins && !std::isfinite(margins->timing_peak)) {
+  if (margins && !std::isfinite(margins->timing_peak)) {
     caveats.emplace_back(
-        "An error of one sample in timing would destabilise this gain. Check that each row's input is the "
+        "An error of one sample in timing would destabilise this controller. Check that each row's input is "
+        "the "
         "one applied after its states were read.");
   }
 }

@@ -23,6 +23,9 @@ inline constexpr double chatter_limit = 0.25;     ///< of an input's standard de
 inline constexpr double largest_kick = 4;
 /// It leaves room for the peaks between the frequencies of the search.
 inline constexpr double uncertainty_limit = 0.95;
+/// A flaw in the log makes the uncertainty itself uncertain, so speed is given up to keep further from the
+/// limit.
+inline constexpr double uncertainty_aim = 0.75;
 
 /// Searches four logarithms: the price of the inputs, and the observer's speed, agility and distrust.
 class Tuner {
@@ -36,12 +39,12 @@ class Tuner {
   };
 
   /// With `keep_weights` the price of the inputs stays as given, unless the margins forbid it.
-  Tuner(const Lqg& lqg, const TestBench& bench, CostWeights weights, bool keep_weights)
+  Tuner(const Lqg& lqg, const TestBench& bench, CostWeights weights, bool keep_weights, bool exact_timing)
       : lqg_(&lqg),
         bench_(&bench),
         weights_(std::move(weights)),
         keep_weights_(keep_weights),
-        tests_(bench.rivals.size() + static_cast<std::size_t>(bench.timing_errors())),
+        tests_(bench.rivals.size() + static_cast<std::size_t>(exact_timing ? 0 : bench.timing_errors())),
         step_(Response::reciprocal(bench.grid.z - 1)) {
     std::iota(tests_.begin(), tests_.end(), 0);
     step_(0) = 0;
@@ -86,7 +89,9 @@ class Tuner {
   // What passing a limit by a factor of e costs. Margins come first, then quiet inputs, then speed.
   static constexpr double price_of_excess = 30;
   static constexpr double price_of_chatter = 5;
+  static constexpr double price_of_doubt = 4;
   static constexpr double price_of_clipping = 3;
+  static constexpr double price_of_inverting = 2;  ///< a fast lag
 
   void search() {
     constexpr int intervals = 7;
@@ -180,6 +185,7 @@ class Tuner {
     const Response noise = bench_->input_noise(parts, misfit);
     // The uncertainty's limit is never relaxed, so passing it must cost more than any other excess.
     const double doubt = bench_->uncertainty(noise).maxCoeff() / uncertainty_limit;
+    slow += price_of_doubt * std::max(0.0, std::log(doubt * uncertainty_limit / uncertainty_aim));
     slow += price_of_chatter * std::max(0.0, std::log(chatter(noise) / chatter_limit));
     if (!still_best(doubt > 1 ? 10 * doubt : 0) || !still_best(misfit.peaks.larger() / stressed_peak_limit))
       return;
@@ -190,6 +196,11 @@ class Tuner {
     const double kick =
         designed->gain.middleCols(designed->order() + designed->pending(), designed->outputs()).norm();
     slow += price_of_clipping * (clipping + danger * std::max(0.0, std::log(kick / largest_kick)));
+    for (const SampledPlant& plant : bench_->sharpened) {
+      if (!still_best(0)) return;
+      const double excess = ClosedLoop(parts, plant).peaks.larger() / rival_peak_limit;
+      slow += price_of_inverting * std::log(std::clamp(excess, 1.0, max_sensitivity_peak / rival_peak_limit));
+    }
     const Index rivals = std::ssize(bench_->rivals);
     for (auto test = tests_.begin(); test != tests_.end(); ++test) {
       if (still_best(*test < rivals

@@ -220,17 +220,17 @@ class LogRows {
     } else if (numbers == 0 || record.size() < layout_.least_cells) {
       rows_ > 0 || numbers > 0 ? samples_.skip() : samples_.mark_seam();
     } else if (accept(record)) {
-      store(time, numbers == columns_.size());
+      store(time, numbers == columns_.size(), record.line);
     }
   }
 
-  void store(long double time, bool complete) {
+  void store(long double time, bool complete, std::size_t line) {
     if (samples_.linked_rows() >= std::max(links_that_settle, samples_.skipped_rows())) join_.reset();
     for (std::size_t k = 0; join_ && error_ && k < values_.size(); ++k) {
       if (!std::isnan(values_[k]) && !std::isnan(time)) error_ = join_->add(k, time, values_[k]);
     }
     if (!complete) return samples_.skip();
-    if (error_) error_ = samples_.write(time, values_);
+    if (error_) error_ = samples_.write(time, values_, line);
   }
 
   /// A row that holds a time, a signal's name and its value.

@@ -10,12 +10,13 @@
 
 namespace probedyn::detail {
 
-/// A stored row is the step in time since the row before (NaN if unknown), its marks, and then the values.
-/// Whether the file is timed is known only at its end, so the row keeps what either answer needs.
+/// A stored row is the step in time since the row before (NaN if unknown), its marks, its line, and then the
+/// values. Whether the file is timed is known only at its end, so the row keeps what either answer needs.
 struct StoredRow {
   static constexpr std::size_t step = 0;
   static constexpr std::size_t marks = 1;
-  static constexpr std::size_t values = 2;
+  static constexpr std::size_t line = 2;
+  static constexpr std::size_t values = 3;
 
   static constexpr unsigned after_seam = 1;
   static constexpr unsigned after_empty_line = 2;  ///< a seam, unless the time says not
@@ -36,8 +37,8 @@ class SampleWriter {
     mark_seam();
   }
 
-  /// The time is NaN if there is none.
-  Outcome write(long double time, std::span<const double> values) {
+  /// The time is NaN if there is none, and the line 0 if the values come from several.
+  Outcome write(long double time, std::span<const double> values, std::size_t line = 0) {
     const auto step = static_cast<double>(time - previous_time_);
     if ((marks_ & StoredRow::after_seam) == 0) {
       ++linked_rows_;
@@ -47,7 +48,7 @@ class SampleWriter {
       ++rows_without_time_;
       marks_ |= StoredRow::without_time;
     }
-    row_.assign({step, static_cast<double>(marks_)});
+    row_.assign({step, static_cast<double>(marks_), static_cast<double>(line)});
     row_.insert(row_.end(), values.begin(), values.end());
     previous_time_ = time;
     marks_ = 0;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "probedyn/numerics/singular_values.hpp"
 #include "probedyn/statespace/detail/predictor.hpp"
@@ -21,20 +23,20 @@ enum class Unknowns {
   noise      ///< only K moves
 };
 
-/// The direction that I − A shrinks most.
-inline Eigen::MatrixXd slowest_direction(const Eigen::MatrixXd& A) {
-  return singular_values(identity(A.rows()) - A).V.rightCols(1);
+/// The direction that pole × I − A shrinks most.
+inline Eigen::MatrixXd nearest_direction(const Eigen::MatrixXd& A, double pole) {
+  return singular_values(pole * identity(A.rows()) - A).V.rightCols(1);
 }
 
-/// The nearest matrix with an eigenvalue at 1.
-inline Eigen::MatrixXd with_integrator(const Eigen::MatrixXd& A) {
-  return A + times(identity(A.rows()) - A, square_of(slowest_direction(A)));
+/// The nearest matrix with an eigenvalue at `pole`.
+inline Eigen::MatrixXd with_pole(const Eigen::MatrixXd& A, double pole) {
+  return A + times(pole * identity(A.rows()) - A, square_of(nearest_direction(A, pole)));
 }
 
 class PredictionErrorStep {
  public:
-  /// With `integrating` a pole at 1 stays there.
-  PredictionErrorStep(const StateSpaceModel& model, Unknowns unknowns, bool integrating)
+  /// A pole at `held_pole` stays there.
+  PredictionErrorStep(const StateSpaceModel& model, Unknowns unknowns, std::optional<double> held_pole)
       : model_(&model),
         n_(model.order()),
         p_(model.outputs()),
@@ -42,7 +44,7 @@ class PredictionErrorStep {
         signals_(plant_signals_ + (unknowns == Unknowns::dynamics ? 0 : p_)),
         direct_(unknowns == Unknowns::noise ? 0 : p_ + 1),
         size_(n_ * signals_ + p_ * direct_),
-        integrating_(integrating && unknowns != Unknowns::noise),
+        held_pole_(unknowns == Unknowns::noise ? std::nullopt : held_pole),
         F_(model.A - times(model.K, model.C)),
         W_(whitener(model.noise)),
         weighted_C_(times(W_, model.C)),
@@ -63,26 +65,34 @@ class PredictionErrorStep {
 
     // A column of the block holds one whitened output's derivatives at one time, and then its error.
     MatrixXd block;
-    MatrixXd filters = MatrixXd::Zero(n_ * signals_, p_);
+    // For each output: [the filters, the signals], with a row a signal; and [F; (W C)ᵢ], which advances them.
+    std::vector<MatrixXd> filters(p_, MatrixXd::Zero(signals_, n_ + 1));
+    std::vector<MatrixXd> advance(p_);
+    for (Index i = 0; i < p_; ++i) advance[i] = stacked(F_, weighted_C_.row(i));
+    MatrixXd next(signals_, n_ + 1);
     for (Index first = 0; first < length; first += block_size) {
       const Index count = std::min(block_size, length - first);
       block.resize(size_ + 1, count * p_);
       for (Index column = 0; column < block.cols(); ++column) {
         const Index t = first + column / p_;
         const Index i = column % p_;
-        double* entry = std::copy_n(&filters(0, i), n_ * signals_, &block(0, column));
+        double* entry = std::copy_n(filters[i].data(), n_ * signals_, &block(0, column));
         for (Index s = 0; s < direct_; ++s) {
           for (Index k = 0; k < p_; ++k) *entry++ = W_(i, k) * predicted(s, t);
         }
         *entry = errors(i, t);
-        advance(&block(0, column), &signals(0, t), i, &filters(0, i));
+        for (Index s = 0; s < signals_; ++s) filters[i](s, n_) = signals(s, t);
+        padded::multiply_unpadded({next.data(), signals_, n_, signals_},
+                                  {filters[i].data(), signals_, n_ + 1, signals_},
+                                  {advance[i].data(), 1, n_ + 1});
+        filters[i].swap(next);
         if (weights == nullptr) continue;
         block.col(column) *= (*weights)(t);
         if (t * p_ + i < start.cols()) start.col(t * p_ + i) *= (*weights)(t);
       }
       add_squares(gram_, block);
       if (const Index shared = std::min(block.cols(), start.cols() - first * p_); shared > 0) {
-        with_start += times(block.leftCols(shared), start.middleCols(first * p_, shared).transpose());
+        with_start += product_of(block.leftCols(shared), start.middleCols(first * p_, shared), true);
       }
     }
     const MatrixXd root = ridged_factor(square_of(start) + identity(n_) / initial_state_variance);
@@ -94,12 +104,12 @@ class PredictionErrorStep {
     MatrixXd normal = mirrored(gram_.topLeftCorner(size_, size_));
     normal.diagonal() = normal.diagonal().cwiseAbs().array() + 1e-6;
     MatrixXd step = ridged_solve(normal, gram_.bottomLeftCorner(1, size_).transpose(), damping);
-    if (integrating_) {
+    if (held_pole_) {
       // To first order the pole moves by wᵀ ΔL C v, for its eigenvectors w and v.
       MatrixXd pole = MatrixXd::Zero(size_, 1);
       MatrixXd::Map(pole.data(), signals_, n_).topRows(p_) =
-          times(times(model_->C, slowest_direction(model_->A)),
-                slowest_direction(model_->A.transpose()).transpose());
+          times(times(model_->C, nearest_direction(model_->A, *held_pole_)),
+                nearest_direction(model_->A.transpose(), *held_pole_).transpose());
       const MatrixXd remedy = ridged_solve(normal, pole, damping);
       step -= inner_product(pole, step) / inner_product(pole, remedy) * remedy;
     }
@@ -114,39 +124,16 @@ class PredictionErrorStep {
     next.A += times(by_signal.leftCols(p_), model_->C) + times(next.K, change);
     next.drift += by_signal.col(p_) + times(next.K, direct.rightCols(1));
     next.B += by_signal.middleCols(p_ + 1, next.inputs());
-    if (integrating_) next.A = with_integrator(next.A);
+    if (held_pole_) next.A = with_pole(next.A, *held_pole_);
     next.C += change;
     next.output_offset += direct.col(p_);
     return next;
   }
 
  private:
-  /// next = now F + signals (W C)ᵢ, where `now` and `next` have a row for each signal.
-  void advance(const double* now, const double* signals, Index output, double* next) const {
-    for (Index j = 0; j < n_; ++j, next += signals_) {
-      const double* f = &F_(0, j);
-      const double c = weighted_C_(output, j);
-      Index s = 0;
-      for (; s + 1 < signals_; s += 2) {
-        double first = c * signals[s];
-        double second = c * signals[s + 1];
-        for (Index k = 0; k < n_; ++k) {
-          first += f[k] * now[k * signals_ + s];
-          second += f[k] * now[k * signals_ + s + 1];
-        }
-        next[s] = first;
-        next[s + 1] = second;
-      }
-      if (s == signals_) continue;
-      double last = c * signals[s];
-      for (Index k = 0; k < n_; ++k) last += f[k] * now[k * signals_ + s];
-      next[s] = last;
-    }
-  }
-
   const StateSpaceModel* model_;
   Index n_, p_, plant_signals_, signals_, direct_, size_;
-  bool integrating_;
+  std::optional<double> held_pole_;
   Eigen::MatrixXd F_, W_, weighted_C_;
   Eigen::MatrixXd gram_;  ///< of [derivatives; error], in the lower triangle
 };
@@ -166,7 +153,7 @@ inline bool can_run_free(const StateSpaceModel& model, Index samples) {
 /// Improves a standardised model by at most `iterations` steps of Levenberg and Marquardt, and sets its
 /// noise.
 inline Evaluation refine(StateSpaceModel& model, const Batch& batch, Unknowns unknowns, int iterations,
-                         bool integrating = false, const SampleWeights& weights = {}) {
+                         std::optional<double> held_pole = {}, const SampleWeights& weights = {}) {
   constexpr double least_damping = 1e-12;
   constexpr double most_damping = 10;
   const double worthwhile = std::max(0.5 / static_cast<double>(rows_of(batch)), 2e-4);
@@ -178,7 +165,7 @@ inline Evaluation refine(StateSpaceModel& model, const Batch& batch, Unknowns un
   double damping = 1e-9;
   for (int k = 0; k < iterations && std::isfinite(best.cost); ++k) {
     model.noise = best.noise;
-    PredictionErrorStep step(model, unknowns, integrating);
+    PredictionErrorStep step(model, unknowns, held_pole);
     for (std::size_t s = 0; s < batch.size(); ++s)
       step.add(batch[s], best.runs[s], weights.empty() ? nullptr : &weights[s]);
     const double before = best.cost;
@@ -201,7 +188,7 @@ inline Evaluation refine(StateSpaceModel& model, const Batch& batch, Unknowns un
 /// An integrator sums any error in the drift, which the one-step errors hardly show. This sets the drift so
 /// that the free run has no trend.
 inline void level_free_run(StateSpaceModel& model, const Batch& batch, const Evaluation& evaluation) {
-  const Eigen::MatrixXd direction = slowest_direction(model.A);
+  const Eigen::MatrixXd direction = nearest_direction(model.A, 1);
   const Eigen::MatrixXd shown = times(model.C, direction);
   double trend = 0;
   double squares = 0;

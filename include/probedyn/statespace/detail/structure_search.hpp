@@ -15,9 +15,9 @@ namespace probedyn::detail {
 struct Candidate {
   StateSpaceModel model;
   bool free_run_fit = false;  ///< the plant was fitted to its free run, and only K to the one-step errors
-  bool integrates = false;    ///< a pole is held at 1
-  double score = HUGE_VAL;    ///< a weighted mean of the logarithms of the multi-step errors
-  double price = HUGE_VAL;    ///< what one more state could gain in that by fitting noise
+  std::optional<double> held_pole{};  ///< one that the fit does not move, such as 1 for an integrator
+  double score = HUGE_VAL;            ///< a weighted mean of the logarithms of the multi-step errors
+  double price = HUGE_VAL;            ///< what one more state could gain in that by fitting noise
 
   bool beats(const Candidate& other, double margin = 0) const {
     constexpr double states_for_a_free_run_fit = 0.2;
@@ -38,19 +38,31 @@ inline Evaluation refit(Candidate& candidate, const Batch& batch, int iterations
   StateSpaceModel& model = candidate.model;
   if (step_work(model.order(), model.outputs(), model.inputs()) * rows_of(batch) > work) iterations = 0;
   if (!candidate.free_run_fit) {
-    Evaluation evaluation = refine(model, batch, Unknowns::all, iterations, candidate.integrates);
-    if (!candidate.integrates || !std::isfinite(evaluation.cost)) return evaluation;
+    Evaluation evaluation = refine(model, batch, Unknowns::all, iterations, candidate.held_pole);
+    if (candidate.held_pole != 1 || !std::isfinite(evaluation.cost)) return evaluation;
     level_free_run(model, batch, evaluation);
     return refine(model, batch, Unknowns::noise, 0);
   }
   const Eigen::MatrixXd K = model.K;
   const Eigen::MatrixXd noise = model.noise;
   model.K.setZero();
-  refine(model, batch, Unknowns::dynamics, iterations, candidate.integrates);
+  refine(model, batch, Unknowns::dynamics, iterations, candidate.held_pole);
   model.K = K;
   model.noise = noise;
   if (!stabilise_predictor(model)) return {};
   return refine(model, batch, Unknowns::noise, iterations / 2);
+}
+
+/// The same model with one more state, which one output shows and nothing drives yet.
+inline StateSpaceModel with_state(StateSpaceModel model, double pole) {
+  const Index n = model.order();
+  model.A = block_diagonal(model.A, Eigen::MatrixXd::Constant(1, 1, pole));
+  for (Eigen::MatrixXd* drive : {&model.B, &model.K})
+    *drive = stacked(*drive, Eigen::MatrixXd::Zero(1, drive->cols()));
+  model.drift = stacked(model.drift, Eigen::MatrixXd::Zero(1, 1));
+  model.C = stacked(model.C.transpose(), Eigen::MatrixXd::Zero(1, model.outputs())).transpose();
+  model.C(n % model.outputs(), n) = 1;
+  return model;
 }
 
 /// How far ahead a model's errors count.
@@ -98,7 +110,7 @@ class StructureSearch {
     const Index before = best_.model.delays[input];
     for (const Index direction : {1, -1}) {
       for (Index stride = 1; stride > 0;) {
-        Candidate moved{best_.model, best_.free_run_fit, best_.integrates};
+        Candidate moved{best_.model, best_.free_run_fit, best_.held_pole};
         Index& delay = moved.model.delays[input];
         delay += direction * stride;
         if (delay >= 0 && delay <= most_delay) judge(moved, aligned(*data_, moved.model.delays, skip_), 6);
@@ -119,6 +131,7 @@ class StructureSearch {
  private:
   static constexpr double largest_error_under_feedback = 0.03;
   static constexpr double least_gain_of_a_state = 0.02;
+  static constexpr double middling_pole = 0.6;
 
   bool offer(Candidate candidate, double evidence) {
     if (!candidate.beats(best_, evidence / static_cast<double>(data_->size()))) return false;
@@ -130,18 +143,6 @@ class StructureSearch {
     StateSpaceModel model;
     double cost = HUGE_VAL;
   };
-
-  /// The same model with one more state, which nothing drives yet.
-  static StateSpaceModel grown(StateSpaceModel model) {
-    const Index n = model.order();
-    model.A = block_diagonal(model.A, Eigen::MatrixXd::Constant(1, 1, 0.6));
-    for (Eigen::MatrixXd* drive : {&model.B, &model.K})
-      *drive = stacked(*drive, Eigen::MatrixXd::Zero(1, drive->cols()));
-    model.drift = stacked(model.drift, Eigen::MatrixXd::Zero(1, 1));
-    model.C = stacked(model.C.transpose(), Eigen::MatrixXd::Zero(1, model.outputs())).transpose();
-    model.C(n % model.outputs(), n) = 1;
-    return model;
-  }
 
   /// `lower` is the one-step fit of the order below, and becomes that of this one.
   Candidate fit_order(std::vector<Subspace>& subspaces, Start& lower, const Batch& batch, Index order) const {
@@ -156,7 +157,7 @@ class StructureSearch {
     Candidate fitted{start.model};
     Evaluation evaluation = judge(fitted, batch, 15);
     if (evaluation.cost > lower.cost) {  // a local minimum
-      fitted = {grown(lower.model)};
+      fitted = {with_state(lower.model, middling_pole)};
       evaluation = judge(fitted, batch, 15);
     }
     lower = {fitted.model, evaluation.cost};
@@ -168,8 +169,8 @@ class StructureSearch {
     if (std::ranges::any_of(eigenvalues(fitted.model.A), [&](auto pole) {
           return std::abs(pole - 1.0) * static_cast<double>(length) < time_constants_in_a_run;
         })) {
-      Candidate held{fitted.model, false, true};
-      held.model.A = with_integrator(held.model.A);
+      Candidate held{fitted.model, false, 1};
+      held.model.A = with_pole(held.model.A, 1);
       Evaluation its = stabilise_predictor(held.model) ? judge(held, batch, 8) : Evaluation();
       if (held.beats(fitted)) {
         fitted = std::move(held);
@@ -181,7 +182,7 @@ class StructureSearch {
     if (!can_run_free(fitted.model, length)) return fitted;
     const double free_run = multi_step_error(fitted.model, batch, evaluation, length).sum();
     if (free_run < 1.1 * evaluation.noise.trace()) return fitted;
-    Candidate simulated{fitted.model, true, fitted.integrates};
+    Candidate simulated{fitted.model, true, fitted.held_pole};
     judge(simulated, batch, 15);
     return simulated.beats(fitted) ? simulated : fitted;
   }

@@ -64,10 +64,9 @@ class DelayScan {
         for (Index k = 0; k < moved.cols(); ++k) moved(row, k) = smoothed_(k, then);
       }
     }
-    Eigen::MatrixXd shared(whitened_.rows(), moved.cols());
+    const Eigen::MatrixXd shared = times(whitened_, moved);
     Eigen::MatrixXd own(moved.cols(), moved.cols());
     for (Index k = 0; k < moved.cols(); ++k) {
-      shared.col(k).noalias() = whitened_ * moved.col(k);
       for (Index j = 0; j <= k; ++j)
         own(k, j) = own(j, k) = (j == k ? 1 + 1e-9 : 1) * moved.col(k).dot(moved.col(j));
     }
@@ -94,7 +93,9 @@ class DelayScan {
     for (Index delay = 1; delay <= most; delay += stride(delay)) consider(delay);
     const Index coarse = found;
     for (Index delay = coarse - stride(coarse) + 1; delay < coarse + stride(coarse); ++delay) consider(delay);
-    return largest > at_zero + clearly_better ? std::min(found, most) : 0;
+    const bool clear =
+        largest > at_zero + clearly_better && significant(largest, std::ssize(fades) * outputs_);
+    return clear ? std::min(found, most) : 0;
   }
 
  private:
@@ -167,6 +168,33 @@ inline double sparse_criterion(const Moments& moments, Index target, std::vector
     variance += loss;
     kept[weakest] = false;
   }
+}
+
+/// Whether an input's tie to the outputs of its own row changes along the log. A plant's gain does not, but a
+/// controller's gains and dither may.
+inline bool tie_varies(const Batch& batch, const Basis& basis, Index input) {
+  constexpr Index parts = 4;
+  constexpr Index samples_a_regressor = 4;
+  const Index outputs = batch[0].y.rows();
+  const Index length = rows_of(batch) / parts + 1;
+  if (length < samples_a_regressor * (basis.size() + 1) * (outputs + batch[0].u.rows())) return false;
+  std::vector<Batch> pieces(parts);
+  Index seen = 0;
+  for (const Segment& segment : batch) {
+    for (Index first = 0, count = 0; first < segment.length(); first += count, seen += count) {
+      count = std::min(segment.length() - first, length - seen % length);
+      pieces[seen / length].push_back(
+          {segment.y.middleCols(first, count), segment.u.middleCols(first, count)});
+    }
+  }
+  const auto tie = [&](const Batch& part) {
+    const Moments moments(part, basis);
+    return moments.evidence({moments.now(outputs + input)}, moments.past(moments.filters),
+                            moments.outputs_now());
+  };
+  double gain = -tie(batch);
+  for (const Batch& piece : pieces) gain += piece.empty() ? 0 : tie(piece);
+  return gain > 0 && significant(gain, (parts - 1) * outputs);
 }
 
 /// What ties an input to the outputs of its own row.
