@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "cases/cases.hpp"
 #include "cases/trial.hpp"
 #include "support/plot.hpp"
-#include "support/statistics.hpp"
+#include "timing.hpp"
 
 namespace {
 
@@ -160,6 +159,5 @@ int main(int argc, char** argv) {
   const std::filesystem::path folder = std::filesystem::absolute(argv[1]).parent_path();
   if (examples::draw(folder, {scaling_figure(table.json["scaling"])}))
     std::printf("Plot: %s\n", (folder / "scaling.svg").c_str());
-  std::ofstream file(argv[1]);
-  return file << table.json.dump(1) << '\n' << std::flush ? 0 : 1;
+  return benchmarks::finish(argc, argv, table.json);
 }

@@ -1,62 +1,69 @@
 // Times the swing-up planner on a learned model: the first plan, and each replanning step.
-#include <benchmark/benchmark.h>
-
-#include <chrono>
 #include <cstdio>
-#include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "cases/swing_up.hpp"
 #include "probedyn/loops/explore.hpp"
-#include "support/statistics.hpp"
+#include "timing.hpp"
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Eigen::VectorXd;
 
-/// The time of each step of the task, in microseconds.
-std::vector<double> time_task(const examples::SwingUp& problem, std::uint64_t seed) {
+/// With `differenced`, the cost is a function, where it is otherwise data.
+std::vector<double> time_task(const examples::SwingUp& problem, bool differenced, std::uint64_t seed) {
   probedyn::Explorer explorer(problem.blank_model(seed), examples::explorer_options(problem.plant, seed));
   probedyn::Simulator explored(problem.plant, seed);
   benchmark::DoNotOptimize(probedyn::explore(explorer, explored, problem.usual_samples));
 
-  probedyn::Planner planner(explorer.model(), problem.task(explorer.model()), {.seed = seed});
-  probedyn::Simulator plant(problem.plant, seed);
-  Eigen::VectorXd u, next;
-  std::vector<double> times;
-  for (int t = 0; t < problem.steps; ++t) {
-    const auto start = Clock::now();
-    benchmark::DoNotOptimize(planner.propose(plant.state(), u));
-    times.push_back(std::chrono::duration<double, std::micro>(Clock::now() - start).count());
-    benchmark::DoNotOptimize(plant.step(u, next));
+  auto task = problem.task(explorer.model());
+  if (differenced) {
+    task.target.reset();
+    task.cost = [&](const VectorXd& x, const VectorXd& u) { return problem.cost(x, u); };
   }
-  return times;
+  return benchmarks::least_times([&](benchmarks::Laps& laps) {
+    probedyn::Planner planner(explorer.model(), task, {.seed = seed});
+    probedyn::Simulator plant(problem.plant, seed);
+    VectorXd u, next;
+    for (int t = 0; t < problem.steps; ++t) {
+      laps.step([&] { return planner.propose(plant.state(), u); });
+      benchmark::DoNotOptimize(plant.step(u, next));
+    }
+  });
+}
+
+void report(const examples::SwingUp& problem, bool differenced, benchmarks::Json& json) {
+  std::vector<double> first(5), later;
+  for (std::uint64_t seed = 0; seed < first.size(); ++seed) {
+    const std::vector<double> times = time_task(problem, differenced, seed);
+    first[seed] = times.front();
+    later.insert(later.end(), times.begin() + 1, times.end());
+  }
+  const char* cost = differenced ? "function" : "target";
+  const double p99 = examples::quantile(later, 0.99), longest = examples::quantile(later, 1);
+  std::printf("%-10s %-9s %8ld %14.0f %15.0f %8.0f %8.0f\n", problem.plant.name.c_str(), cost,
+              static_cast<long>(problem.horizon), examples::median(first), examples::mean(later), p99,
+              longest);
+  json["planning"].push_back({{"plant", problem.plant.name},
+                              {"cost", cost},
+                              {"horizon", problem.horizon},
+                              {"first_plan_us", examples::median(first)},
+                              {"replan_mean_us", examples::mean(later)},
+                              {"replan_p99_us", p99},
+                              {"replan_longest_us", longest},
+                              {"dt_us", 1e6 * problem.plant.plant.dt}});
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  nlohmann::ordered_json json;
-  std::printf("%-10s %14s %15s %12s %8s\n", "plant", "first plan us", "replan mean us", "replan p99",
-              "p99/dt");
+  benchmarks::Json json;
+  std::printf("%-10s %-9s %8s %14s %15s %8s %8s\n", "plant", "cost", "horizon", "first plan us",
+              "replan mean us", "p99", "longest");
   for (const examples::SwingUp& problem : {examples::pendulum_swing_up(), examples::cartpole_swing_up()}) {
-    std::vector<double> first, later;
-    for (std::uint64_t seed = 0; seed < 5; ++seed) {
-      const std::vector<double> times = time_task(problem, seed);
-      first.push_back(times.front());
-      later.insert(later.end(), times.begin() + 1, times.end());
-    }
-    const double p99 = examples::quantile(later, 0.99);
-    const double dt_us = 1e6 * problem.plant.plant.dt;
-    std::printf("%-10s %14.0f %15.0f %12.0f %8.3f\n", problem.plant.name.c_str(), examples::median(first),
-                examples::mean(later), p99, p99 / dt_us);
-    json["planning"].push_back({{"plant", problem.plant.name},
-                                {"first_plan_us", examples::median(first)},
-                                {"replan_mean_us", examples::mean(later)},
-                                {"replan_p99_us", p99},
-                                {"dt_us", dt_us}});
+    for (const bool differenced : {false, true}) report(problem, differenced, json);
   }
-  if (argc < 2) return 0;
-  std::ofstream file(argv[1]);
-  return file << json.dump(1) << '\n' << std::flush ? 0 : 1;
+  examples::SwingUp far_sighted = examples::pendulum_swing_up();
+  far_sighted.horizon *= 10;
+  report(far_sighted, false, json);
+  return benchmarks::finish(argc, argv, json);
 }

@@ -1,63 +1,41 @@
 // Times the task loop's step from power-on, compares the look-ahead's criteria, and scores the mechanism
 // model on the poster's plants.
-#include <benchmark/benchmark.h>
-
-#include <chrono>
 #include <cstdio>
-#include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "cases/cases.hpp"
 #include "cases/mechanism_tasks.hpp"
 #include "probedyn/loops/explore.hpp"
-#include "support/statistics.hpp"
+#include "timing.hpp"
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using benchmarks::Json;
+using benchmarks::Laps;
 using Eigen::VectorXd;
-using Json = nlohmann::ordered_json;
 using Mechanism = probedyn::MechanismModel<>;
 
-struct Run {
-  std::vector<double> times;               // of each step, in microseconds
-  double held_from = probedyn::unlimited;  // s
-};
-
-/// Ends once the target has been held for `hold` seconds, or after 15.
+/// Ends once the target has been held for `hold` seconds, or after 15. Returns the time from which it was.
 template <class Loop>
-Run run(const examples::MechanismTask& task, std::uint64_t seed, double hold) {
+double run(const examples::MechanismTask& task, std::uint64_t seed, double hold, Laps& laps) {
   auto loop = task.loop<Loop>(seed);
   auto plant = task.plant(seed);
-  Run found;
   VectorXd reading = plant.read(), u;
-  for (double time = 0, arrival = 0; time < 15 && std::isinf(found.held_from); time += task.sampling.dt) {
-    const auto start = Clock::now();
-    benchmark::DoNotOptimize(loop.propose(reading, u));
-    const auto paused = Clock::now();
+  for (double time = 0, arrival = 0; time < 15;) {
+    laps.step([&] { return loop.propose(reading, u); });
     const VectorXd next = plant.step(u);
-    const auto resumed = Clock::now();
-    benchmark::DoNotOptimize(loop.observe(reading, u, next));
-    found.times.push_back(
-        std::chrono::duration<double, std::micro>(paused - start + (Clock::now() - resumed)).count());
+    laps.add([&] { return loop.observe(reading, u, next); });
     reading = next;
     if (!task.at_target(plant.state)) arrival = time;
-    if (time >= arrival + hold) found.held_from = arrival;
+    if (time >= arrival + hold) return arrival;
+    time += task.sampling.dt;
   }
-  return found;
+  return probedyn::unlimited;
 }
 
-/// A run repeats exactly, so each step's least time over replays leaves the machine's other work out.
 void time_steps(const examples::MechanismTask& task, Json& json) {
-  std::vector<double> times;
-  for (std::uint64_t seed = 0; seed < 5; ++seed) {
-    std::vector<double> least = run<probedyn::TaskLoop<Mechanism>>(task, seed, 2).times;
-    for (int replay = 0; replay < 2; ++replay) {
-      const std::vector<double> again = run<probedyn::TaskLoop<Mechanism>>(task, seed, 2).times;
-      for (std::size_t t = 0; t < least.size(); ++t) least[t] = std::min(least[t], again[t]);
-    }
-    times.insert(times.end(), least.begin(), least.end());
-  }
+  const std::vector<double> times = benchmarks::least_times([&](Laps& laps) {
+    for (std::uint64_t seed = 0; seed < 5; ++seed) run<probedyn::TaskLoop<Mechanism>>(task, seed, 2, laps);
+  });
   const double p99 = examples::quantile(times, 0.99), longest = examples::quantile(times, 1);
   std::printf("task loop, %s: mean %.0f us, 99th percentile %.0f us (%.2f dt), longest %.0f us\n",
               task.name.c_str(), examples::mean(times), p99, 1e-6 * p99 / task.sampling.dt, longest);
@@ -73,9 +51,9 @@ void try_criterion(const char* name, Json& json) {
   for (const std::string plant : {"furuta", "cartpole", "random"}) {
     std::vector<double> times(20);
     for (std::uint64_t seed = 0; seed < times.size(); ++seed) {
+      Laps laps;
       times[seed] = run<probedyn::TaskLoop<Mechanism, probedyn::Lookahead<Mechanism, Criterion>>>(
-                        examples::task_named(plant, seed), seed, 1)
-                        .held_from;
+          examples::task_named(plant, seed), seed, 1, laps);
     }
     std::printf("%s, %s: held from a median of %.1f s, 90th percentile %.1f s\n", name, plant.c_str(),
                 examples::median(times), examples::quantile(times, 0.9));
@@ -123,7 +101,5 @@ int main(int argc, char** argv) {
   time_steps(examples::cartpole_task(), json);
   try_criterion<probedyn::TaskWeighted<Mechanism>>("task-weighted", json);
   try_criterion<probedyn::DOptimal<Mechanism>>("D-optimal", json);
-  if (argc < 2) return 0;
-  std::ofstream file(argv[1]);
-  return file << json.dump(1) << '\n' << std::flush ? 0 : 1;
+  return benchmarks::finish(argc, argv, json);
 }

@@ -1,7 +1,9 @@
 # Runs every benchmark in the folder PROGRAMS on one thread, and joins their JSON objects into the file OUTPUT.
 set(ENV{OPENBLAS_NUM_THREADS} 1)
 set(joined "{}")
-foreach(name exploration planning sdp)
+file(GLOB sources ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
   set(part_file ${PROGRAMS}/${name}.json)
   execute_process(COMMAND ${PROGRAMS}/bench_${name} ${part_file} COMMAND_ERROR_IS_FATAL ANY)
   file(READ ${part_file} part)
