@@ -1,0 +1,5 @@
+// Must not link to probedyn::compiled under other settings of Eigen than the library's own.
+
+#include "probedyn/core/types.hpp"
+
+int main() {}
