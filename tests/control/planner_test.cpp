@@ -79,6 +79,20 @@ TEST_CASE("with input limits no feasible change improves iLQR's plan") {
   }
 }
 
+TEST_CASE("a differenced cost keeps its cross terms, also where they cancel along the diagonal") {
+  const double cross = GENERATE(0.0, 1.0);
+  const Network model = neural_model<double>({.states = 2, .inputs = 1}, {.hidden = {}});
+  const MatrixXd H{{4, cross, -cross}, {cross, 2, 0}, {-cross, 0, 2}};
+  const auto cost = [&](const VectorXd& x, const VectorXd& u) {
+    const VectorXd z = vector({x(0), x(1), u(0)});
+    return z.dot(H.lazyProduct(z)) / 2;
+  };
+  detail::QuadraticCost<Network> expansion(model);
+  expansion.expand(cost, vector({0.5, -0.5}), vector({0.25}));
+  CHECK((expansion.hessian - H).norm() < 1e-6);
+  CHECK((expansion.gradient - H.lazyProduct(vector({0.5, -0.5, 0.25}))).norm() < 1e-9);
+}
+
 TEST_CASE("the planner escapes the hanging equilibrium and allocates nothing") {
   const examples::SwingUp problem = examples::pendulum_swing_up();
   const examples::Truth truth({.states = 2,

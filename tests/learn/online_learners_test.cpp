@@ -4,6 +4,7 @@
 #include "probedyn/learn/gauss_newton.hpp"
 #include "probedyn/learn/sgd.hpp"
 #include "probedyn/models/function.hpp"
+#include "support/allocations.hpp"
 #include "support/pendulum.hpp"
 #include "support/shared.hpp"
 
@@ -172,6 +173,47 @@ TEST_CASE("bad learner options are named") {
         Status::wrong_size);
   CHECK(Sgd(testing::pendulum_linear(), {.rate = -1}).check().status == Status::invalid_option);
   CHECK(Adam(testing::pendulum_linear(), {.window = 0}).check().status == Status::invalid_option);
+}
+
+TEST_CASE("one pass for all of a network's outputs gives the Hessian of a pass for each") {
+  const Mlp<double> network(3, 5, {.hidden = {6}, .shortcut = GENERATE(false, true)});
+  Random random(3);
+  const Index q = network.prior().start.size();
+  const VectorXd theta = random.normal(q, 1);
+  detail::NormalEquations<double> each(q), shared(q);
+  MatrixXd J(q, 5);
+  VectorXd y(5), gradient(q);
+  for (int sample = 0; sample < 40; ++sample) {
+    const VectorXd z = random.normal(3, 1);
+    network.differentiate(theta.data(), z.data(), y.data(), J.data(), q);
+    for (Index k = 0; k < 5; ++k) each.add_curvature(&J(0, k), sample + 1);
+    network.shared_gradient(theta.data(), z.data(), gradient.data());
+    shared.add_curvature(gradient.data(), sample + 1);
+  }
+  each.flush();
+  shared.flush();
+  network.output_factors(theta.data(), J.data(), q);
+  shared.modulate(J);
+  SquareRoot<double> expected(VectorXd::Ones(q)), found = expected;
+  for (Index j = 0; j < q; ++j) each.invert_column(j, 1, expected), shared.invert_column(j, 1, found);
+  CHECK((found.factor() - expected.factor()).norm() < 1e-9);
+}
+
+TEST_CASE("a network of 12 states learns every row, at the pace of a slow or a fast sample") {
+  const double dt = GENERATE(0.02, 0.001);
+  Random random(4);
+  const MatrixXd truth = 0.3 * random.normal(12, 14);
+  GaussNewton learner(neural_model<double>({.states = 12, .inputs = 2}, {.hidden = {16}}));
+  learner.pace(dt);
+  double error = 0, size = 0;
+  std::size_t allocations = 0;
+  for (int t = 0; t < 1000; ++t) {
+    const VectorXd z = random.normal(14, 1), x = z.head(12), u = z.tail(2), f = truth.lazyProduct(z);
+    if (t >= 900) error += (learner.model().drift(x, u) - f).squaredNorm(), size += f.squaredNorm();
+    allocations += testing::allocations_in([&] { static_cast<void>(learner.update(x, u, f)); });
+  }
+  CHECK(error < 0.01 * size);
+  CHECK(allocations == 0);
 }
 
 }  // namespace online_learners_test

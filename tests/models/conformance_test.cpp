@@ -28,7 +28,8 @@ void check_conformance(M model, double spread = 0.5) {
   Matrix<Scalar> J(model.parameters().size(), model.outputs());
   Matrix<Scalar, M::fixed_states, M::fixed_states> A;
   Matrix<Scalar, M::fixed_states, M::fixed_inputs> B;
-  model.linearise(x, u, A, B);
+  model.linearise(x, u, A, B, &f);
+  CHECK((f - model.drift(x, u)).norm() <= tolerance * f.norm());
   CHECK(testing::allocations_in([&] {
           model.drift(x, u, f);
           model.jacobian(x, u, J);

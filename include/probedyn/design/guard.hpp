@@ -137,14 +137,10 @@ class Guard {
     if (!has_home_ || usage(now, now.x) > 1) return false;
     if (!now.model.informed()) return scale(1), usage(now, now.x) < first_room;
     const auto margin = static_cast<Scalar>(options_.margin);
-    // Refusals come in runs, and each costs three predictions, so a long run is tested only now and then.
-    if (refusals_ < retry_interval || refusals_ % retry_interval == 0) {
-      for (const Scalar factor : {Scalar(1), Scalar(0.3), Scalar(-1)}) {
-        scale(factor);
-        if (stays_within(room_, now, u, true, margin)) return refusals_ = 0, true;
-      }
+    for (const Scalar factor : {Scalar(1), Scalar(0.3), Scalar(-1)}) {
+      scale(factor);
+      if (stays_within(room_, now, u, true, margin)) return true;
     }
-    ++refusals_;
     // A model that knows too little to vouch for anything must still get data. Near home it may probe, harder
     // and harder until the plant answers.
     scale(std::min<Scalar>(probing_ / gentleness_, 1));
@@ -177,7 +173,7 @@ class Guard {
       archive.sized(gentleness_, probing_, home_, has_home_, was_inside_);
       if (version == 1) return;
       archive.expect(options_.room);
-      archive.sized(seen_, room_, farthest_, overshoot_, promised_, design_in_, refusals_);
+      archive.sized(seen_, room_, farthest_, overshoot_, promised_, design_in_);
       if (brake_) archive(*brake_);
     });
   }
@@ -194,7 +190,6 @@ class Guard {
   /// The brake may be this much stronger than exploration, and predictions count on only a share of it.
   static constexpr Scalar overdrive = 3, counted = Scalar(0.7);
   static constexpr Index doubt_interval = 4;         // steps of a prediction
-  static constexpr Index retry_interval = 4;         // choices
   static constexpr Index least_design_interval = 4;  // samples
 
   template <Predictor P>
@@ -276,7 +271,6 @@ class Guard {
   Scalar promised_ = room_;  // the room when the state was last inside it
   std::optional<detail::Brake<M>> brake_;
   Index design_in_ = 0;  // samples
-  Index refusals_ = 0;   // choices in a row that the pessimistic prediction has not admitted
   State home_;           // the first state seen inside the limits
   State seen_;           // how far each state has been from there
   bool has_home_ = false, was_inside_ = true;

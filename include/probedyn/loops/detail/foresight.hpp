@@ -1,5 +1,6 @@
 #pragma once
 
+#include "probedyn/learn/detail/pace.hpp"
 #include "probedyn/learn/learner.hpp"
 
 namespace probedyn::detail {
@@ -43,7 +44,9 @@ struct Foresight {
     };
     if constexpr (has_rough) {
       observer.rough()->doubt(x, u, deviation);
-      overlay(deviation, models);
+      // A large model's own doubt is too dear, and that of the fit which it has beaten errs on the safe side.
+      if (!has_many_outputs(learner.model().outputs(), learner.information().column_work()))
+        overlay(deviation, models);
     } else {
       deviation = models();
     }
