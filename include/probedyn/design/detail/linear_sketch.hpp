@@ -73,6 +73,7 @@ class LinearSketch {
     samples.setZero();
     State& farthest = above_.setZero();
     State& pace = below_.setZero();  // the greatest mean speed so far
+    State& stall = x_.setZero();     // when that was lost
     response_.setZero();
     for (Index j = 0; j < reach.size(); ++j) response_(n_ + 1 + j, j) = reach(j);
     power_ = step_;
@@ -87,9 +88,13 @@ class LinearSketch {
         for (Index j = 0; j < reach.size(); ++j) square += response_(i, j) * response_(i, j);
         const Scalar gone = std::sqrt(square), speed = (gone - farthest(i)) / stride;
         farthest(i) = gone;
-        pace(i) = std::max(pace(i), speed);
-        if (gone < distance(i) && speed >= stalled * pace(i) && time < longest) continue;
-        samples(i) = time;
+        if (speed > 2 * pace(i)) stall(i) = 0;
+        if (stall(i) == 0) pace(i) = std::max(pace(i), speed);
+        if (stall(i) == 0 && speed < stalled * pace(i)) stall(i) = time;
+        // A state that has hardly moved may only have set off the wrong way, as a noisy fit's does.
+        const bool ended = stall(i) > 0 && (gone > false_start * distance(i) || time > patience * stall(i));
+        if (gone < distance(i) && !ended && time < longest) continue;
+        samples(i) = stall(i) > 0 ? stall(i) : time;
         --waiting;
       }
       if (time < 16 * stride) continue;
@@ -99,8 +104,10 @@ class LinearSketch {
   }
 
  private:
-  static constexpr Scalar stalled = Scalar(0.2);  // of a state's best pace
-  static constexpr Scalar longest = 16384;        // samples
+  static constexpr Scalar stalled = Scalar(0.2);       // of a state's best pace
+  static constexpr Scalar false_start = Scalar(0.02);  // of the distance
+  static constexpr Scalar patience = 6;                // times the time of a stall
+  static constexpr Scalar longest = 16384;             // samples
 
   void apply_power(Matrix<Scalar>& to, Matrix<Scalar>& spare) const {
     set_product(patch(spare), patch(power_), patch(to));
