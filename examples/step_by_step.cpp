@@ -5,9 +5,10 @@
 #include <numbers>
 #include <string>
 
+#include "probedyn/control/equilibrium.hpp"
 #include "probedyn/control/planner.hpp"
-#include "probedyn/loops/bridge.hpp"
 #include "probedyn/loops/explorer.hpp"
+#include "probedyn/loops/regulator.hpp"
 #include "probedyn/models/mlp.hpp"
 
 namespace pd = probedyn;
@@ -68,26 +69,33 @@ int main() {
     x = hardware.apply(u);
   }
 
-  // 4. Find the upright equilibrium, and hand over to a checked gain.
+  // 4. Find the upright equilibrium, and hand over to a checked controller.
   const auto top = pd::find_equilibrium(explorer.model(), dt, State(std::numbers::pi, 0), Input::Zero());
   if (!top) return fail(top.message());
-  const pd::CostWeights weights{.Q = State(1, 0.1).asDiagonal(), .R = Input(0.01)};
-  auto bridge = pd::Bridge::create(*top, {.weights = weights, .inputs = limits, .radius = {0.2, 1}});
-  if (!bridge) return fail(bridge.message());
-  for (int t = 0; t < 3000 && !bridge->finished(); ++t) {
-    if (!bridge->near(x)) return fail("left the equilibrium");
-    if (bridge->plan_due()) {
-      if (const pd::Outcome outcome = bridge->replan(); !outcome) std::puts(outcome.message.c_str());
+  const auto nominal = pd::lqr(top->A, top->B, {.Q = State(1, 0.1).asDiagonal(), .R = Input(0.01)});
+  if (!nominal) return fail(nominal.message());
+  pd::Regulator regulator(pd::Recording(2, 1), {.inputs = limits,
+                                                .set_point = {top->x(0), 0},
+                                                .radius = {0.2, 1},
+                                                .angles = {0},
+                                                .steps = 600,
+                                                .nominal_from_readings = true});
+  while (!regulator.finished()) {
+    if (!regulator.near(x)) return fail("left the equilibrium");
+    if (regulator.plan_due()) {
+      if (const pd::Outcome outcome = regulator.replan(); !outcome) std::puts(outcome.message.c_str());
     }
-    if (bridge->propose(x, u) != pd::Status::ok || bridge->observe(x, u) != pd::Status::ok)
+    const State offset(pd::wrapped(x(0) - top->x(0)), x(1));
+    if (regulator.propose(x, u, Input(top->u + nominal->K * offset)) != pd::Status::ok)
       return fail("bad state");
-    x = hardware.apply(u);
+    const State next = hardware.apply(u);
+    static_cast<void>(regulator.observe(x, u, next));  // a wild reading is left out
+    x = next;
   }
-  if (!bridge->certified()) return fail("no certificate");
+  if (const pd::Outcome outcome = regulator.conclude(); !outcome) return fail(outcome.message);
 
   // 5. Read the result.
-  const Eigen::MatrixXd& K = bridge->policy().policy.K;
-  std::printf("K = [%.2f, %.2f], cost a step at most %.2g\n", K(0, 0), K(0, 1), bridge->policy().cost);
-  std::printf("the data cover angles from %.3f to %.3f\n", bridge->covered().lower[0],
-              bridge->covered().upper[0]);
+  std::puts(regulator.policy().reason.c_str());
+  std::printf("the data cover angles from %.3f to %.3f\n", regulator.covered().lower[0],
+              regulator.covered().upper[0]);
 }

@@ -1,4 +1,5 @@
 #include "identify/job.hpp"
+#include "probedyn/io/controller_report.hpp"
 #include "probedyn/io/model_json.hpp"
 
 namespace examples {
@@ -67,31 +68,6 @@ Json state_space_summary(const StateSpaceFit& fit, double sample_time) {
   return json;
 }
 
-Json controller_summary(const Identification& result, double sample_time) {
-  const CheckedController& controller = *result.controller;
-  const FeedbackLaw& law = controller.law;
-  Json json = {{"guarantee", name_of(controller.guarantee)},
-               {"offset_free_states", controller.held},
-               {"order", law.order()},
-               {"operating_point", {{"x", list(law.point.x)}, {"u", list(law.point.u)}}}};
-  if (const auto& found = controller.margins) {
-    json["bandwidth"] = found->bandwidth / sample_time;
-    json["margins"] = {{"sensitivity_peak", found->sensitivity_peak},
-                       {"complementary_peak", found->complementary_peak},
-                       {"gain", {found->least_gain(), found->most_gain()}},
-                       {"phase", found->phase()},
-                       {"nominal_peak", found->nominal_peak},
-                       {"misfit_peak", found->misfit_peak},
-                       {"timing_peak", found->timing_peak},
-                       {"uncertainty", found->uncertainty}};
-    const auto& low = result.plants->low;
-    const auto& high = result.plants->high;
-    json["state_range"] = {list(low.head(law.outputs())), list(high.head(law.outputs()))};
-    json["input_range"] = {list(low.tail(law.inputs())), list(high.tail(law.inputs()))};
-  }
-  return json;
-}
-
 void add_screening(Json& json, const Request& request, const Log& log, const Identification& result) {
   constexpr std::size_t most_listed = 1000;
   std::vector<std::string> notes = log.notes();
@@ -137,7 +113,7 @@ void add_findings(Json& json, const Request& request, const Log& log, const Find
   }
   const double sample_time = log.sample_time() > 0 ? log.sample_time() : 1;
   if (result.state_space) json["state_space"] = state_space_summary(*result.state_space, sample_time);
-  if (result.controller) json["controller"] = controller_summary(result, sample_time);
+  if (result.controller) json["controller"] = controller_to_json(*result.controller, sample_time);
   add_errors(json, findings.assessment);
   if (findings.lagged.errors) add_errors(json["lagged"], findings.lagged);
 }

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "identify/job.hpp"
+#include "probedyn/io/controller_report.hpp"
 
 namespace examples {
 namespace {
@@ -164,27 +165,8 @@ void print_linear(const Request& request, const Log& log, const Findings& findin
 }  // namespace
 
 std::string describe_controller(const Request& request, const Log& log, const Identification& result) {
-  using detail::brief;
-  const CheckedController& controller = *result.controller;
-  std::string text = controller.guarantee == Guarantee::proved
-                         ? "Guarantee: proved. This lagged gain stabilises every plant in the " +
-                               brief(100 * (1 - request.options.confidence.delta), 10) + "% credible set."
-                         : "Guarantee: tested on the models that the data allow, and not proved. It is an "
-                           "observer with integral action, and leaves no offset in " +
-                               detail::counted(controller.held, "state") + ".";
-  if (!controller.margins) return text;
-  const Margins& found = *controller.margins;
-  text += " Bandwidth " + brief(found.bandwidth / time_step(log)) + " radians per " + time_unit(log) +
-          ". Worst peaks: sensitivity " + brief(found.sensitivity_peak) + ", complementary " +
-          brief(found.complementary_peak) + ", and " + brief(found.timing_peak) +
-          " with a sample's error in timing. So the inputs may act " + brief(found.least_gain(), 2) + " to " +
-          brief(found.most_gain()) + " times as strongly, or lag by " + brief(found.phase(), 2) +
-          " degrees. It holds for";
-  for (Index k = 0; k < result.plants->low.size(); ++k) {
-    text += (k > 0 ? ", " : " ") + request.options.names.of(k, log.states()) + " from " +
-            brief(result.plants->low(k)) + " to " + brief(result.plants->high(k));
-  }
-  return text + ", as in the data.";
+  return describe(*result.controller,
+                  {time_step(log), time_unit(log), request.options.confidence.delta, request.options.names});
 }
 
 void print_summary(const Request& request, const Log& log, const Findings& findings) {

@@ -2,63 +2,55 @@
 
 #include <filesystem>
 
-#include "probedyn/loops/task_loop.hpp"
+#include "probedyn/loops/checked_task.hpp"
 #include "rig/models.hpp"
-#include "support/errors.hpp"
+#include "rig/regulating.hpp"
 
 namespace examples::rig {
 
-/// `rig control`: the library's task loop.
+/// `rig control`: the library's task loop, with its hand-over to the regulator.
 template <RigModel M>
 class Controlling {
  public:
+  static constexpr const char* name = "control";
+  probedyn::CheckedTask<M> loop;
+
   explicit Controlling(const Settings& s)
-      : settings_(&s),
-        loop_(blank_model<M>(s), {.dt = s.dt,
-                                  .inputs = s.input_limits(),
-                                  .target = s.target,
-                                  .limits = s.state_box,
-                                  .sensors = {.delay = s.delay},
-                                  .tolerance = s.tolerance,
-                                  .seed = s.seed}) {
-    if (!loop_.check()) throw BadInput(loop_.check().message);
-  }
+      : loop(blank_model<M>(s), {.dt = s.dt,
+                                 .inputs = s.input_limits(),
+                                 .target = s.target,
+                                 .limits = s.state_box,
+                                 .sensors = {.delay = s.delay},
+                                 .tolerance = s.tolerance,
+                                 .seed = s.seed}),
+        settings_(&s) {}
 
-  VectorXd decide(const Samples&, const VectorXd& x, const Patience&) {
-    VectorXd u;
-    static_cast<void>(loop_.propose(x, u));  // u is safe whatever the status
-    return u;
-  }
+  static bool holds_plant() { return true; }
+  void plan(std::int64_t, const Patience& patience) { poll(planner_, loop, patience); }
 
-  void learn(const Samples&, const VectorXd& x, const VectorXd& applied, const VectorXd& next) {
-    static_cast<void>(
-        loop_.observe(x, applied, next));  // the estimate coasts over a reading that is left out
-  }
-
-  void interrupt() { static_cast<void>(loop_.resume_from(to_vector(settings_->safe_input))); }
-
-  Findings conclude(const Samples&, const std::filesystem::path& folder, bool) {
-    Findings found{{{"reached", loop_.reached()}, {"reached_at", nullptr}, {"attempts", loop_.attempts()}},
+  Findings conclude(const std::filesystem::path& folder, Finish finish) {
+    const auto& task = loop.task();
+    Findings found{{{"reached", task.reached()}, {"reached_at", nullptr}, {"attempts", task.attempts()}},
                    "The target is not held.\n",
-                   loop_.reached()};
-    if (const auto step = loop_.reached_at()) {
+                   task.reached()};
+    if (const auto step = task.reached_at()) {
       found.json["reached_at"] = *step;
       found.summary = "The target is held from " +
                       probedyn::detail::brief(settings_->dt * static_cast<double>(*step)) + " s on.\n";
     }
-    found.json["verdict"] = "unchecked";
-    report_model(loop_.model(), *settings_, loop_.learner().samples(), folder, found);
-    report_sensors(loop_.learner(), found);
-    report_skill(!loop_.learner().unskilled(), found);
+    report_assurance(loop.assurance(), *settings_, folder, finish, found);
+    report_model(task.model(), task.learner().discretisation(), *settings_, task.learner().samples(), folder,
+                 found);
+    report_sensors(task.learner(), found);
+    report_skill(!task.learner().unskilled(), found);
     return found;
   }
 
-  static constexpr const char* mode = "control";
-  void serialise(probedyn::Archive auto& archive) { archive(loop_); }
+  void serialise(probedyn::Archive auto& archive) { archive(loop); }
 
  private:
   const Settings* settings_;
-  probedyn::TaskLoop<M> loop_;
+  probedyn::BackgroundPlanner<probedyn::CheckedTask<M>> planner_;
 };
 
 }  // namespace examples::rig

@@ -13,51 +13,43 @@ namespace examples::rig {
 /// `rig explore`: the library's explorer, with the state limits as its region.
 template <RigModel M>
 class Exploring {
+  static constexpr bool from_readings = std::same_as<M, Mechanism>;
+  using Learner = std::conditional_t<from_readings, probedyn::SensorLearner<M>, probedyn::GaussNewton<M>>;
+
  public:
-  explicit Exploring(const Settings& settings) : settings_(&settings), explorer_(build(settings)) {
-    if (!explorer_.check()) throw BadInput(explorer_.check().message);
-  }
+  static constexpr const char* name = "explore";
+  probedyn::Explorer<Learner, Policy<M>> loop;
 
-  VectorXd decide(const Samples&, const VectorXd& x, const Patience&) {
-    VectorXd u;
-    static_cast<void>(explorer_.propose(x, u));  // u is safe whatever the status
-    return u;
-  }
+  explicit Exploring(const Settings& settings) : loop(build(settings)), settings_(&settings) {}
 
-  /// A sample that is left out shows in the count of those learned.
-  void learn(const Samples&, const VectorXd& x, const VectorXd& applied, const VectorXd& next) {
-    static_cast<void>(explorer_.observe(x, applied, next));
-  }
+  static bool holds_plant() { return false; }
+  static void plan(std::int64_t, const Patience&) {}
 
-  void interrupt() { static_cast<void>(explorer_.resume_from(to_vector(settings_->safe_input))); }
-
-  Findings conclude(const Samples&, const std::filesystem::path& folder, bool) {
-    if constexpr (from_readings) explorer_.settle();
+  Findings conclude(const std::filesystem::path& folder, Finish) {
+    if constexpr (from_readings) loop.settle();
     Findings found{{{"policy", settings_->policy}}, ""};
-    report_model(explorer_.model(), *settings_, explorer_.samples(), folder, found);
+    probedyn::Discretisation steps{.dt = settings_->dt};
+    if constexpr (from_readings) steps = loop.learner().discretisation();
+    report_model(loop.model(), steps, *settings_, loop.samples(), folder, found);
     if constexpr (from_readings) {
-      report_sensors(explorer_.learner(), found);
+      report_sensors(loop.learner(), found);
     } else {
-      const VectorXd error = settings_->dt * explorer_.observer().recent_error().cwiseSqrt();
-      const VectorXd change = settings_->dt * explorer_.observer().recent_change().cwiseSqrt();
+      const VectorXd error = settings_->dt * loop.observer().recent_error().cwiseSqrt();
+      const VectorXd change = settings_->dt * loop.observer().recent_change().cwiseSqrt();
       found.json.update({{"centre", std::vector<double>(settings_->states)},
                          {"one_step_rmse", to_list(error)},
                          {"no_change_rmse", to_list(change)}});
       found.summary +=
           "Recent one-step error:   " + brief(error) + "\nIf no change is assumed: " + brief(change) + "\n";
     }
-    report_skill(!explorer_.observer().unskilled(), found);
+    report_skill(!loop.observer().unskilled(), found);
     return found;
   }
 
-  static constexpr const char* mode = "explore";
-  void serialise(probedyn::Archive auto& archive) { archive(explorer_); }
+  void serialise(probedyn::Archive auto& archive) { archive(loop); }
 
  private:
-  static constexpr bool from_readings = std::same_as<M, Mechanism>;
   static constexpr double signal_period = 50;  // samples, for the policies that need a natural period
-
-  using Learner = std::conditional_t<from_readings, probedyn::SensorLearner<M>, probedyn::GaussNewton<M>>;
 
   static probedyn::Explorer<Learner, Policy<M>> build(const Settings& s) {
     const M model = blank_model<M>(s);
@@ -78,7 +70,6 @@ class Exploring {
   }
 
   const Settings* settings_;
-  probedyn::Explorer<Learner, Policy<M>> explorer_;
 };
 
 }  // namespace examples::rig

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <fstream>
 
+#include "probedyn/learn/samples.hpp"
 #include "rig/loop.hpp"
 #include "support/plot.hpp"
 
@@ -46,7 +47,8 @@ fs::path claim_folder(const Request& request) {
     }
     return folder;
   }
-  for (const char* name : {log_name, checkpoint_name, network_name, mechanism_name, report_name}) {
+  for (const char* name : {log_name, checkpoint_name, network_name, mechanism_name, controller_name,
+                           report_name, "dynamics.json", "dynamics.c", "dynamics.h"}) {
     if (!fs::exists(folder / name) || holds_empty_run(folder)) continue;
     throw BadInput((folder / name).string() +
                    " exists; add --resume to go on with that run, or give another --out");
@@ -60,20 +62,24 @@ void abandon_folder(const Request& request, const fs::path& folder) {
   if (request.common.out.empty()) fs::remove(folder, ignored);
 }
 
-void plot_signals(const fs::path& folder, const Settings& settings, const Samples& samples) {
-  constexpr Index most_points = 4000;
+void plot_signals(const fs::path& folder, const Settings& settings, LogFile& log, std::int64_t rows) {
+  constexpr std::int64_t most_points = 4000;
   const Index channels = settings.states + settings.inputs;
   Figure figure{.name = "signals", .columns = channels > 4 ? 2 : 1};
   for (Index i = 0; i < channels; ++i) {
-    Series series;
-    for (Index k = 0; k < samples.size(); k += 1 + samples.size() / most_points) {
-      series.x.push_back(static_cast<double>(k) * settings.dt);
-      series.y.push_back(samples[k](i));
-    }
     figure.panels.push_back({.x_label = "time (s)",
                              .y_label = probedyn::ChannelNames().of(i, settings.states),
-                             .series = {series}});
+                             .series = {Series()}});
   }
+  std::int64_t seen = 0;
+  log.read([&](const Row& row) {
+    if (seen++ % (1 + rows / most_points) != 0) return;
+    for (Index i = 0; i < channels; ++i) {
+      Series& series = figure.panels[i].series.front();
+      series.x.push_back(static_cast<double>(row.tick) * settings.dt);
+      series.y.push_back(i < settings.states ? row.x(i) : row.u(i - settings.states));
+    }
+  });
   draw(folder, {figure});
 }
 

@@ -61,7 +61,9 @@ Link::Link(const LinkOptions& options, const Settings& settings)
       " for a device, which is sent nine digits and no exponent; have the plant take other units";
   if (std::ranges::any_of(settings.safe_input, is_lost))
     throw BadInput("--safe-input is too small or too large" + advice);
-  if (settings.input_reach() < plain_precision) throw BadInput("--max-input is too small" + advice);
+  const double reach =
+      probedyn::InputSet<double>(settings.input_limits(), settings.inputs).reach().minCoeff();
+  if (reach < plain_precision) throw BadInput("--max-input is too small" + advice);
   const auto shortest_state = static_cast<std::size_t>(2 * settings.states);
   if (const std::string why = why_too_slow(shortest_state); !why.empty()) throw BadInput(why);
 }
@@ -187,9 +189,21 @@ std::string Link::first_line_of_device() {
                                      (cable ? "; is --baud right?" : "")};
 }
 
+namespace {
+
+/// A state line's numbers, and the mark that may follow them.
+std::pair<std::optional<VectorXd>, Mark> read_state_line(std::string_view line) {
+  line = probedyn::detail::trimmed(line, blanks);
+  const std::size_t last_word = line.find_last_of(blanks) + 1;
+  const std::optional<Mark> mark = mark_named(line.substr(last_word));
+  return {read_numbers(mark ? line.substr(0, last_word) : line, blanks), mark.value_or(Mark::clean)};
+}
+
+}  // namespace
+
 /// Why a line is no state line; empty if it is one.
 std::string Link::fault_in(const std::string& line) const {
-  const std::optional<VectorXd> values = read_numbers(line, blanks);
+  const std::optional<VectorXd> values = read_state_line(line).first;
   if (!values) return "is not numbers separated by spaces";
   const Index both = settings_->states + settings_->inputs;
   if (values->size() != settings_->states && values->size() != both) {
@@ -214,9 +228,11 @@ Reading Link::receive() {
     throw Ending{"plant_nonsense",
                  "the plant's line " + std::to_string(lines_) + ", " + in_ascii(line) + ", " + fault};
   }
-  const VectorXd values = read_numbers(line, blanks).value_or(VectorXd());
+  const auto [numbers, mark] = read_state_line(line);
+  const VectorXd values = numbers.value_or(VectorXd());
   const bool reports_input = values.size() > settings_->states;
-  return {values.head(settings_->states), reports_input ? values.tail(settings_->inputs).eval() : in_force_};
+  return {values.head(settings_->states), reports_input ? values.tail(settings_->inputs).eval() : in_force_,
+          mark};
 }
 
 /// No reply queues behind another, so that the safe input never has more than one line before it. False if

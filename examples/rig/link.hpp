@@ -29,6 +29,7 @@ struct LinkOptions {
 struct Reading {
   VectorXd x;
   VectorXd applied;  ///< the input since the reading before; NaN if it cannot be known
+  Mark mark = Mark::clean;
 };
 
 struct Timing {

@@ -15,6 +15,8 @@
 
 namespace examples::rig {
 
+constexpr const char* comment_start = "# ";
+
 LogFile::LogFile(std::filesystem::path path, const Settings& settings)
     : path_(std::move(path)),
       settings_(&settings),
@@ -48,14 +50,26 @@ void LogFile::read(const std::function<void(const Row&)>& visit) {
     throw BadInput(path_.string() + " does not start with the header " + header());
   }
   end_ = std::ssize(line) + 1;
+  std::string comment;  // above this row
   // A last line with no line end was cut short by a kill.
   for (std::int64_t number = 2; std::getline(file, line) && !file.eof(); ++number) {
+    if (line.starts_with(comment_start) && comment.empty()) {
+      comment = line + '\n';
+      continue;
+    }
     const VectorXd values = read_numbers(line, ",").value_or(VectorXd());
-    if (values.size() != 1 + n + m || !values.head(1 + n).allFinite()) {
+    const std::string_view note = probedyn::detail::trimmed(comment, "# \n");
+    const std::string_view word = note.substr(0, note.find(' '));
+    const std::optional<Mark> mark = mark_named(word);
+    const VectorXd noted = read_numbers(note.substr(word.size()), " ").value_or(VectorXd());
+    if (values.size() != 1 + n + m || !values.head(1 + n).allFinite() || !mark ||
+        noted.size() != (mark == Mark::saturated ? m : 0)) {
       throw BadInput(path_.string() + ", line " + std::to_string(number) + ": the row is damaged");
     }
-    last_row_ = std::exchange(end_, end_ + std::ssize(line) + 1);
-    visit({std::llround(values(0) / settings_->dt), values.segment(1, n), values.tail(m)});
+    last_row_ = std::exchange(end_, end_ + std::ssize(comment) + std::ssize(line) + 1);
+    visit({std::llround(values(0) / settings_->dt), values.segment(1, n),
+           noted.size() > 0 ? noted : VectorXd(values.tail(m)), *mark});
+    comment.clear();
   }
 }
 
@@ -63,7 +77,14 @@ void LogFile::append(const Row& row) {
   std::array<char, 32> time{};
   const double t = static_cast<double>(row.tick) * settings_->dt;
   std::to_chars(time.data(), &time.back(), t, std::chars_format::general, 14);
-  write_line(time.data() + (',' + write_numbers(row.x, ',') + ',' + write_numbers(row.u, ',')));
+  const bool saturated = row.mark == Mark::saturated;
+  std::string text;
+  if (row.mark != Mark::clean) {
+    text = comment_start + std::string(mark_words[static_cast<std::size_t>(row.mark)]) +
+           (saturated ? ' ' + write_numbers(row.u, ' ') : "") + '\n';
+  }
+  const VectorXd u = saturated ? VectorXd::Constant(row.u.size(), std::nan("")) : row.u;
+  write_line(text + time.data() + ',' + write_numbers(row.x, ',') + ',' + write_numbers(u, ','));
 }
 
 void LogFile::write_line(const std::string& line) {

@@ -13,10 +13,12 @@ namespace examples::rig {
 struct Row {
   std::int64_t tick = 0;  ///< the time over dt; it jumps at a seam
   VectorXd x, u;
+  Mark mark = Mark::clean;  ///< of x
 };
 
 /// The CSV log, t,x1,...,u1,..., locked against other runs. Each row is one write to the system, so a row
-/// survives the program being killed.
+/// survives the program being killed. A mark is a comment above its row. A saturated row's inputs stand there
+/// too, and are NaN in the row, so that no reader learns from it.
 class LogFile {
  public:
   /// Creates the file if need be. Throws BadInput if another run has it.

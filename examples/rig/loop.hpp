@@ -3,12 +3,14 @@
 #include <concepts>
 #include <filesystem>
 #include <functional>
-#include <future>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 
 #include "probedyn/learn/detail/wording.hpp"
-#include "rig/samples.hpp"
+#include "probedyn/loops/background_planner.hpp"
+#include "probedyn/loops/loop.hpp"
+#include "rig/settings.hpp"
 
 namespace examples::rig {
 
@@ -16,31 +18,41 @@ inline constexpr const char* log_name = "log.csv";
 inline constexpr const char* checkpoint_name = "checkpoint.bin";
 inline constexpr const char* network_name = "network.bin";
 inline constexpr const char* mechanism_name = "mechanism.bin";
+inline constexpr const char* controller_name = "controller.h";
 inline constexpr const char* report_name = "report.json";
 
 /// Asked while slow work on another thread is unfinished. True means that the plant can wait a little longer.
 using Patience = std::function<bool()>;
 
-/// What a loop has to say at the end of a run.
+/// What a mode has to say at the end of a run.
 struct Findings {
   nlohmann::ordered_json json;
   std::string summary;
   bool answered = true;  ///< false if it did not find what its mode is for
 };
 
-/// What a run drives. `samples` holds everything before x in decide(), and x too in learn(), whose
-/// input is NaN if it is not known. interrupt() says
-/// that the next state does not follow from the last. conclude() may change the loop, so it is called on a
-/// copy.
-template <class L>
-concept Loop = std::copyable<L> && std::constructible_from<L, const Settings&> &&
-               requires(L& loop, const Samples& samples, const VectorXd& x, const Patience& patience) {
-                 { loop.decide(samples, x, patience) } -> std::same_as<VectorXd>;
-                 loop.learn(samples, x, x, x);
-                 loop.interrupt();
-                 { L::mode } -> std::convertible_to<std::string>;
-                 { loop.conclude(samples, std::filesystem::path(), true) } -> std::same_as<Findings>;
+/// How a run ended, as far as its findings depend on that.
+enum class Finish { completed, stopped, runaway };
+
+/// One of rig's modes: a loop of the library, and its report. plan() comes before each step's input.
+/// conclude() may change the loop, so it is called on a copy.
+template <class M>
+concept Mode = std::copyable<M> && std::constructible_from<M, const Settings&> &&
+               probedyn::Loop<decltype(M::loop)> && requires(M& mode, const Patience& patience) {
+                 mode.plan(std::int64_t{}, patience);
+                 { mode.holds_plant() } -> std::same_as<bool>;
+                 { M::name } -> std::convertible_to<std::string>;
+                 { mode.conclude(std::filesystem::path(), Finish::completed) } -> std::same_as<Findings>;
                };
+
+/// Polls for as long as the plant can wait.
+template <probedyn::PlanningLoop L>
+std::optional<probedyn::Outcome> poll(probedyn::BackgroundPlanner<L>& planner, L& loop,
+                                      const Patience& patience) {
+  std::optional<probedyn::Outcome> outcome = planner.poll(loop);
+  while (planner.busy() && patience()) outcome = planner.poll(loop, std::chrono::milliseconds(1));
+  return outcome;
+}
 
 inline std::string brief(const VectorXd& values) {
   std::string text;

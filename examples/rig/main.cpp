@@ -13,11 +13,14 @@
 namespace examples::rig {
 namespace {
 
-template <Loop L>
-Exit report(const Request& request, const std::filesystem::path& folder, const Session<L>& session,
+template <Mode M>
+Exit report(const Request& request, const std::filesystem::path& folder, Session<M>& session,
             const Ending& ending, const Timing& timing) {
-  const Run<L>& run = session.run();
-  const Findings findings = L(run.loop).conclude(session.samples(), folder, ending.exit == Exit::done);
+  const Run<M>& run = session.run();
+  const Finish finish = ending.status == "runaway"                ? Finish::runaway
+                        : run.steps + 1 >= request.settings.steps ? Finish::completed
+                                                                  : Finish::stopped;
+  const Findings findings = M(run.mode).conclude(folder, finish);
   Json json = {{"mode", request.mode},
                {"status", ending.status},
                {"reason", ending.reason},
@@ -42,15 +45,17 @@ Exit report(const Request& request, const std::filesystem::path& folder, const S
               << findings.summary << "Log: " << (folder / log_name).string() << '\n';
   }
   if (!saved) throw std::runtime_error(saved.message);
-  if (!request.common.out.empty() && run.steps > 1) plot_signals(folder, request.settings, session.samples());
+  if (!request.common.out.empty() && run.steps > 1)
+    plot_signals(folder, request.settings, session.log(), run.rows);
   return ending.exit == Exit::done && !findings.answered ? Exit::no_answer : ending.exit;
 }
 
-template <Loop L>
+template <Mode M>
 Exit run_loop(const Request& request) {
-  static_cast<void>(L(request.settings));  // refuses bad settings before a folder is made
+  // Bad settings are refused before a folder is made.
+  if (const probedyn::Outcome valid = M(request.settings).loop.check(); !valid) throw BadInput(valid.message);
   const std::filesystem::path folder = claim_folder(request);
-  Session<L> session(request.settings, folder, request.save_interval);
+  Session<M> session(request.settings, folder, request.save_interval);
   request.resume ? session.resume() : session.start();
   catch_stop_signals();
   std::optional<Link> link;
@@ -61,7 +66,9 @@ Exit run_loop(const Request& request) {
     throw;
   }
   const Ending ending = session.drive(*link);
-  if (ending.exit != Exit::done) {
+  if (ending.status == "limits_broken") {
+    std::cerr << "rig: " << ending.reason << ".\n";
+  } else if (ending.exit != Exit::done) {
     std::cerr << "rig: " << ending.reason << ". The safe input "
               << (link->left_safe() ? "was" : "could not be") << " written, and " << session.run().steps
               << " steps are saved. To go on, add --resume --out " << folder << '\n';

@@ -5,6 +5,7 @@
 
 #include "probedyn/estimate/sensor_learner.hpp"
 #include "probedyn/io/checkpoint.hpp"
+#include "probedyn/io/export_dynamics.hpp"
 #include "probedyn/models/mechanism.hpp"
 #include "rig/loop.hpp"
 
@@ -27,14 +28,19 @@ M blank_model(const Settings& s) {
   }
 }
 
-/// Saves the model, and reports where.
+/// Saves and exports the model, and reports where.
 template <RigModel M>
-void report_model(const M& model, const Settings& settings, std::int64_t samples,
-                  const std::filesystem::path& folder, Findings& found) {
+void report_model(const M& model, const probedyn::Discretisation& steps, const Settings& settings,
+                  std::int64_t samples, const std::filesystem::path& folder, Findings& found) {
   const std::string kind = std::same_as<M, Network> ? "network" : "mechanism";
   const std::string file = (folder / (std::same_as<M, Network> ? network_name : mechanism_name)).string();
   if (const auto saved = probedyn::save(file, model); !saved) throw std::runtime_error(saved.message);
-  found.json.update({{"samples_learned", samples}, {kind, file}, {"hidden", settings.hidden}});
+  if (const auto written = export_dynamics(folder, model, steps); !written)
+    throw std::runtime_error(written.message);
+  found.json.update({{"samples_learned", samples},
+                     {kind, file},
+                     {"dynamics", (folder / "dynamics.json").string()},
+                     {"hidden", settings.hidden}});
   found.summary += "The " + kind + " learned from " + std::to_string(samples) + " samples: " + file + "\n";
 }
 

@@ -62,29 +62,31 @@ void add_loop_options(CLI::App& app, Settings& settings) {
        {app.add_option("--hidden", settings.hidden,
                        "Width of each layer [from the sizes; none for --positions]")
             ->check(CLI::Range(1, 128)),
-        app.add_option("--angles", settings.angles, "States in radians that wrap around, counted from 1"),
         app.add_option("--actuated", settings.actuated,
                        "The joint that each input drives, counted from 1 [1,2,...]")
             ->needs("--positions"),
         app.add_option("--delay", settings.delay, "Samples before an input acts [from the data]")}) {
     option->group("explore and control");
   }
+  app.add_option("--angles", settings.angles, "States in radians that wrap around, counted from 1");
   app.add_option("--target", settings.target, "Value to bring each state or position to")->group("control");
   app.add_option("--tolerance", settings.tolerance, "How near to it counts as there [from the data]")
       ->group("control");
   for (CLI::Option* option :
        {app.add_option("--strategy", settings.strategy, "rrl plans a dither, nom has none [rrl]")
             ->check(CLI::IsMember({"rrl", "nom"})),
-        app.add_option("--q", settings.q,
-                       "Weight of each state's square [ones, adjusted to units and limits]"),
-        app.add_option("--r", settings.r, "Weight of each input's square [ones]"),
-        app.add_option("--setpoint", settings.set_point, "Value to hold each state at [zeros]"),
+        app.add_option("--q", settings.q, "Weight of each state's square [tuned]"),
+        app.add_option("--r", settings.r, "Weight of each input's square [tuned]"),
+        app.add_flag("--plain-gain", settings.plain_gain,
+                     "Run the certified K, which leaves an offset under a load"),
+        app.add_option("--setpoint", settings.set_point, "Value to hold each state at, or free [zeros]")
+            ->transform([](const std::string& word) { return word == "free" ? "nan" : word; }),
         app.add_option("--lags", settings.lags, "Samples of each signal in the model [from the data]")
             ->check(CLI::Range(1, 32)),
         app.add_option("--delta", settings.delta, "Probability that an epoch's set misses the plant [0.05]"),
         app.add_option("--initial", settings.initial, "Samples before the first design [from the sizes]")
             ->check(samples),
-        app.add_option("--epoch", settings.epoch, "Samples between designs [a tenth of --steps]")
+        app.add_option("--epoch", settings.epoch, "Samples between designs [half of those so far]")
             ->check(samples)}) {
     option->group("regulate");
   }
@@ -126,7 +128,9 @@ void check_numbers(const Request& request, bool bounded) {
   require_list("--safe-input", s.safe_input, s.inputs, -huge, huge, "finite");
   require_list("--q", s.q, s.states, 0, huge, "zero or positive");
   require_list("--r", s.r, s.inputs, tiny, huge, "positive");
-  require_list("--setpoint", s.set_point, s.states, -huge, huge, "finite");
+  std::vector<double> held = s.set_point;
+  std::ranges::replace_if(held, [](double value) { return std::isnan(value); }, 0);
+  require_list("--setpoint", held, s.states, -huge, huge, "finite, or free");
   require((s.states + s.inputs) * std::max<Index>(s.lags, 1) <= probedyn::max_states_and_inputs,
           "--states plus --inputs, times any --lags, is limited to 64");
   require(s.hidden.size() <= 4, "--hidden is limited to 4 layers");

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <future>
 #include <optional>
-#include <string_view>
 
 #include "probedyn/io/checkpoint.hpp"
+#include "probedyn/learn/surprise.hpp"
 #include "rig/link.hpp"
 #include "rig/run.hpp"
 
@@ -16,7 +16,7 @@ namespace examples::rig {
 ///
 /// The log is never behind the checkpoint. Resuming loads the checkpoint and then plays the later rows
 /// through the loop, so a kill loses no sample that was logged.
-template <Loop L>
+template <Mode M>
 class Session {
  public:
   /// `save_interval` is in seconds.
@@ -25,17 +25,10 @@ class Session {
         checkpoint_(folder / checkpoint_name),
         save_interval_(save_interval),
         log_(folder / log_name, settings),
-        samples_(settings.states, settings.inputs),
         run_{&settings} {}
 
-  const Run<L>& run() const { return run_; }
-
-  /// All that the log holds, once drive() has returned.
-  Samples samples() const {
-    Samples all = samples_;
-    if (run_.now.x.size() > 0) all.add(run_.now.x, to_vector(settings_->safe_input));
-    return all;
-  }
+  const Run<M>& run() const { return run_; }
+  LogFile& log() { return log_; }
 
   void start() {
     log_.start();
@@ -49,20 +42,14 @@ class Session {
     const std::int64_t saved_rows = run_.rows;
     std::int64_t rows = 0;
     const auto take = [&](const Row& row) {
-      const bool follows = rows == 0 || row.tick == logged_.tick + 1;
-      if (rows > saved_rows) {
-        replay(row, follows);
-      } else if (rows > 0) {
-        samples_.add(logged_.x, logged_.u);
-        if (!follows) samples_.add_seam();
-      }
+      if (rows > saved_rows) replay(row);
       if (rows++ == 0 && run_.now.x.size() == 0) run_.now.x = row.x;
       logged_ = row;
     };
     log_.read(take);
     // A kill can fall between removing the last row and writing it anew. The checkpoint holds that row too.
     if (rows == saved_rows && run_.now.x.size() > 0) {
-      const Row last{run_.now.tick, run_.now.x, to_vector(settings_->safe_input)};
+      const Row last = latest_row(to_vector(settings_->safe_input));
       take(last);
       log_.append(last);
     }
@@ -71,6 +58,7 @@ class Session {
     if (rows > 0 && (logged_.x != run_.now.x || logged_.tick != run_.now.tick)) {
       throw BadInput("--resume: the log and the checkpoint are of different runs");
     }
+    if (std::exchange(run_.migrating, false)) run_.mode.plan(run_.steps, [] { return true; });
   }
 
   /// Runs until the steps are done or something stops it. Then it releases the plant and saves.
@@ -83,10 +71,11 @@ class Session {
       const bool all_sent = run_.steps + 1 == settings_->steps && sent_.size() > 0;
       if (early.status != "plant_exited" || !all_sent) ending = early;
     }
+    if (ending.exit == Exit::done && run_.broke_limits)
+      ending = {"limits_broken", "all steps are done, but the state passed its limits"};
     const std::string exit = link.release();
     if (ending.status == "plant_exited" && !exit.empty()) ending.reason = "the plant " + exit;
-    if (connected_)
-      log_.append({run_.now.tick, run_.now.x, sent_.size() > 0 ? sent_ : to_vector(settings_->safe_input)});
+    if (connected_) log_.append(latest_row(sent_.size() > 0 ? sent_ : to_vector(settings_->safe_input)));
     if (saving_.valid()) saving_.get();
     save(run_);
     return ending;
@@ -94,13 +83,19 @@ class Session {
 
  private:
   static constexpr double runaway = 10;  // times a state limit, or times the first state if that was outside
-  /// Samples. The task loop coasts over a wild reading, and stopping for one would drop what it holds.
-  static constexpr int longest_glitch = std::string_view(L::mode) == "control" ? 2 : 0;
+  /// In samples. The loops coast over a wild reading, and stopping for one would drop what a controller
+  /// holds.
+  int longest_glitch() const {
+    return run_.mode.holds_plant() ? probedyn::Surprise<double>::longest_glitch : 0;
+  }
 
-  void replay(const Row& row, bool follows) {
-    if (!follows) return run_.restart(samples_, logged_.u, row.x);
-    run_.decide(samples_, [] { return true; });
-    run_.advance(samples_, logged_.u, row.x);
+  Row latest_row(const VectorXd& u) const { return {run_.now.tick, run_.now.x, u, run_.now.mark}; }
+
+  /// A regulator must not try its controllers on the inputs of an older release.
+  void replay(const Row& row) {
+    if (row.tick != logged_.tick + 1 && row.mark == Mark::clean) return run_.restart(row.x);
+    if (!run_.migrating || !probedyn::PlanningLoop<decltype(M::loop)>) run_.decide([] { return true; });
+    run_.advance(logged_.u, row.x, row.mark);
   }
 
   /// A plant that starts exactly where the log ends has only been paused, and the run goes on with no seam.
@@ -108,7 +103,7 @@ class Session {
     if (run_.now.x.size() > 0 && x == run_.now.x) {
       log_.reopen_last_row();
     } else {
-      run_.restart(samples_, logged_.u, x);
+      run_.restart(x);
     }
     connected_ = true;
   }
@@ -122,15 +117,15 @@ class Session {
     connect(link.receive().x);
     const double worst_usage = runaway * std::max(1.0, settings_->usage(run_.now.x));
     for (int beyond = 0; run_.steps < settings_->steps;) {
-      sent_ = link.send(run_.decide(samples_, patience));
-      std::optional<Run<L>> snapshot = save_due() ? std::optional(run_) : std::nullopt;
+      sent_ = link.send(run_.decide(patience));
+      std::optional<Run<M>> snapshot = save_due() ? std::optional(run_) : std::nullopt;
       const Reading reading = link.receive();
-      log_.append({run_.now.tick, run_.now.x, reading.applied});
+      log_.append(latest_row(reading.applied));
       if (snapshot) save_in_background(*std::move(snapshot));
       sent_.resize(0);
-      run_.advance(samples_, reading.applied, reading.x);
+      run_.advance(reading.applied, reading.x, reading.mark);
       beyond = settings_->usage(reading.x) > worst_usage ? beyond + 1 : 0;
-      if (beyond > longest_glitch) {
+      if (beyond > longest_glitch()) {
         throw Ending{"runaway", "the state ran away, to more than 10 times a state limit"};
       }
     }
@@ -144,7 +139,7 @@ class Session {
   }
 
   /// Progress is shown from the saving thread, since a terminal can block.
-  void save_in_background(Run<L> snapshot) {
+  void save_in_background(Run<M> snapshot) {
     last_save_ = Clock::now();
     saving_ = std::async(std::launch::async, [this, run = std::move(snapshot)] {
       save(run);
@@ -155,7 +150,7 @@ class Session {
     });
   }
 
-  void save(const Run<L>& run) const {
+  void save(const Run<M>& run) const {
     log_.sync();
     if (const auto saved = probedyn::save(checkpoint_, run); !saved) throw std::runtime_error(saved.message);
   }
@@ -164,8 +159,7 @@ class Session {
   std::filesystem::path checkpoint_;
   double save_interval_;
   LogFile log_;
-  Samples samples_;
-  Run<L> run_;
+  Run<M> run_;
   Row logged_;     // the last row that resuming read
   VectorXd sent_;  // the reply to the latest state, if it has gone out
   bool connected_ = false;

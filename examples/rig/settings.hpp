@@ -8,12 +8,14 @@
 
 #include "probedyn/core/coordinates.hpp"
 #include "probedyn/core/input_limits.hpp"
+#include "probedyn/learn/mark.hpp"
 
 namespace examples::rig {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 using probedyn::Index;
+using probedyn::Mark;
 
 inline VectorXd to_vector(const std::vector<double>& values) {
   return VectorXd::Map(values.data(), std::ssize(values));
@@ -44,6 +46,7 @@ struct Settings {
   std::string strategy = "rrl";
   std::vector<double> q, r, set_point;
   Index lags = 0;
+  bool plain_gain = false;
   double delta = 0.05;
   std::int64_t initial = 0;  ///< 0 chooses it from `steps`
   std::int64_t epoch = 0;    ///< likewise
@@ -51,10 +54,6 @@ struct Settings {
   probedyn::InputLimits input_limits() const {
     return {.max_norm = max_input, .box = input_box, .max_change = max_change, .safe = safe_input};
   }
-
-  /// How far the inputs, and each state, may go from the middle of their range.
-  double input_reach() const { return probedyn::InputSet<double>(input_limits(), inputs).reach().minCoeff(); }
-  VectorXd state_reach() const { return (to_vector(state_box.upper) - to_vector(state_box.lower)) / 2; }
 
   /// How far x has gone towards its nearest limit; 1 is on it. It counts from the middle between two limits.
   double usage(const VectorXd& x) const {
@@ -74,7 +73,7 @@ struct Settings {
                      strategy, q, r, set_point, lags, delta, initial, epoch);
       if (version >= 2) {
         archive.expect(mechanism, input_box.lower, input_box.upper, max_change, state_box.lower, actuated,
-                       delay, target, tolerance);
+                       delay, target, tolerance, plain_gain);
       } else {
         archive.require(!mechanism);
       }

@@ -28,6 +28,15 @@ inline std::optional<VectorXd> read_numbers(std::string_view line, std::string_v
   return to_vector(values);
 }
 
+/// A plant's words for what is wrong with a reading, in the order of Mark.
+inline constexpr std::array<std::string_view, 4> mark_words{"", "reset", "dropped", "saturated"};
+
+inline std::optional<Mark> mark_named(std::string_view word) {
+  const auto* found = std::ranges::find(mark_words, word);
+  return found == mark_words.end() ? std::nullopt
+                                   : std::optional(static_cast<Mark>(found - mark_words.begin()));
+}
+
 /// Arduino's parseFloat gathers the digits in 32 bits, and stops at an exponent.
 inline constexpr std::size_t most_plain_digits = 9;
 inline constexpr double largest_plain_number = 999'999'999;

@@ -1,8 +1,9 @@
 #include "swing_up/phases.hpp"
 
 #include "cases/policies.hpp"
-#include "probedyn/loops/bridge.hpp"
+#include "probedyn/control/equilibrium.hpp"
 #include "probedyn/loops/explorer.hpp"
+#include "probedyn/loops/regulator.hpp"
 
 namespace swing_up {
 namespace {
@@ -14,6 +15,7 @@ using Plant = probedyn::Simulator<examples::Case>;
 
 constexpr double upright_band = 0.2;  // rad
 constexpr int longest_hold = 2000;    // steps
+constexpr int checked_steps = 400;    // under a checked gain
 
 /// The task's noise is not exploration's, and is the same for every model.
 Plant task_plant(const SwingUp& problem, std::uint64_t seed) { return Plant(problem.plant, ~seed); }
@@ -53,36 +55,51 @@ void swing(const SwingUp& problem, const M& model, std::uint64_t seed, Plant& pl
   run.success = steps_upright >= 50;
 }
 
-probedyn::BridgeOptions bridge_options(const SwingUp& problem, std::uint64_t seed) {
-  const Eigen::Index n = problem.upright.size();
+/// The states are exact, so the regulator is asked for the plain gain of one lag.
+probedyn::RegulatorOptions hold_options(const SwingUp& problem, const Eigen::VectorXd& top,
+                                        std::uint64_t seed) {
+  const Eigen::Index n = top.size();
   std::vector<double> radius(n, probedyn::unlimited);
   radius[problem.angle] = upright_band;
-  return {.weights = {problem.weights.head(n).asDiagonal(), problem.weights.tail(1)},
-          .inputs = {.max_norm = problem.plant.plant.gamma},
+  return {.inputs = {.max_norm = problem.plant.plant.gamma},
+          .set_point = {top.begin(), top.end()},
           .radius = radius,
+          .angles = {problem.angle},
+          .weights = {problem.weights.head(n).asDiagonal(), problem.weights.tail(1)},
+          .lags = 1,
+          .plain_gain = true,
+          .initial = 200,
+          .epoch = checked_steps / 2,
+          .nominal_from_readings = true,
           .seed = seed};
 }
 
 void hold(const SwingUp& problem, const Network& model, std::uint64_t seed, Plant& plant, Run& run) {
-  const auto equilibrium =
+  const auto top =
       probedyn::find_equilibrium(model, problem.plant.plant.dt, problem.upright, Eigen::VectorXd::Zero(1));
-  if (!equilibrium) return;
-  auto bridge = probedyn::Bridge::create(*equilibrium, bridge_options(problem, seed));
-  if (!bridge) return;
-  Eigen::VectorXd x, u, next;
-  for (int t = 0; t < longest_hold && !bridge->finished(); ++t) {
-    if (bridge->plan_due()) static_cast<void>(bridge->replan());  // on a failure the gain in use stays
+  if (!top) return;
+  const probedyn::RegulatorOptions options = hold_options(problem, top->x, seed);
+  const auto nominal = probedyn::lqr(top->A, top->B, options.weights);
+  if (!nominal) return;
+  probedyn::Regulator regulator(probedyn::Recording(top->x.size(), 1), options);
+  Eigen::VectorXd x, offset, u, next;
+  for (int t = 0, checked = 0; t < longest_hold && checked < checked_steps; ++t) {
+    if (regulator.plan_due()) static_cast<void>(regulator.replan());  // on a failure the gain in use stays
     x = plant.state();
-    if (bridge->propose(x, u) != Status::ok || plant.step(u, next) != Status::ok ||
-        bridge->observe(x, u) != Status::ok)
+    model.coordinates().wrap(offset = x - top->x);
+    if (regulator.propose(x, u, Eigen::VectorXd(top->u + nominal->K * offset)) != Status::ok ||
+        plant.step(u, next) != Status::ok)
       break;
-    run.trace.push_back({bridge->certified() ? Phase::hold : Phase::collect, x, u(0)});
+    static_cast<void>(regulator.observe(x, u, next));
+    const bool in_charge = regulator.policy_epoch() >= 0;
+    checked += in_charge ? 1 : 0;
+    run.trace.push_back({in_charge ? Phase::hold : Phase::collect, x, u(0)});
     if (std::abs(problem.tilt(plant.state())) <= upright_band) continue;
-    run.fell = bridge->certified();
+    run.fell = in_charge;
     break;
   }
-  run.certified = bridge->certified();
-  run.covered = bridge->covered();
+  run.certified = regulator.policy().verdict == probedyn::Verdict::certified;
+  run.covered = regulator.covered();
 }
 
 }  // namespace

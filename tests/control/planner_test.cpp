@@ -3,7 +3,7 @@
 #include "cases/swing_up.hpp"
 #include "probedyn/control/equilibrium.hpp"
 #include "probedyn/control/lqr.hpp"
-#include "support/allocations.hpp"
+#include "support/loop_contract.hpp"
 #include "support/pendulum.hpp"
 
 namespace planner_test {
@@ -34,6 +34,15 @@ struct LinearProblem {
         }};
   }
 };
+
+TEST_CASE("the planner keeps the loop contract") {
+  testing::check_loop_contract(2, [](const InputLimits& limits, bool sound) {
+    const auto cost = [](const VectorXd& x, const VectorXd& u) { return x.squaredNorm() + u.squaredNorm(); };
+    return Planner(testing::pendulum_network(),
+                   {.dt = sound ? 0.05 : -1, .horizon = 5, .inputs = limits, .cost = cost},
+                   {.starts = 1, .first_iterations = 2});
+  });
+}
 
 TEST_CASE("on a linear plant iLQR reproduces LQR") {
   Random random(GENERATE(1, 2, 3));

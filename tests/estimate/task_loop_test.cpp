@@ -1,10 +1,10 @@
 #include "probedyn/loops/task_loop.hpp"
 
 #include "probedyn/io/checkpoint.hpp"
+#include "probedyn/loops/checked_task.hpp"
 #include "probedyn/models/mechanism.hpp"
 #include "probedyn/plants/mechanisms.hpp"
-#include "support/allocations.hpp"
-#include "support/process.hpp"
+#include "support/loop_contract.hpp"
 #include "support/second_order.hpp"
 
 namespace task_loop_test {
@@ -25,6 +25,13 @@ Options raising() {
 }
 
 bool upright(const Plant& plant) { return std::abs(wrapped(plant.state(0) - pi)) < 0.05; }
+
+TEMPLATE_TEST_CASE("the task loops keep the loop contract", "", TaskLoop<MechanismModel<>>,
+                   CheckedTask<MechanismModel<>>) {
+  testing::check_loop_contract(1, [](const InputLimits& limits, bool sound) {
+    return TestType(joint, {.dt = 0.05, .inputs = limits, .target = {sound ? 0.1 : anywhere}});
+  });
+}
 
 TEST_CASE("a pendulum is raised and held whatever its motor's sign and delay, with no allocation") {
   const auto [gain, delay] = GENERATE(std::pair(3.0, 0), std::pair(-3.0, 3));

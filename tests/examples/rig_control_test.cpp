@@ -46,6 +46,9 @@ TEST_CASE("rig control balances a Furuta pendulum from its encoders") {
   CHECK(result.report["reached"] == true);
   CHECK(result.report["steps_outside_limits"] == 0);
   CHECK(result.report["delay"] == 1);
+  CHECK(result.report["verdict"] == "validated");
+  for (const char* file : {"controller.h", "dynamics.json", "dynamics.c", "dynamics.h"})
+    CHECK(std::filesystem::exists(scratch / (std::string("run/") + file)));
   const std::vector<VectorXd> rows = rows_of(read_file(scratch / "run/log.csv"));
   for (std::size_t k = result.report["reached_at"].get<std::size_t>() + 1; k < rows.size(); ++k)
     REQUIRE(tilt(rows[k](2)) < 0.175);

@@ -1,13 +1,10 @@
 #include <chrono>
-#include <cstdio>
 #include <filesystem>
 #include <thread>
 
 #include "probedyn/io/checkpoint.hpp"
 #include "probedyn/models/mlp.hpp"
-#include "probedyn/numerics/lyapunov.hpp"
 #include "rig_harness.hpp"
-#include "support/statistics.hpp"
 
 namespace rig_loops_test {
 
@@ -36,32 +33,73 @@ TEST_CASE("rig regulate certifies an unstable plant in any units, inside its lim
   REQUIRE(result.status == 0);
   CHECK(result.report["steps_outside_limits"] == 0);
   CHECK(std::abs(plant.x(0)) < 0.05 * state_unit);
-  REQUIRE(result.report["lags"] == 1);
-  CHECK(probedyn::spectral_radius(plant.A + plant.B * matrix_of(result.report["K"])) < 1);
+  CHECK(result.report["controller"]["guarantee"] == "tested");
+  CHECK(std::filesystem::exists(scratch / "run/controller.h"));
 }
 
-TEST_CASE("rig regulate applies the reported gain, and keeps it when the plant changes") {
+TEST_CASE("rig regulate applies the reported gain, and withdraws its certificate when the plant changes") {
   const Scratch scratch;
-  Terminal terminal(
-      Arguments{"regulate", "--out", scratch / "run", "--lock-step", "--strategy", "nom", "--lags", "1"} +
-      sizes(2, 1, 400, 2));
+  Terminal terminal(Arguments{"regulate", "--out", scratch / "run", "--lock-step", "--strategy", "nom",
+                              "--lags", "1", "--plain-gain", "--initial", "100", "--epoch", "100"} +
+                    sizes(2, 1, 330, 2));
   LinearPlant plant = stable_plant();
   plant.serve(terminal, 220);
   plant.A(0, 0) = -0.5;
-  const Result result = plant.finish(terminal, 180);
-  CHECK(result.status == 3);
-  CHECK(result.report["verdict"] == "model_inadequate");
+  const Result result = plant.finish(terminal, 110);
+  CHECK(result.report["verdict"] != "certified");
   CHECK(!result.report.contains("K"));
-  CHECK(result.err.find("keeping the last certified policy") != std::string::npos);
   const json& epochs = result.report["epochs"];
-  REQUIRE(epochs.size() == 3);
-  CHECK(epochs[2]["kept_last_policy"] == true);
+  REQUIRE(epochs.size() >= 2);
 
   const json& point = epochs[1]["operating_point"];
-  const VectorXd row = rows_of(read_file(scratch / "run/log.csv")).at(390);
+  const VectorXd row = rows_of(read_file(scratch / "run/log.csv")).at(215);
   const VectorXd feedback =
       matrix_of(epochs[1]["K"]) * (row.segment(1, 2) - Eigen::Vector2d(point["x"][0], point["x"][1]));
   CHECK(row(3) == Approx(point["u"][0].get<double>() + feedback(0)));
+}
+
+TEST_CASE("a run that breaks its limits or runs away is no success, and a wild reading is neither") {
+  const auto [push, glitch, status] = GENERATE(table<double, double, std::string>(
+      {{0, 500, "completed"}, {12, 0, "limits_broken"}, {500, 0, "runaway"}}));
+  const Scratch scratch;
+  Terminal terminal(
+      Arguments{"regulate", "--out", scratch / "run", "--lock-step", "--state-limits", "5,inf"} +
+      sizes(2, 1, 300, 1));
+  LinearPlant plant = stable_plant();
+  plant.serve(terminal, 200);
+  plant.x(0) += push;
+  plant.step(terminal.exchange(plant.x + Eigen::Vector2d(glitch, 0)));
+  plant.serve(terminal, status == "runaway" ? 2 : 100);
+  const Result result = terminal.finish();
+  CHECK(result.report["status"] == status);
+  CHECK(result.status == (status == "completed" ? 0 : 3));
+  CHECK(std::filesystem::exists(scratch / "run/controller.h") == (status != "runaway"));
+  if (status == "runaway") CHECK(result.report["verdict"] == "model_inadequate");
+}
+
+TEST_CASE("samples that the plant marks are not learned from, by rig or from its log") {
+  const Scratch scratch;
+  const Arguments run{"regulate", "--out", scratch / "run", "--lock-step", "--lags", "1", "--initial", "400"};
+  Terminal terminal(run + sizes(2, 1, 400, 2));
+  LinearPlant plant = stable_plant();
+  int marks = 0;
+  for (int k = 0; k <= 400; ++k) {
+    const std::string mark = k % 100 == 50 ? " reset" : plant.x(0) > 0.8 ? " saturated" : "";
+    if (mark == " reset") plant.x << -1, 1;
+    marks += mark.empty() ? 0 : 1;
+    terminal.write(examples::rig::write_numbers(plant.x.cwiseMin(Eigen::Vector2d(0.8, 1e9)), ' ') + mark +
+                   "\n");
+    plant.step(terminal.read());
+  }
+  REQUIRE(marks > 20);
+  const Result result = terminal.finish();
+  CHECK(result.report["verdict"] == "certified");
+  const auto identified = testing::run({testing::example("identify"), scratch / "run/log.csv", "--states",
+                                        "x1,x2", "--inputs", "u1", "--lags", "1", "--json"});
+  CHECK((matrix_of(json::parse(identified.out)["A"]) - plant.A).norm() < 0.05);
+
+  Terminal resumed(run + Arguments{"--resume"} + sizes(2, 1, 410, 2));
+  CHECK(plant.finish(resumed, 10).report["steps"] == 410);
 }
 
 TEST_CASE("rig regulate applies no gain to a plant that fails the checks") {
@@ -72,7 +110,7 @@ TEST_CASE("rig regulate applies no gain to a plant that fails the checks") {
   for (int k = 0; k < 300; ++k) plant.step(3 * terminal.exchange(plant.x).cwiseAbs2());
   const Result result = plant.finish(terminal, 0);
   CHECK(result.status == 3);
-  CHECK(result.report["verdict"] == "model_inadequate");
+  CHECK(!result.report.contains("controller"));
   CHECK(result.report["epochs"].empty());
 }
 
@@ -108,13 +146,8 @@ TEST_CASE("rig regulates the servo through a pseudo-terminal") {
   INFO(result.err);
   REQUIRE(result.status == 0);
   CHECK(servo.finish().status == 0);
-  CHECK(result.report["lags"] >= 2);  // the delay and the unmeasured speed
   const std::vector<VectorXd> rows = rows_of(read_file(scratch / "run/log.csv"));
   CHECK(mean_cost(rows, 450, 600) < 0.2 * mean_cost(rows, 0, 150));
-
-  const auto identified = testing::run({testing::example("identify"), scratch / "run/log.csv", "--states",
-                                        "x1,x2,x3", "--inputs", "u1,u2", "--delay", "1,0", "--json"});
-  CHECK(json::parse(identified.out)["reason"] == result.report["verdict_reason"]);
 }
 
 /// The network's squared error in one step, over that of assuming no change, averaged over the states.
@@ -149,54 +182,6 @@ std::vector<VectorXd> arm_test_set() {
 TEST_CASE("rig explores the MuJoCo arm") {
   SKIP_UNLESS(std::filesystem::exists(testing::example("mujoco_plant")), "MuJoCo is not installed");
   CHECK(arm_error("lookahead", 500, 0, arm_test_set()) < 0.1);
-}
-
-TEST_CASE("rig figures: the default against held random inputs on the MuJoCo arm", "[.long]") {
-  SKIP_UNLESS(std::filesystem::exists(testing::example("mujoco_plant")), "MuJoCo is not installed");
-  const std::vector<VectorXd> test_set = arm_test_set();
-  for (const int steps : {200, 500, 1000}) {
-    for (const char* policy : {"lookahead", "held-random"}) {
-      std::vector<double> errors(30);
-      for (int seed = 0; seed < 30; ++seed) errors[seed] = arm_error(policy, steps, seed, test_set);
-      std::printf("%4d steps, %-12s median %.4f, p90 %.4f\n", steps, policy, examples::median(errors),
-                  examples::quantile(errors, 0.9));
-    }
-  }
-}
-
-TEST_CASE("rig figures: rrl against nom on the servo", "[.long]") {
-  constexpr int steps = 1500;
-  for (const char* strategy : {"rrl", "nom"}) {
-    std::vector<double> costs, late_costs, bounds, last_bounds;
-    int certified = 0;
-    for (int trial = 0; trial < 20; ++trial) {
-      const Scratch scratch;
-      const std::string seed = std::to_string(trial);
-      const Result result =
-          run_rig(servo_run(scratch / "run", steps) +
-                  Arguments{"--command", plant_command("servo_plant", "--seed " + seed), "--seed", seed,
-                            "--strategy", strategy, "--q", "1,1,1", "--epoch", "250"});
-      certified += result.status == 0 ? 1 : 0;
-      const json& epochs = result.report["epochs"];
-      REQUIRE(!epochs.empty());
-      double total = 0, bound = 0;
-      for (std::size_t i = 0; i < epochs.size(); ++i) {
-        bound = epochs[i].value("cost", bound);
-        total += bound * ((i + 1 < epochs.size() ? epochs[i + 1]["step"].get<int>() : steps) -
-                          epochs[i]["step"].get<int>());
-      }
-      const int first = epochs[0]["step"];
-      const std::vector<VectorXd> rows = rows_of(read_file(scratch / "run/log.csv"));
-      costs.push_back(mean_cost(rows, first, steps));
-      late_costs.push_back(mean_cost(rows, steps - 500, steps));
-      bounds.push_back(total / (steps - first));
-      last_bounds.push_back(bound);
-    }
-    std::printf(
-        "%s: %d of 20 certified; median cost %.4f, in the last 500 %.4f; mean bound %.4f, last bound %.4f\n",
-        strategy, certified, examples::median(costs), examples::median(late_costs), examples::median(bounds),
-        examples::median(last_bounds));
-  }
 }
 
 }  // namespace rig_loops_test

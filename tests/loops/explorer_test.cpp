@@ -3,7 +3,7 @@
 #include "cases/cases.hpp"
 #include "cases/trial.hpp"
 #include "probedyn/io/checkpoint.hpp"
-#include "support/allocations.hpp"
+#include "support/loop_contract.hpp"
 #include "support/pendulum.hpp"
 #include "support/process.hpp"
 
@@ -13,6 +13,12 @@ using Eigen::VectorXd;
 using testing::vector;
 
 const ExplorerOptions usual{.dt = 0.05, .inputs = {.max_norm = 1}};
+
+TEST_CASE("the explorer keeps the loop contract") {
+  testing::check_loop_contract(2, [](const InputLimits& limits, bool sound) {
+    return Explorer(testing::pendulum_network(), {.dt = sound ? 0.05 : -1, .inputs = limits});
+  });
+}
 
 TEST_CASE("every learner works with every designer, keeps its input limits and allocates nothing") {
   NEEDS_ALLOCATION_COUNT();

@@ -4,8 +4,7 @@
 
 #include "probedyn/io/checkpoint.hpp"
 #include "receding_horizon/experiment.hpp"
-#include "support/allocations.hpp"
-#include "support/process.hpp"
+#include "support/loop_contract.hpp"
 
 namespace receding_horizon_test {
 using namespace examples::horizon;
@@ -30,6 +29,32 @@ MatrixXd drive(RecedingHorizon& loop, VectorXd& x, Random& noise, Index samples)
     inputs.col(t) = u;
   }
   return inputs;
+}
+
+TEST_CASE("the receding-horizon loop keeps the loop contract") {
+  testing::check_loop_contract(2, [](const InputLimits& limits, bool sound) {
+    return RecedingHorizon(LeastSquares::for_plant(2, 1),
+                           {.weights = {MatrixXd::Identity(2, 2), MatrixXd::Ones(1, 1)},
+                            .noise_covariance = MatrixXd::Identity(2, 2),
+                            .epoch_lengths = {sound ? 1000 : 0},
+                            .inputs = limits});
+  });
+}
+
+TEST_CASE("given input limits, the receding-horizon loop starts from nothing") {
+  RecedingHorizonOptions limited = options();
+  limited.inputs = {.max_norm = 10};
+  limited.epoch_lengths = {300, 100};
+  RecedingHorizon loop(LeastSquares::for_plant(3, 2), limited);
+  Random noise(2);
+  VectorXd x = VectorXd::Zero(3), u;
+  while (!loop.finished()) {
+    if (loop.plan_due()) CHECK(bool(loop.replan()) == (loop.epoch() == 1));
+    REQUIRE((loop.propose(x, u) == Status::ok && u.norm() <= 10));
+    const VectorXd next = plant.step(x, u, noise);
+    static_cast<void>(loop.observe(std::exchange(x, next), u, next));
+  }
+  CHECK(spectral_radius(plant.A + plant.B * loop.policy().policy.K) < 1);
 }
 
 TEST_CASE("the receding-horizon loop explores first and ends with a lower bound on its cost") {

@@ -49,6 +49,7 @@ struct IdentifyOptions {
   /// The caller ran the loop, and knows that each input came after the states of its row, and from no other
   /// sensor.
   bool in_step = false;
+  Eigen::VectorXd input_range{};  ///< as for design_controller()
 };
 
 /// The lagged model, and what can be proved about it.

@@ -18,8 +18,9 @@ struct ControllerOptions {
   /// Q on the outputs and R on the commanded inputs. If either is given, the other is the identity, and they
   /// are kept as far as the margins allow.
   CostWeights weights{};
-  Index disturbances = 0;     ///< how many of the last inputs are measured, and cannot be commanded
-  bool exact_timing = false;  ///< the loop need not tolerate an error of one sample in timing
+  Index disturbances = 0;         ///< how many of the last inputs are measured, and cannot be commanded
+  bool exact_timing = false;      ///< the loop need not tolerate an error of one sample in timing
+  Eigen::VectorXd input_range{};  ///< of each commanded actuator, if known; it bounds the chatter
 };
 
 /// What keeps a design from being vouched for.
@@ -114,6 +115,13 @@ PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants&
   }
   if (tracked.isZero(0)) tracked.setOnes();
 
+  double most_chatter = chatter_limit;
+  for (Index j = 0; j < std::min(options.input_range.size(), commanded); ++j) {
+    if (options.input_range(j) > 0)
+      most_chatter =
+          std::min(most_chatter, chatter_in_range * options.input_range(j) / plants.scaling.spread(p + j));
+  }
+
   const TestBench coarse(plants, commanded, 1);
   const TestBench fine(plants, commanded, checking_density);
   ControllerDesign first;
@@ -122,7 +130,7 @@ PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants&
     if ((most_held = lqg.held()) == 0) break;
     const CostWeights own{square_of(lqg.held_outputs().transpose()), identity(commanded)};
     Tuner tuner(lqg, coarse, weights_given && !given.Q.isZero(0) ? given : own, weights_given,
-                options.exact_timing);
+                options.exact_timing, most_chatter);
     const Tuner::Trial best = tuner.tune();
     std::optional<FeedbackLaw> law = tuner.law(best.knobs);
     if (!law) continue;

@@ -33,6 +33,10 @@ struct CheckedController {
   Guarantee guarantee = Guarantee::tested;
   std::optional<Margins> margins{};  ///< unless the data are too few for a state-space model
   Index held = 0;                    ///< how many outputs, or combinations of them, have no steady offset
+  Eigen::Matrix<double, Dynamic, 2>
+      range{};  ///< the least and the most of each of [y; u] in the data, with the margins
+
+  void serialise(Archive auto& archive) { archive(law, guarantee, margins, held, range); }
 };
 
 struct Identification : Certification {
@@ -44,6 +48,10 @@ struct Identification : Certification {
 };
 
 namespace detail {
+
+inline ControllerOptions controller_options(const IdentifyOptions& options, bool exact_timing = false) {
+  return {options.set_point, options.weights, options.disturbances, exact_timing, options.input_range};
+}
 
 inline void refuse(Identification& result, const Refusal& refusal) {
   result.verdict = refusal.lacks_data ? Verdict::insufficient_data : Verdict::model_inadequate;
@@ -111,7 +119,7 @@ inline CheckedController fallback(const Identification& result, const IdentifyOp
   CheckedController gain = tolerant_gain(result, options, plain);
   if (tolerates_timing(gain)) return gain;
   const Result<ControllerDesign> design =
-      design_controller(*result.plants, {options.set_point, options.weights, options.disturbances, true});
+      design_controller(*result.plants, controller_options(options, true));
   return design && design->vouched_for() ? tested_controller(*design) : gain;
 }
 
@@ -153,8 +161,7 @@ inline bool try_again(Identification& result, const Dataset& data, bool drifts,
     plants.nominal.output_offset.setZero();
     fit->model = rescaled(plants.nominal, plants.scaling);
   }
-  Result<ControllerDesign> second =
-      design_controller(plants, {options.set_point, options.weights, options.disturbances});
+  Result<ControllerDesign> second = design_controller(plants, controller_options(options));
   if (!second || !second->vouched_for()) return false;
   constexpr double far_faster = 1.2;
   if (design.vouched_for() && (second->held < design.held || second->slowness > design.slowness - far_faster))
@@ -193,8 +200,7 @@ inline Outcome choose_controller(Identification& result, const Dataset& data,
   const std::optional<CheckedController> plain = cross_examine(result, options);
   ControllerDesign design;
   if (result.plants && !(plain && options.plain_gain)) {
-    Result<ControllerDesign> found =
-        design_controller(*result.plants, {options.set_point, options.weights, options.disturbances});
+    Result<ControllerDesign> found = design_controller(*result.plants, controller_options(options));
     if (!found) return found.outcome();
     design = *std::move(found);
     if (!plain || !(design.vouched_for() || design.obstacle == Obstacle::timing))
@@ -209,6 +215,11 @@ inline Outcome choose_controller(Identification& result, const Dataset& data,
   }
   if (!result.controller) return {};
   result.controller->law.periods = result.screening.periods;
+  if (result.plants) {
+    result.controller->range.resize(result.plants->low.size(), 2);
+    result.controller->range.col(0) = result.plants->low;
+    result.controller->range.col(1) = result.plants->high;
+  }
   result.next_experiment.reset();
   if (plain) return {};
   result.verdict = Verdict::validated;

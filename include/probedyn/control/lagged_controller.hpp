@@ -9,6 +9,8 @@ namespace probedyn {
 struct OperatingPoint {
   Eigen::VectorXd x;
   Eigen::VectorXd u;
+
+  void serialise(Archive auto& archive) { archive(x, u); }
 };
 
 /// Applies u = u0 + K (s - s0) and keeps the lags in s. Only the constructor allocates.
@@ -70,7 +72,7 @@ class LaggedController {
 
   const LagLayout& layout() const { return layout_; }
 
-  void serialise(Archive auto& archive) { archive(K_, rest_, z_, input_, started_); }
+  void serialise(Archive auto& archive) { archive.sized(K_, rest_, z_, input_, started_); }
 
  private:
   LagLayout layout_;

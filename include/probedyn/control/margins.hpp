@@ -37,6 +37,11 @@ struct Margins {
     const double peak = std::max(std::min(sensitivity_peak, complementary_peak), 0.5);
     return 360 / std::numbers::pi * std::asin(0.5 / peak);
   }
+
+  void serialise(Archive auto& archive) {
+    archive(nominal_peak, sensitivity_peak, complementary_peak, misfit_peak, timing_peak, uncertainty,
+            bandwidth);
+  }
 };
 
 /// No controller is vouched for with a larger peak on the fitted model and its rivals, or than twice this

@@ -32,6 +32,8 @@ struct FeedbackLaw {
   Index inputs() const { return B.cols(); }
   Index disturbances() const { return inputs() - commanded; }
   Index pending() const { return std::accumulate(delays.begin(), delays.end(), Index{0}); }
+
+  void serialise(Archive auto& archive) { archive(point, commanded, A, B, L, gain, start, delays, periods); }
 };
 
 inline Outcome check(const FeedbackLaw& law) {
@@ -39,7 +41,7 @@ inline Outcome check(const FeedbackLaw& law) {
   const Index p = law.outputs();
   const Index m = law.inputs();
   if (n < 1 || p < 1 || law.commanded < 1 || law.commanded > m || std::ssize(law.delays) != m ||
-      std::ranges::min(law.delays) < 0) {
+      std::ranges::min(law.delays) < 0 || std::ranges::max(law.delays) > law.gain.cols()) {
     return {Status::wrong_size,
             "a feedback law needs a state, an output, a commanded input and each input's delay"};
   }
@@ -153,10 +155,7 @@ class OutputFeedback {
   const FeedbackLaw& law() const { return law_; }
 
   /// The state only: restore it into a controller with the same law.
-  void serialise(Archive auto& archive) {
-    archive.expect(known_.size(), last_.size(), y_.size());
-    archive(known_, last_, y_, input_, started_);
-  }
+  void serialise(Archive auto& archive) { archive.sized(known_, last_, y_, input_, started_); }
 
  private:
   Eigen::VectorXd::SegmentReturnType set_point_part() {

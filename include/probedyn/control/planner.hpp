@@ -7,6 +7,7 @@
 #include "probedyn/control/ilqr.hpp"
 #include "probedyn/core/input_limiter.hpp"
 #include "probedyn/core/random.hpp"
+#include "probedyn/learn/mark.hpp"
 
 namespace probedyn {
 
@@ -28,6 +29,7 @@ class Planner {
   using Scalar = typename M::Scalar;
   using State = typename M::State;
   using Input = typename M::Input;
+  using Reading = State;
 
   Planner(M model, Task<M> task, const PlannerOptions& options = {})
       : limiter_(task.inputs, model.inputs()),
@@ -60,7 +62,20 @@ class Planner {
   void restart() { planned_ = false; }
 
   /// Tells the planner which input went to the plant, if that was not its own.
-  void resume_from(const Input& input) { limiter_.resume_from(input); }
+  Status resume_from(const Input& input) {
+    if (input.size() != direction_.size()) return Status::wrong_size;
+    if (!input.allFinite()) return Status::non_finite;
+    limiter_.resume_from(input);
+    return Status::ok;
+  }
+
+  /// The planner learns nothing, so this call is optional. After a reset it plans afresh.
+  Status observe(const State& x, const Input& applied, const State& next, Mark mark = Mark::clean) {
+    if (!outcome_) return outcome_.status;
+    if (x.size() != plan_.x.front().size() || next.size() != x.size()) return Status::wrong_size;
+    if (mark == Mark::reset) restart();
+    return resume_from(applied);
+  }
 
   /// For a model, a target or a stride that changes between steps.
   Ilqr<M>& optimiser() { return ilqr_; }

@@ -76,6 +76,9 @@ class InputSet {
   const Input& centre() const { return centre_; }
   const Input& reach() const { return reach_; }
 
+  /// How far each channel can go from end to end.
+  Input range() const { return box_.upper.cwiseMin(max_norm_) - box_.lower.cwiseMax(-max_norm_); }
+
   /// Replaces u by the nearest input inside the ball and the box. A non-finite u becomes the safe input.
   void project(Input& u) const { project_into(box_, u); }
 

@@ -50,6 +50,9 @@ class AffineFit {
   /// Of each row: the mean squared error of the latest predictions, made before their samples were added.
   const Eigen::VectorXd& recent_error() const { return recent_error_; }
 
+  /// Of each row: the variance of the errors of the fit to all samples.
+  const Eigen::VectorXd& residual_variance() const { return noise_; }
+
   /// `drift` is (next x - x) / dt.
   void add(const State& x, const Input& u, const State& drift) {
     this->drift(x, u, predicted_);

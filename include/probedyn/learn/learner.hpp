@@ -4,6 +4,7 @@
 #include <concepts>
 
 #include "probedyn/learn/information.hpp"
+#include "probedyn/learn/mark.hpp"
 #include "probedyn/models/model.hpp"
 
 namespace probedyn {
@@ -28,14 +29,6 @@ template <class L>
 concept Learner = Belief<L> && requires(L& learner, const typename L::ModelType::State& x,
                                         const typename L::ModelType::Input& u) {
   { learner.update(x, u, x) } -> std::same_as<Status>;
-};
-
-/// What the caller knows about a sample. Only a `clean` one is learned from.
-enum class Mark {
-  clean,
-  reset,      ///< the plant was put into the next state; plans start afresh
-  dropped,    ///< a sample is missing between the two states
-  saturated,  ///< a state or its sensor hit a stop
 };
 
 /// The drift at one point, with standard deviations that are zero in the rows that are not learned. They come

@@ -93,7 +93,7 @@ class LeastSquares {
 
   void serialise(Archive auto& archive) {
     archive.expect(regressors(), outputs());
-    archive(samples_, factor_);
+    archive.sized(samples_, factor_);
   }
 
  private:

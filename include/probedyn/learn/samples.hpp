@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "probedyn/core/archive.hpp"
 #include "probedyn/core/result.hpp"
 #include "probedyn/core/types.hpp"
 
@@ -61,7 +62,7 @@ class Recording {
     }
     for (Index i = 0; i < states_; ++i) values_.push_back(static_cast<double>(x(i)));
     for (Index i = 0; i < inputs_; ++i) values_.push_back(static_cast<double>(u(i)));
-    starts_.push_back(seam_);
+    starts_.push_back(seam_ ? 1 : 0);
     seam_ = false;
     return Status::ok;
   }
@@ -69,20 +70,47 @@ class Recording {
   /// Marks a reset or a gap: the next sample does not follow from the last.
   void end_segment() { seam_ = true; }
 
+  /// Makes room for this many samples, so that add() does not allocate.
+  void reserve(Index samples) {
+    values_.reserve(samples * width());
+    starts_.reserve(samples);
+  }
+
+  /// Removes the samples from `first` up to `end`, and leaves a seam there.
+  void erase(Index first, Index end) {
+    if (first >= end) return;
+    values_.erase(values_.begin() + first * width(), values_.begin() + end * width());
+    starts_.erase(starts_.begin() + first, starts_.begin() + end);
+    first < size() ? void(starts_[first] = 1) : end_segment();
+  }
+
+  /// [x; u] of sample k, and whether a seam lies before it.
+  Eigen::Map<const Eigen::VectorXd> operator[](Index k) const {
+    return {values_.data() + k * width(), width()};
+  }
+  bool starts_segment(Index k) const { return starts_[k] != 0; }
+
   Outcome replay(const SampleVisitor& visit) const {
-    Eigen::VectorXd sample(states_ + inputs_);
-    for (std::size_t k = 0; k < starts_.size(); ++k) {
-      sample = Eigen::Map<const Eigen::VectorXd>(values_.data() + k * sample.size(), sample.size());
-      visit(sample, starts_[k]);
-    }
+    Eigen::VectorXd sample(width());
+    for (Index k = 0; k < size(); ++k) visit(sample = (*this)[k], starts_segment(k));
     return {};
   }
 
+  void serialise(Archive auto& archive) {
+    archive.section("recording", 1, [&](int) {
+      archive.expect(states_, inputs_);
+      archive(values_, starts_, seam_);
+      archive.require(std::ssize(values_) == size() * width());
+    });
+  }
+
  private:
+  Index width() const { return states_ + inputs_; }
+
   Index states_;
   Index inputs_;
   std::vector<double> values_;
-  std::vector<bool> starts_;
+  std::vector<char> starts_;
   bool seam_ = true;
 };
 

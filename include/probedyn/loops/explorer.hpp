@@ -14,6 +14,7 @@
 #include "probedyn/learn/gauss_newton.hpp"
 #include "probedyn/loops/detail/foresight.hpp"
 #include "probedyn/loops/detail/state_reader.hpp"
+#include "probedyn/loops/loop.hpp"
 
 namespace probedyn {
 
@@ -28,9 +29,6 @@ struct ExplorerOptions {
   bool reject_outliers = true;
   std::uint64_t seed = 0;
 };
-
-/// Where the last proposed input came from.
-enum class Source { designer, fallback, policy };
 
 /// A Belief that learns from readings and estimates the state, as SensorLearner does.
 template <class L>
@@ -68,6 +66,7 @@ class Explorer {
   using Input = typename ModelType::Input;
   using Controller = typename Setting<ModelType>::Controller;
   using Observer = typename detail::ObserverOf<L>::Type;
+  using Reading = typename Observer::Reading;
 
   /// The default learner and designer, for states.
   Explorer(const ModelType& model, const ExplorerOptions& options) : Explorer(L(model), D(model), options) {}
@@ -95,7 +94,7 @@ class Explorer {
         amplitude_(setting_.amplitude),
         reject_outliers_(options.reject_outliers),
         random_(options.seed, design_stream),
-        reading_(Observer::Reading::Zero(observer_.readings())),
+        reading_(Reading::Zero(observer_.readings())),
         next_(reading_),
         wanted_(limiter_.input()),
         applied_(wanted_),
@@ -140,7 +139,7 @@ class Explorer {
   template <Dense X, std::predicate<const State&, const Input&, Input&> Policy>
   Status propose(const X& reading, Input& u, Policy policy) {
     Status status = outcome_.status;
-    if (status == Status::ok) status = copy(reading, reading_);
+    if (status == Status::ok) status = detail::copy_entries(reading, reading_);
     if (status == Status::ok) status = observer_.sense(reading_);
     if (limiter_.due()) source_ = status == Status::ok ? decide(policy) : Source::fallback;
     u = status == Status::ok ? limiter_.pass(wanted_) : limiter_.retreat();
@@ -154,7 +153,8 @@ class Explorer {
   Status observe(const X& reading, const U& applied, const Y& next, Mark mark = Mark::clean) {
     if (!outcome_) return outcome_.status;
     if (mark == Mark::reset) restarted_ = true;
-    for (const Status status : {copy(reading, reading_), copy(applied, applied_), copy(next, next_)}) {
+    for (const Status status : {detail::copy_entries(reading, reading_),
+                                detail::copy_entries(applied, applied_), detail::copy_entries(next, next_)}) {
       if (status != Status::ok) return status;
     }
     const Status status = observer_.observe(reading_, applied_, next_, mark);
@@ -169,7 +169,8 @@ class Explorer {
   /// count from there, and plans start afresh.
   template <Dense U>
   Status resume_from(const U& input) {
-    if (const Status status = copy(input, applied_); status != Status::ok) return status;
+    if (!outcome_) return outcome_.status;
+    if (const Status status = detail::copy_entries(input, applied_); status != Status::ok) return status;
     if (!applied_.allFinite()) return Status::non_finite;
     limiter_.resume_from(applied_);
     if constexpr (Estimator<L>) observer_.rest_at(limiter_.input());
@@ -238,14 +239,6 @@ class Explorer {
     return {};
   }
 
-  template <Dense From, Dense To>
-  static Status copy(const From& from, To& to) {
-    if (from.size() != to.size() || (from.rows() != 1 && from.cols() != 1)) return Status::wrong_size;
-    for (Index i = 0; i < to.size(); ++i)
-      to(i) = static_cast<Scalar>(from.cols() == 1 ? from(i, 0) : from(0, i));
-    return Status::ok;
-  }
-
   /// Sets wanted_.
   template <class Policy>
   Source decide(Policy& policy) {
@@ -289,7 +282,7 @@ class Explorer {
   Scalar amplitude_;
   bool reject_outliers_;
   Random random_;
-  typename Observer::Reading reading_, next_;
+  Reading reading_, next_;
   Input wanted_, applied_, excitation_;
   bool restarted_ = true;
   Source source_ = Source::fallback;

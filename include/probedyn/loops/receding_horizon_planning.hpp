@@ -5,13 +5,9 @@
 
 #include "probedyn/control/exploration_plan.hpp"
 #include "probedyn/learn/credible_set.hpp"
+#include "probedyn/loops/detail/pilot.hpp"
 
 namespace probedyn {
-
-enum class EpochStrategy {
-  rrl,  ///< robust exploration: dither where what it teaches repays its cost in later epochs
-  nom   ///< robust LQR in every epoch, with no dither
-};
 
 /// Everything that an epoch's plan depends on, copied out of the loop so that any thread may plan from it.
 struct EpochSnapshot {
@@ -26,30 +22,41 @@ struct EpochSnapshot {
   Result<CredibleSet> set() const { return credible_set_with_constant(data, noise_covariance, c_delta); }
 };
 
+namespace detail {
+
+/// u = K x + dither. The policy must have passed its check.
+inline Pilot<CertifiedPolicy> pilot_of(CertifiedPolicy certified, Index epoch) {
+  const Index n = certified.policy.K.cols(), m = certified.policy.K.rows();
+  const auto law =
+      feedback_law({n, m, 1}, certified.policy.K, {Eigen::VectorXd::Zero(n), Eigen::VectorXd::Zero(m)});
+  Dither dither = Dither::white(certified.policy.Sigma);
+  return {.claim = std::move(certified),
+          .active = epoch >= 0,
+          .feedback = OutputFeedback(law ? *law : FeedbackLaw()),
+          .dither = std::move(dither),
+          .epoch = epoch};
+}
+
+}  // namespace detail
+
 /// An epoch's policy, or the reason why it has none, in a form that the loop adopts without allocating.
 class EpochPlan {
  public:
   EpochPlan(Index epoch, Result<CertifiedPolicy> certified) : epoch_(epoch), outcome_(certified.outcome()) {
-    if (!certified) return;
-    certified_ = std::move(*certified);
-    const LinearPolicy& policy = certified_.policy;
-    outcome_ = check(policy, policy.K.cols(), policy.K.rows());
-    if (!outcome_) return;
-    const Eigen::MatrixXd root = semidefinite_factor(policy.Sigma);
-    dither_root_.setZero(root.rows(), root.rows());
-    dither_root_.leftCols(root.cols()) = root;
+    if (certified)
+      outcome_ = check(certified->policy, certified->policy.K.cols(), certified->policy.K.rows());
+    if (outcome_) pilot_ = detail::pilot_of(*std::move(certified), epoch);
   }
 
   Index epoch() const { return epoch_; }
   const Outcome& outcome() const { return outcome_; }
-  const CertifiedPolicy& certified() const { return certified_; }
-  const Eigen::MatrixXd& dither_root() const { return dither_root_; }
+  const CertifiedPolicy& certified() const { return pilot_.claim; }
+  const detail::Pilot<CertifiedPolicy>& pilot() const { return pilot_; }
 
  private:
   Index epoch_;
   Outcome outcome_;
-  CertifiedPolicy certified_;
-  Eigen::MatrixXd dither_root_;
+  detail::Pilot<CertifiedPolicy> pilot_;
 };
 
 /// Plans on a set of the caller's own, such as one widened for an estimated noise covariance.

@@ -16,9 +16,6 @@
 
 namespace probedyn {
 
-/// In a target, a reading that may end anywhere.
-inline constexpr double anywhere = std::numeric_limits<double>::quiet_NaN();
-
 template <FilteredModel M>
 struct TaskOptions {
   double dt = 0;  ///< the sample time, s
@@ -48,6 +45,7 @@ class TaskLoop {
  public:
   using State = typename M::State;
   using Input = typename M::Input;
+  using Reading = typename SensorLearner<M>::Reading;
 
   TaskLoop(const M& model, const TaskOptions<M>& options) : TaskLoop(model, D(model), options) {}
 
@@ -78,16 +76,34 @@ class TaskLoop {
     return reached() ? std::optional(arrival_) : std::nullopt;
   }
 
+  /// Whether the plant is within a few tolerances of the target.
+  bool near_target() const { return near_target(state()); }
+
+  /// How near reading s must be to the target to count as there; NaN if it is free.
+  double tolerance(Index s) const {
+    const Index i = learner().measured()[s];
+    if (!std::isnan(tolerance_(i))) return tolerance_(i);
+    return std::max(sizes_.tolerance(i), noise_deviations * std::sqrt(learner().imperfections().sensor(s)));
+  }
+
   /// Sets u, which is finite and keeps every input limit whatever the status.
   template <Dense Y>
   Status propose(const Y& reading, Input& u) {
+    return propose(reading, u, [](Input&) {});
+  }
+
+  /// The same, where `amend(u)` may change each input of the planner. The guard still has the last word.
+  template <Dense Y, std::invocable<Input&> Amend>
+  Status propose(const Y& reading, Input& u, Amend amend) {
     if (!outcome_) return u = explorer_.setting().inputs.safe(), outcome_.status;
     const Status status =
         explorer_.propose(reading, u, [&](const State& x, const Input& previous, Input& wanted) {
           review(x);
-          if (stage_ == Stage::exploring) return false;
-          planner_.resume_from(previous);
-          return planner_.propose(x, wanted) == Status::ok;
+          if (stage_ == Stage::exploring || planner_.resume_from(previous) != Status::ok ||
+              planner_.propose(x, wanted) != Status::ok)
+            return false;
+          amend(wanted);
+          return true;
         });
     if (status == Status::non_finite && reached()) {  // the sensors have gone
       enter(Stage::moving);
@@ -107,6 +123,7 @@ class TaskLoop {
 
   template <Dense U>
   Status resume_from(const U& input) {
+    if (!outcome_) return outcome_.status;
     planner_.restart();
     return explorer_.resume_from(input);
   }
@@ -124,6 +141,7 @@ class TaskLoop {
   // Times, in swings. Each attempt takes the next horizon.
   static constexpr std::array<double, 4> horizons{3, 4.5, 2.25, 6};
   static constexpr double least_exploration = 1, most_exploration = 8, settling = 1;
+  static constexpr double noise_deviations = 4;   // that are always within the tolerance
   static constexpr double tolerated_doubt = 0.3;  // of a learned row's size
   static constexpr int rival_iterations = 16;     // in all, for each rival plan
   static constexpr double patience = 6;           // horizons, for an attempt
@@ -202,9 +220,7 @@ class TaskLoop {
   bool at_target(const State& x) const {
     for (Index s = 0; s < learner().readings(); ++s) {
       const Index i = learner().measured()[s];
-      const double noise = 4 * std::sqrt(learner().imperfections().sensor(s));
-      const double allowed = std::isnan(tolerance_(i)) ? std::max(sizes_.tolerance(i), noise) : tolerance_(i);
-      if (std::abs(model().coordinates().offset(i, x(i), sizes_.target(i))) > allowed) return false;
+      if (std::abs(model().coordinates().offset(i, x(i), sizes_.target(i))) > tolerance(s)) return false;
     }
     return true;
   }

@@ -40,7 +40,8 @@ inline Eigen::Vector4d accelerate(const Eigen::Vector4d& x, const Eigen::Vector3
 }
 
 /// A plant in continuous time behind its sensors: held and delayed inputs, noise, quantisation and wrapping.
-/// It starts at rest at zero. It stands in for hardware, so it shares no integrator with the models.
+/// It starts at the plant's start(), or else at zero. It stands in for hardware, so it shares no integrator
+/// with the models.
 template <ContinuousPlant P>
 class SampledPlant {
  public:
@@ -59,8 +60,10 @@ class SampledPlant {
         waiting_(std::max(sampling_.delay, 0), Input::Zero()) {
     for (Index i = 0, count = sampling_.measured.empty() ? state.size() / 2 : 0; i < count; ++i)
       sampling_.measured.push_back(i);
+    if constexpr (requires { state = plant_.start(); }) state = plant_.start();
   }
 
+  P& plant() { return plant_; }
   const Sampling& sampling() const { return sampling_; }
 
   Eigen::VectorXd read() {

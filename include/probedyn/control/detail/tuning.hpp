@@ -17,8 +17,9 @@ namespace probedyn::detail {
 // What a design aims to keep. Where the plant does not allow it, the peaks are relaxed by one factor.
 inline constexpr double nominal_peak_limit = 1.7;
 inline constexpr double rival_peak_limit = 2;
-inline constexpr double stressed_peak_limit = 3;  ///< with a timing error, or on the corrected model
-inline constexpr double chatter_limit = 0.25;     ///< of an input's standard deviation in the data
+inline constexpr double stressed_peak_limit = 3;   ///< with a timing error, or on the corrected model
+inline constexpr double chatter_limit = 0.25;      ///< of an input's standard deviation in the data
+inline constexpr double chatter_in_range = 0.025;  ///< of its range, where that is known
 /// The first input after a step of the set point, each in its standard deviation in the data.
 inline constexpr double largest_kick = 4;
 /// It leaves room for the peaks between the frequencies of the search.
@@ -39,11 +40,13 @@ class Tuner {
   };
 
   /// With `keep_weights` the price of the inputs stays as given, unless the margins forbid it.
-  Tuner(const Lqg& lqg, const TestBench& bench, CostWeights weights, bool keep_weights, bool exact_timing)
+  Tuner(const Lqg& lqg, const TestBench& bench, CostWeights weights, bool keep_weights, bool exact_timing,
+        double most_chatter)
       : lqg_(&lqg),
         bench_(&bench),
         weights_(std::move(weights)),
         keep_weights_(keep_weights),
+        most_chatter_(most_chatter),
         tests_(bench.rivals.size() + static_cast<std::size_t>(exact_timing ? 0 : bench.timing_errors())),
         step_(Response::reciprocal(bench.grid.z - 1)) {
     std::iota(tests_.begin(), tests_.end(), 0);
@@ -186,7 +189,7 @@ class Tuner {
     // The uncertainty's limit is never relaxed, so passing it must cost more than any other excess.
     const double doubt = bench_->uncertainty(noise).maxCoeff() / uncertainty_limit;
     slow += price_of_doubt * std::max(0.0, std::log(doubt * uncertainty_limit / uncertainty_aim));
-    slow += price_of_chatter * std::max(0.0, std::log(chatter(noise) / chatter_limit));
+    slow += price_of_chatter * std::max(0.0, std::log(chatter(noise) / most_chatter_));
     if (!still_best(doubt > 1 ? 10 * doubt : 0) || !still_best(misfit.peaks.larger() / stressed_peak_limit))
       return;
     const double clipping = std::max(0.0, std::log(clipping_excess(parts, bench_->bandwidth(loop))));
@@ -218,6 +221,7 @@ class Tuner {
   const TestBench* bench_;
   CostWeights weights_;
   bool keep_weights_;
+  double most_chatter_;
   std::vector<Index> tests_;
   Eigen::ArrayXcd step_;  ///< the spectrum of a unit step
   Knobs low_{}, high_{};

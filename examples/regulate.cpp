@@ -1,0 +1,26 @@
+// Holds a heater of which nothing is known at 55 °C, and ends with a checked controller.
+
+#include <cstdio>
+
+#include "probedyn/loops/regulator.hpp"
+#include "probedyn/plants/processes.hpp"
+
+int main() {
+  probedyn::SampledPlant<probedyn::Heater> hardware;  // one thermistor, read every 5 s
+
+  probedyn::Regulator loop(probedyn::Recording(1, 1),
+                           {.inputs = {.box = {{0}, {100}}}, .limits = {.upper = {70}}, .set_point = {55}});
+  if (!loop.check()) return std::puts(loop.check().message.c_str()), 1;
+
+  Eigen::VectorXd reading = hardware.read(), u(1);
+  for (int t = 0; t < 720; ++t) {
+    if (loop.plan_due() && !loop.replan()) std::puts("no new controller yet");
+    if (loop.propose(reading, u) != probedyn::Status::ok) return 1;
+    const Eigen::VectorXd next = hardware.step(u);
+    if (loop.observe(reading, u, next) != probedyn::Status::ok) std::puts("a reading was left out");
+    reading = next;
+  }
+  if (const probedyn::Outcome verdict = loop.conclude(); !verdict)
+    return std::puts(verdict.message.c_str()), 3;
+  std::printf("%.1f degrees. %s\n", reading(0), loop.policy().reason.c_str());
+}

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "probedyn/control/dither.hpp"
+#include "probedyn/loops/detail/probation.hpp"
+
+namespace probedyn::detail {
+
+/// A controller as a regulator runs it, and what is claimed of it.
+template <class Claim>
+struct Pilot {
+  Claim claim{};
+  bool active = false;  ///< otherwise there is no controller, and the claim says why
+  OutputFeedback feedback{{}};
+  Dither dither{};
+  std::optional<Probation> probation{};
+  Index epoch = -1;       ///< whose plan it is
+  std::int64_t seen = 0;  ///< how many of the run's stored samples it has been shown
+
+  /// Shows it a sample that it did not run, so that it takes over without a bump.
+  void follow(const Eigen::VectorXd& y, const Eigen::VectorXd& u, bool starts_segment) {
+    if (starts_segment) forget();
+    static_cast<void>(feedback.step(y));
+    static_cast<void>(feedback.report_applied(u));
+    if (probation) probation->twin.follow(y, u);
+  }
+
+  void forget() {
+    feedback.reset();
+    if (probation) probation->twin.controller.reset();
+  }
+
+  void serialise(Archive auto& archive, Index readings, Index inputs) {
+    archive(claim, active, epoch, seen);
+    if (!active) return;
+    FeedbackLaw law = feedback.law();
+    archive(law);
+    const bool fits = check(law) && law.outputs() == readings && law.inputs() == inputs;
+    if (!fits || law.commanded != inputs) return archive.require(false);
+    if (archive.loading) {
+      feedback = OutputFeedback(std::move(law));
+      dither = Dither::none(inputs);
+    }
+    archive(feedback, dither, probation);
+    archive.require(!probation ||
+                    (probation->twin.y().size() == readings && probation->twin.u().size() == inputs));
+  }
+};
+
+}  // namespace probedyn::detail

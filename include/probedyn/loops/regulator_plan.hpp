@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "probedyn/loops/detail/pilot.hpp"
+#include "probedyn/loops/detail/territory.hpp"
+#include "probedyn/loops/regulator_options.hpp"
+
+namespace probedyn {
+
+/// Everything that a Regulator's plan depends on, copied out so that any thread may plan from it.
+struct RegulatorSnapshot {
+  Index epoch = 0;
+  Index setbacks = 0;
+  Recording data{0, 0};
+  std::int64_t stored = 0;  ///< samples so far, with those no longer kept
+  RegulatorOptions options;
+  detail::Territory territory{0, {}};
+  std::vector<double> lengths;  ///< of this epoch and of those after it
+  detail::Pilot<Assurance> running;
+  /// If set, a new controller must pass this test of the caller's too, such as a trial on a model of its own.
+  std::function<bool(const FeedbackLaw&)> approves;
+  bool in_step = false;  ///< as for identify()
+  bool wary = false;     ///< a controller has failed, and none has passed its trial since
+  bool last = false;     ///< the run is over, so a new controller will get no trial
+};
+
+/// A new controller, or what the data now say of the running one.
+struct RegulatorPlan {
+  Index for_epoch = 0;
+  Index setbacks = 0;
+  detail::Pilot<Assurance> next;  ///< if it is not active, its claim and dither go to the running controller
+  Outcome result;
+  std::int64_t obsolete = 0;  ///< the samples before this one are of a plant that has changed since
+
+  Index epoch() const { return for_epoch; }
+  const Outcome& outcome() const { return result; }
+  const detail::Pilot<Assurance>& pilot() const { return next; }
+};
+
+namespace detail {
+
+/// Shows a pilot the samples that it has not seen, of which `stored` have been taken in all. `y` and `u` are
+/// room.
+inline void catch_up(const Recording& data, std::int64_t stored, Pilot<Assurance>& pilot, Eigen::VectorXd& y,
+                     Eigen::VectorXd& u) {
+  constexpr std::int64_t longest = 4000;  // samples, which any observer forgets
+  const auto count = static_cast<Index>(std::min<std::int64_t>({stored - pilot.seen, data.size(), longest}));
+  if (count < stored - pilot.seen) pilot.forget();
+  for (Index k = data.size() - count; k < data.size(); ++k)
+    pilot.follow(y = data[k].head(data.states()), u = data[k].tail(data.inputs()), data.starts_segment(k));
+  pilot.seen = stored;
+}
+
+}  // namespace detail
+}  // namespace probedyn
