@@ -9,6 +9,7 @@ foreach(source IN LISTS sources)
   add_executable(bench_${name} ${source})
   target_include_directories(bench_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/examples)
   target_link_libraries(bench_${name} PRIVATE probedyn_development benchmark::benchmark)
-  target_compile_definitions(bench_${name} PRIVATE PROBEDYN_SHARED_DIR="${PROBEDYN_SHARED_DIR}")
+  target_compile_definitions(bench_${name} PRIVATE PROBEDYN_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+    PROBEDYN_SHARED_DIR="${PROBEDYN_SHARED_DIR}")
   include(${name}.cmake OPTIONAL)
 endforeach()

@@ -84,16 +84,11 @@ Json compare_all(const std::vector<Case>&) {
 
 Json run_all() {
   Json results = {{"sdp", Json::array()}, {"look_ahead", Json::array()}};
-  const auto path = std::filesystem::path(PROBEDYN_SHARED_DIR) / "reference" / "sdp_benchmark.json";
-  if (std::filesystem::exists(path)) {
-    const std::vector<Case> cases = read_cases(path);
-    results["sdp"] = compare_all(cases);
-    for (const Case& problem : cases) {
-      if (!problem.name.ends_with("h10_0")) continue;
-      for (const Json& row : horizon_rows(problem)) results["look_ahead"].push_back(row);
-    }
-  } else {
-    std::printf("%s is missing, so the comparison with CSDP and the horizons are skipped.\n", path.c_str());
+  const std::vector<Case> cases = read_cases(PROBEDYN_SOURCE_DIR "/tests/reference/sdp_benchmark.json");
+  results["sdp"] = compare_all(cases);
+  for (const Case& problem : cases) {
+    if (!problem.name.ends_with("h10_0")) continue;
+    for (const Json& row : horizon_rows(problem)) results["look_ahead"].push_back(row);
   }
   return results;
 }

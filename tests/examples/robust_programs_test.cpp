@@ -55,10 +55,19 @@ void check_case(const json& entry) {
 }
 
 TEST_CASE("robust_lqr gives every reference case its status and cost") {
-  NEEDS_SHARED();
   for (const std::string name : {"robust_lqr", "worst_case_cost", "lookahead", "sdp_benchmark"}) {
     const json reference = testing::reference(name + ".json");
     for (const json& entry : reference["cases"]) check_case(entry);
+  }
+}
+
+TEST_CASE("robust_lqr agrees with the numbers that Umenberger and others saved") {
+  NEEDS_SHARED();
+  for (const std::string name : {"robust_lqr", "worst_case_cost", "lookahead"}) {
+    const json reference = testing::shared_reference(name + ".json");
+    for (const json& entry : reference["cases"]) {
+      if (entry["source"] == "authors_mosek") check_case(entry);
+    }
   }
 }
 
@@ -96,7 +105,7 @@ json run_horizon(std::vector<std::string> flags) {
 
 TEST_CASE("receding_horizon agrees with the authors' totals") {
   NEEDS_SHARED();
-  const json published = testing::reference("receding_horizon_published.json")["methods"];
+  const json published = testing::shared_reference("receding_horizon_published.json")["methods"];
   const json methods =
       run_horizon({"--trials", "100", "--protocol", "published", "--confidence", "chi-square"});
   for (const std::string method : {"nom", "rrl", "greedy"}) {

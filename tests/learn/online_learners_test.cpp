@@ -122,7 +122,6 @@ TEST_CASE("a model that was already trained is where learning resumes") {
 }
 
 TEST_CASE("forgetting does not wind up on the reference case") {
-  NEEDS_SHARED();
   const auto faults = testing::reference("known_faults.json")["cases"];
   const auto fault = *std::find_if(faults.begin(), faults.end(),
                                    [](const auto& entry) { return entry["id"] == "rls_windup"; });

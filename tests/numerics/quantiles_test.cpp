@@ -18,7 +18,6 @@ TEST_CASE("chi-square quantiles match closed forms") {
 }
 
 TEST_CASE("Wishart quantiles match the reference") {
-  NEEDS_SHARED();
   CHECK(*wishart_quantile(3, 5, 0.05) == Approx(17.21596).epsilon(1e-5));
   const auto reference = testing::reference("confidence_quantiles.json");
   for (const auto& row : reference["quantiles"]) {

@@ -24,7 +24,7 @@ void check_against(const Result<RiccatiSolution>& solution, const nlohmann::json
 
 TEST_CASE("the DAREX examples are solved, or refused where R is singular") {
   NEEDS_SHARED();
-  const auto reference = testing::reference("darex.json");
+  const auto reference = testing::shared_reference("darex.json");
   for (const auto& example : reference["examples"]) {
     INFO(example["id"]);
     if (example["R_positive_definite"]) {
@@ -36,7 +36,6 @@ TEST_CASE("the DAREX examples are solved, or refused where R is singular") {
 }
 
 TEST_CASE("the Riccati inputs that trouble other software are solved") {
-  NEEDS_SHARED();
   const auto reference = testing::reference("known_faults.json");
   for (const auto& fault : reference["cases"]) {
     INFO(fault["id"]);

@@ -25,8 +25,7 @@ void check_vectors(const nlohmann::json& entry) {
 }
 
 TEST_CASE("the plants match the reference settings and test vectors") {
-  NEEDS_SHARED();
-  const auto plants = testing::reference("exploration.json")["plants"];
+  const auto plants = testing::reference("plants.json")["plants"];
   check_vectors<Pendulum>(plants["pendulum-linear"]);
   check_vectors<Pendulum>(plants["pendulum"]);
   check_vectors<Cartpole>(plants["cartpole"]);

@@ -8,8 +8,9 @@
 
 #include "support/catch.hpp"
 
-/// Starts a test that reads the reference data, which users do not have.
-#define NEEDS_SHARED() SKIP_UNLESS(std::filesystem::exists(testing::shared("reference")), "no reference data")
+/// Starts a test that reads third-party data, which users do not have.
+#define NEEDS_SHARED() \
+  SKIP_UNLESS(std::filesystem::exists(testing::shared("reference")), "no third-party data")
 
 namespace testing {
 
@@ -17,7 +18,12 @@ inline std::filesystem::path shared(const std::string& relative) {
   return std::filesystem::path(PROBEDYN_SHARED_DIR) / relative;
 }
 
+/// A file of tests/reference.
 inline nlohmann::json reference(const std::string& name) {
+  return nlohmann::json::parse(std::ifstream(PROBEDYN_SOURCE_DIR "/tests/reference/" + name));
+}
+
+inline nlohmann::json shared_reference(const std::string& name) {
   return nlohmann::json::parse(std::ifstream(shared("reference/" + name)));
 }
 
