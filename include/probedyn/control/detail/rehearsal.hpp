@@ -99,13 +99,17 @@ class Rehearsal {
     const Index m = data.inputs();
     const CheckedController& now = *found.controller;
     const bool offset_free = now.guarantee == Guarantee::tested;
-    const Result<Dataset> known = load_dataset(data, found.screening);
-    if (!known || !now.margins || (offset_free && now.margins->uncertainty < binding_uncertainty))
+    // A controller's inputs may chatter only in proportion to those of the data.
+    const bool timid =
+        (chatter_limit * found.plants->scaling.spread.tail(m) - chatter_in_range * inputs_.range())
+            .minCoeff() < 0;
+    if (!now.margins || (offset_free && !timid && now.margins->uncertainty < binding_uncertainty))
       return Dither::none(m);
+    const Result<Dataset> known = load_dataset(data, found.screening);
+    if (!known) return Dither::none(m);
 
     Dither best = Dither::none(m);
     PlausiblePlants plants = *found.plants;
-    ErrorModel learned = plants.error;
     double least = HUGE_VAL;
     for (const double corner : {HUGE_VAL, now.margins->bandwidth, now.margins->bandwidth / slow_corner}) {
       Dither dither{inputs_.reach().asDiagonal(), std::min(std::exp(-corner), slowest_pole)};
@@ -115,11 +119,16 @@ class Rehearsal {
       if (!then || !(then->uncertainty < least)) continue;
       least = then->uncertainty;
       best = std::move(dither);
-      learned = plants.error;
     }
-    plants.error = std::move(learned);
     if (!offset_free) return best;
-    const Result<ControllerDesign> next = design_controller(plants, aim);
+
+    Dataset all = extended(*known, best);
+    all.standardise();
+    StateSpaceFit fit = *found.state_space;
+    fit.scaling = all.scaling;
+    fit.samples = all.size();
+    const Result<PlausiblePlants> then = plausible_plants(all, fit);
+    const Result<ControllerDesign> next = then ? design_controller(*then, aim) : then.outcome();
     const bool pays =
         next && next->vouched_for() && markedly_better({.law = next->law, .held = next->held}, now, found);
     return pays ? best : Dither::none(m);
@@ -137,6 +146,7 @@ class Rehearsal {
     data.y.conservativeResize(p, first + samples_);
     data.u.conservativeResize(m, first + samples_);
     data.runs.push_back({first, first, first + samples_});
+    data.samples.resize(first + samples_, -1);
     const Scaling& scaling = data.scaling;
     Twin twin = twin_;
     Random random;
