@@ -6,7 +6,11 @@
 #include "probedyn/models/mechanism.hpp"
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a template's name
+
 /// For the models that probedyn::compiled holds: networks and mechanisms in double, of dynamic sizes.
 #define PROBEDYN_PRECOMPILE_FOR_MODELS(Class)            \
   PROBEDYN_PRECOMPILE_CLASS(Class<NeuralModel<double>>); \
   PROBEDYN_PRECOMPILE_CLASS(Class<MechanismModel<double>>)
+
+// NOLINTEND(bugprone-macro-parentheses)
