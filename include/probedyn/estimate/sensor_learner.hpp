@@ -1,15 +1,17 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include "probedyn/estimate/detail/innovation_fit.hpp"
+#include "probedyn/estimate/detail/refit_schedule.hpp"
+#include "probedyn/estimate/detail/state_tracker.hpp"
 #include "probedyn/learn/learner.hpp"
+#include "probedyn/learn/samples.hpp"
 #include "probedyn/models/detail/precompiled_models.hpp"
 #include "probedyn/models/discretisation.hpp"
 
@@ -42,69 +44,57 @@ class SensorLearner {
       : outcome_(validate(model, dt, completed(model, sensors), options)),
         sensors_(outcome_ ? completed(model, sensors) : Sensors{.measured = {0}}),
         dt_(dt),
-        blank_(model, outcome_ ? detail::prior_of(model) : Prior<double>{}, readings()),
-        fitted_(blank_),
-        working_(blank_),
-        rival_(blank_),
-        recent_(Eigen::MatrixXd::Zero(model.inputs(),
-                                      2 + static_cast<Index>(sensors_.delay.value_or(max_found_delay)))),
-        log_(readings(), model.states(), model.inputs(), recent_.cols(),
-             outcome_ ? capacity(dt, options) : 0),
-        records_(readings()),
-        filter_(model, dt),
-        reading_(Reading::Constant(readings(), nan)),
-        believed_(reading_),
-        ahead_(filter_.x),
-        u_(Input::Zero(model.inputs())),
-        u_slope_(u_) {
-    blank_.flaws.delay = fitted_.flaws.delay = working_.flaws.delay = sensors_.delay.value_or(0);
+        screen_(sensors_.measured, model.coordinates()),
+        tracker_(model, dt, sensors_),
+        refits_(model, dt, sensors_, tracker_.recent.cols(), outcome_ ? capacity(dt, options) : 0),
+        reading_(screen_.believed) {
     if (!outcome_) return;
-    fit_.emplace(model, dt, sensors_, log_.room());
-    const auto row = static_cast<double>(fit_->row_work());
+    const auto row = static_cast<double>(refits_.row_work());
     budget_ = static_cast<Index>(options.refit_effort
                                      ? *options.refit_effort * row
                                      : std::max(std::min(dt, slowest_paced) * work_per_second, 4 * row));
   }
 
   const Outcome& check() const { return outcome_; }
-  const M& model() const { return fitted_.model; }
-  const Information<double>& information() const { return fitted_.posterior; }
-  const Eigen::VectorXd& residual_variance() const { return fitted_.posterior.noise(); }
+  const M& model() const { return fitted().model; }
+  const Information<double>& information() const { return fitted().posterior; }
+  const Eigen::VectorXd& residual_variance() const { return fitted().posterior.noise(); }
   double dt() const { return dt_; }
   Index readings() const { return std::ssize(sensors_.measured); }
   const std::vector<Index>& measured() const { return sensors_.measured; }
 
   /// The noise and the delay, as given or found.
-  const Imperfections& imperfections() const { return fitted_.flaws; }
-  const Scales<double>& scales() const { return fitted_.scales; }
-  Index delay() const { return std::clamp<Index>(std::lround(fitted_.flaws.delay), 0, recent_.cols()); }
+  const Imperfections& imperfections() const { return fitted().flaws; }
+  const Scales<double>& scales() const { return fitted().scales; }
+  Index delay() const { return refits_.delay(); }
 
   /// How the filter steps the model, with the delay in whole samples.
   Discretisation discretisation() const {
-    return {dt_, filter_.stepper().steps(dt_), sensors_.measured, std::vector(model().inputs(), delay())};
+    return {dt_, tracker_.filter.stepper().steps(dt_), sensors_.measured,
+            std::vector(model().inputs(), delay())};
   }
 
   /// The estimate at the latest reading. Its angles count whole turns.
-  const State& state() const { return filter_.x; }
-  const Eigen::MatrixXd& covariance() const { return filter_.covariance; }
+  const State& state() const { return tracker_.filter.x; }
+  const Eigen::MatrixXd& covariance() const { return tracker_.filter.covariance; }
 
   /// The state at which an input sent now will start to act.
-  const State& ahead() const { return ahead_; }
+  const State& ahead() const { return tracker_.ahead; }
 
   /// Whether the data show beyond doubt what the inputs do.
-  bool informed() const { return informed_; }
+  bool informed() const { return refits_.informed(); }
 
   /// Whether the model has had its chance, and predicts the readings no better than if the inputs did
   /// nothing.
-  bool unskilled() const { return !informed_ && samples_ >= fair_chance; }
+  bool unskilled() const { return !informed() && samples_ >= fair_chance; }
 
   std::int64_t samples() const { return samples_; }
 
   /// Whether an early reading turned out to be wild, since this was last asked.
-  bool misled() { return std::exchange(misled_, false); }
+  bool misled() { return std::exchange(screen_.misled, false); }
 
   /// The inputs have been `u` for a long time.
-  void rest_at(const Input& u) { recent_.colwise() = u; }
+  void rest_at(const Input& u) { tracker_.recent.colwise() = u; }
 
   /// Takes the present reading. Unless it is the one last given, the plant has moved unseen, and the estimate
   /// starts again. Returns non_finite if there has been nothing to go by for too long.
@@ -121,30 +111,52 @@ class SensorLearner {
   /// of `next` is left out, with the status non_finite or outlier, and the estimate coasts.
   Status observe(const Reading& reading, const Input& applied, const Reading& next, Mark mark = Mark::clean) {
     if (!outcome_) return outcome_.status;
-    if (reading.size() != readings() || next.size() != readings() || applied.size() != u_.size())
+    if (reading.size() != readings() || next.size() != readings() || applied.size() != model().inputs())
       return Status::wrong_size;
     static_cast<void>(sense(reading));
-    for (Index lag = recent_.cols() - 1; lag > 0; --lag) recent_.col(lag) = recent_.col(lag - 1);
-    if (applied.allFinite()) recent_.col(0) = applied;
-    unsure_ = applied.allFinite() ? std::max<Index>(unsure_ - 1, 0) : delay() + 1;
-    if (mark == Mark::reset) filter_.x.setZero();
-    const Status status = take(next, mark != Mark::clean);
-    if (status == Status::ok && mark == Mark::clean) ++samples_;
-    refit();
+    const Status status = move_on(applied, next, mark);
+    refit(budget_);
     return applied.allFinite() ? status : Status::non_finite;
   }
 
   /// Finishes fitting what is stored, in at most this many iterations. Not for the real-time thread.
   void settle(int iterations = 50);
 
+  /// Learns from a recorded log of the same sensors and inputs, as if it had watched it, so that designers
+  /// know what it taught. If the model has been fitted to that log, give the imperfections that were `found`,
+  /// and the fit starts from there. Not for the real-time thread.
+  template <SampleSource Source>
+  Outcome study(const Source& source, const std::optional<Imperfections>& found = {}) {
+    if (!outcome_) return outcome_;
+    if (source.states() != readings() || source.inputs() != model().inputs())
+      return {Status::wrong_size, "the log needs a column for each sensor and each input"};
+    if (found && !found->fits(model().states(), model().outputs(), readings()))
+      return {Status::invalid_option, "the imperfections must be positive, and have the model's sizes"};
+    if (found) refits_.trust_start(*found);
+    Input sent = Input::Zero(model().inputs());
+    Reading reading;
+    const Outcome read = source.replay([&](const Eigen::VectorXd& sample, bool starts_segment) {
+      reading = sample.head(readings());
+      if (!starts_segment) static_cast<void>(move_on(sent, reading, Mark::clean));
+      sent = sample.tail(sent.size());
+      if (starts_segment) rest_at(sent), static_cast<void>(take(reading, true));
+      // Early rows get the most work, since that is where a fit can go astray.
+      const double effort = std::clamp(study_work / static_cast<double>(samples_ + 1), least_study_effort,
+                                       found ? least_study_effort : most_study_effort);
+      if (!found || refits_.log.over_capacity()) refit(static_cast<Index>(effort) * refits_.row_work());
+    });
+    settle();
+    reading_.setConstant(nan);
+    return read;
+  }
+
+  /// The latest fit, with its prior.
+  const detail::Hypothesis<M>& fitted() const { return refits_.fitted(); }
+
   void serialise(Archive auto& archive) {
     archive.section("sensor learner", 1, [&](int) {
       archive.expect(dt_, sensors_.measured, sensors_.noise, sensors_.resolution, sensors_.delay, budget_);
-      archive.sized(blank_, fitted_, working_, rival_, contest_, recent_, log_, records_, filter_, reading_,
-                    ahead_, samples_, credit_, arrivals_, unsure_, blind_, moved_, boost_, surprise_,
-                    informed_);
-      if (fit_) archive(*fit_);
-      archive.require(contest_.rows >= 0 && contest_.rows <= log_.size());
+      archive.sized(screen_, tracker_, refits_, reading_, samples_, unsure_, blind_);
     });
   }
 
@@ -152,33 +164,10 @@ class SensorLearner {
   static constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   static constexpr double work_per_second = 3e8;  // multiplications
   static constexpr double slowest_paced = 0.03;   // s
-  static constexpr Index warm_up = 8;             // readings, before the first fit
-  static constexpr double wild_distances = 20;    // in the warm-up, from the median, over the next farthest
-  static constexpr int most_refusals = 2;         // in a row; a lasting jump is news
   static constexpr Index longest_coast = 10;      // samples
   static constexpr std::int64_t fair_chance = 400;
-  static constexpr double telling_effect = 60;    // of the inputs, as a chi-squared
-  static constexpr double telling_movement = 25;  // of a reading, in deviations of its noise
-  /// The fitted noise is that of places already visited. The filter allows for this share of the drift too,
-  /// and for more while its innovations are too large.
-  static constexpr double misfit_share = 0.02;
-  static constexpr double largest_boost = 1e4;
-
-  static constexpr double poor_share = 0.1;                          // of a row's size, left unexplained
-  static constexpr double close_spacing = 0.04, wide_spacing = 0.5;  // of rivals, as shares of the samples
-  static constexpr Index short_log = 400;
-  static constexpr Index least_rival_iterations = 8, most_rival_iterations = 24;
-  static constexpr double winning_margin = 10;  // in twice the log evidence
-
-  /// The rival is fitted to the first `rows` of the log, where the working fit's surprise was `bar`.
-  struct Contest {
-    Index rows = 0, called = 0;
-    std::int64_t called_at = 0;
-    double bar = 0, last = 0;
-    bool turn = false;
-
-    void serialise(Archive auto& archive) { archive(rows, called, called_at, bar, last, turn); }
-  };
+  static constexpr double study_work = 2e5, least_study_effort = 12,
+                          most_study_effort = 400;  // rows linearised
 
   static Sensors completed(const M& model, Sensors sensors) {
     if (!sensors.measured.empty()) return sensors;
@@ -205,239 +194,65 @@ class SensorLearner {
     return options.buffer.value_or(static_cast<Index>(std::clamp(10 / dt, 1024.0, 8192.0)));
   }
 
-  bool filtering() const { return fitted_.iterations > 1; }
-
-  double offset(Index s, double value, double from) const {
-    return model().coordinates().offset(sensors_.measured[s], value, from);
+  Status move_on(const Input& applied, const Reading& next, Mark mark) {
+    tracker_.send(applied);
+    unsure_ = applied.allFinite() ? std::max<Index>(unsure_ - 1, 0) : delay() + 1;
+    if (mark == Mark::reset) tracker_.filter.x.setZero();
+    const Status status = take(next, mark != Mark::clean);
+    if (status == Status::ok && mark == Mark::clean) ++samples_;
+    return status;
   }
 
   /// Screens, filters and stores one reading. With `seam` it does not follow from the last.
   Status take(const Reading& reading, bool seam);
 
-  void predict() {
-    detail::delayed_input(recent_, fitted_.flaws.delay, u_, u_slope_);
-    process_ = fitted_.flaws.process.cwiseMax((misfit_share * fitted_.scales.output).cwiseAbs2());
-    filter_.predict(model(), u_, process_, boost_);
-    filter_.stepper().tune(fitted_.rate, 0.4);
-  }
+  void refit(Index work);
 
-  /// Sets believed_, with NaN for what is left out. A wild reading that lasts is believed, across a seam.
-  Status screen(bool& seam) {
-    Status status = Status::ok;
-    for (Index s = 0; s < readings(); ++s) {
-      detail::SensorRecord& record = records_[s];
-      believed_(s) = std::abs(reading_(s)) < 1e100 ? reading_(s) : nan;
-      if (std::isnan(believed_(s))) status = Status::non_finite;
-      if (seam || log_.size() < warm_up || std::isnan(believed_(s))) continue;
-      const auto [error, variance] = filter_.compare(model(), sensors_.measured[s], reading_(s), 0);
-      if (!record.wild(error, variance, informed_ && boost_ == 1)) continue;
-      // A sensor's first move has nothing to be compared with, and need only last.
-      const bool first_move = record.largest_jump == 0;
-      if (record.refused++ < (first_move ? 1 : most_refusals)) {
-        believed_(s) = nan;
-        if (!first_move) status = Status::outlier;
-      } else {
-        record.usual_error = error * error;
-        seam = seam || !first_move;
-      }
-    }
-    return status;
-  }
-
-  /// The first readings have nothing before them, so they are judged by their median.
-  void end_warm_up() {
-    for (Index s = 0; s < readings(); ++s) {
-      std::array<double, warm_up> values{};
-      const auto value = [&](Index row) -> double& { return log_.reading(row)(s); };
-      Index count = 0;
-      const auto gather = [&](auto measure) {
-        count = 0;
-        for (Index row = 0; row < warm_up; ++row) {
-          if (!std::isnan(value(row))) values[count++] = measure(value(row));
-        }
-        std::sort(values.begin(), values.begin() + count);
-      };
-      gather([](double reading) { return reading; });
-      if (count < 3) continue;
-      const double median = values[count / 2];
-      gather([&](double reading) { return std::abs(offset(s, reading, median)); });
-      for (Index row = 0; row < warm_up; ++row) {
-        if (std::abs(offset(s, value(row), median)) > wild_distances * values[count - 2]) {
-          value(row) = nan;
-          misled_ = true;
-        }
-        const bool usable = !std::isnan(value(row));
-        const double jump = log_.seam(row) ? nan : offset(s, value(row), records_[s].last);
-        if (usable) records_[s].accept(value(row), jump, jump);
-        filter_.x(sensors_.measured[s]) = median + (usable ? offset(s, value(row), median) : 0);
-        log_.guess(row)(sensors_.measured[s]) = filter_.x(sensors_.measured[s]);
-      }
-    }
-  }
-
-  /// A model that is still wrong can drive the filter to infinity.
-  void recover() {
-    filter_.x.setZero();
-    for (Index s = 0; s < readings(); ++s) {
-      if (!std::isnan(records_[s].last)) filter_.x(sensors_.measured[s]) = records_[s].last;
-    }
-    filter_.doubt(fitted_.flaws.spread);
-  }
-
-  void look_ahead() {
-    ahead_ = filter_.x;
-    for (Index lag = informed_ ? delay() : 0; lag-- > 0;)
-      filter_.advance(model(), ahead_, u_ = recent_.col(lag));
-    if (!ahead_.allFinite()) ahead_ = filter_.x;
-  }
-
-  void refit();
-
-  /// A settled fit waits for news: a few more rows, or a filter that is surprised.
-  bool start_iteration(bool eager) {
-    const auto moved =
-        std::ranges::count_if(records_, [](const auto& record) { return record.largest_jump > 0; });
-    if (moved == 0 && log_.over_capacity()) log_.drop(0);
-    if (moved == 0) return false;
-    if (std::exchange(moved_, moved) < moved) {
-      working_.adopt(blank_);
-      contest_ = {};
-    }
-    const Index patience = eager || boost_ > 1 ? 1 : 1 + log_.size() / 32;
-    const bool wanted = !working_.settled || arrivals_ >= patience;
-    contest_.turn = contest_.rows > 0 && !(contest_.turn && wanted);
-    if (contest_.turn) return fit_->begin(rival_, log_, contest_.rows, records_), true;
-    if (!wanted) return false;
-    while (log_.over_capacity()) {
-      const Index index = fit_->least_worth();
-      log_.drop(index);
-      fit_->dropped(index);
-      contest_.rows = 0;
-    }
-    arrivals_ = 0;
-    fit_->begin(working_, log_, log_.size(), records_);
-    return true;
-  }
-
-  detail::Hypothesis<M>& in_hand() { return contest_.turn ? rival_ : working_; }
-
-  void finish_iteration() {
-    const detail::Hypothesis<M>& fit = in_hand();
-    const bool sound = std::isfinite(fit.surprise + fit.flaws.process.sum() + fit.flaws.spread.sum());
-    if (contest_.turn) return judge_rival(sound);
-    if (!sound) return working_.adopt(blank_);
-    if (working_.iterations < 2) return;
-    const bool first = !filtering();
-    fitted_.adopt(working_);
-    informed_ = informed_ || (fitted_.input_effect > telling_effect && fitted_.movement > telling_movement &&
-                              log_.size() >= 2 * warm_up);
-    if (first) filter_.doubt(fitted_.flaws.spread);
-    if (contest_.rows == 0) call_rival();
-  }
-
-  /// Gauss-Newton can stall far from the truth, above all under a wrong delay. So fits from the prior, one
-  /// for each delay in turn, challenge the working one while the log is short, and while that fits badly.
-  void call_rival() {
-    const bool poor = working_.unexplained() > poor_share;
-    const Index rows = log_.size() - arrivals_;
-    const double spacing = poor && rows < short_log   ? 0
-                           : poor || rows < short_log ? close_spacing
-                                                      : wide_spacing;
-    if (rows < 2 * warm_up ||
-        static_cast<double>(samples_ - contest_.called_at) <= spacing * static_cast<double>(samples_))
-      return;
-    contest_.rows = rows;
-    contest_.called_at = samples_;
-    contest_.bar = working_.surprise;
-    contest_.last = unlimited;
-    rival_.adopt(blank_);
-    const Index turn = contest_.called++;
-    if (!sensors_.delay)
-      rival_.flaws.delay = static_cast<double>(turn % 2 == 0 ? delay() : turn / 2 % (max_found_delay + 1));
-  }
-
-  void judge_rival(bool sound) {
-    const double gap = rival_.surprise - contest_.bar, gain = contest_.last - rival_.surprise;
-    contest_.last = rival_.surprise;
-    const bool hopeless = rival_.iterations >= least_rival_iterations && gap + winning_margin > 10 * gain;
-    const bool won = sound && rival_.iterations > 2 && gap < -winning_margin;
-    if (won) working_.adopt(rival_);
-    if (won || !sound || hopeless || rival_.iterations >= most_rival_iterations) contest_.rows = 0;
+  /// The filter starts when they first give a usable fit.
+  template <std::invocable Refit>
+  void with_refits(Refit work) {
+    const bool filtering = fitted().usable();
+    work();
+    if (!filtering && fitted().usable()) tracker_.filter.doubt(fitted().flaws.spread);
   }
 
   Outcome outcome_;
   Sensors sensors_;
   double dt_;
-  detail::Hypothesis<M> blank_, fitted_, working_, rival_;
-  Contest contest_;
-  Eigen::MatrixXd recent_;  // the latest inputs, newest first
-  detail::ReadingLog log_;
-  std::vector<detail::SensorRecord> records_;
-  std::optional<detail::InnovationFit<M>> fit_;
-  StateFilter<M> filter_;
-  Reading reading_, believed_;
-  State ahead_;
-  Input u_, u_slope_;
-  Eigen::VectorXd process_ = blank_.flaws.process;
-
+  detail::ReadingScreen screen_;
+  detail::StateTracker<M> tracker_;
+  detail::RefitSchedule<M> refits_;
+  Reading reading_;
   std::int64_t samples_ = 0;
-  Index budget_ = 0, credit_ = 0;
-  Index arrivals_ = 0;               // rows since the last iteration began
+  Index budget_ = 0;
   Index unsure_ = 0;                 // samples for which an unknown input may still act
   Index blind_ = longest_coast + 1;  // samples since the last whole reading
-  Index moved_ = 0;                  // sensors that have moved
-  double boost_ = 1,
-         surprise_ = 0;  // the factor on the filter's process noise; its recent squared innovation
-  bool informed_ = false, misled_ = false;
 };
+
+template <FilteredModel M>
+void SensorLearner<M>::settle(int iterations) {
+  if (outcome_) with_refits([&] { refits_.settle(iterations, {screen_.records, samples_, true}); });
+}
 
 template <FilteredModel M>
 Status SensorLearner<M>::take(const Reading& reading, bool seam) {
   reading_ = reading;
-  if (filtering() && !seam) predict();
-  const Status status = screen(seam);
-  if (filtering() && seam) filter_.doubt(fitted_.flaws.spread);
-  double surprise = 0;
-  for (Index s = 0; s < readings(); ++s) {
-    const double value = believed_(s), jump = seam ? nan : offset(s, value, records_[s].last);
-    if (std::isnan(value)) continue;
-    const Index i = sensors_.measured[s];
-    double error = jump;
-    if (seam || !filtering())
-      filter_.x(i) = std::isnan(jump) ? value : filter_.x(i) + offset(s, value, filter_.x(i));
-    if (filtering()) {
-      const auto innovation = filter_.correct(model(), i, value, fitted_.flaws.sensor(s));
-      error = innovation.error;
-      surprise = std::max(surprise, error * error / innovation.variance);
-    }
-    if (log_.size() >= warm_up) records_[s].accept(value, jump, error);
-  }
-  surprise_ += 0.25 * (std::min(surprise, 25.0) - surprise_);
-  boost_ = std::clamp(boost_ * (surprise_ > 4 ? 2 : 0.8), 1.0, largest_boost);
-  if (!filter_.x.allFinite() || !filter_.covariance.allFinite()) recover();
-  blind_ = believed_.hasNaN() ? blind_ + 1 : 0;
-  log_.add(believed_, filter_.x, recent_, seam || unsure_ > 0);
-  ++arrivals_;
-  if (log_.size() == warm_up) end_warm_up();
-  look_ahead();
+  if (fitted().usable() && !seam) tracker_.predict(fitted());
+  const bool warm = refits_.log.size() >= detail::ReadingLog::warm_up;
+  const Status status = screen_.screen(
+      reading_, warm, informed() && !tracker_.surprised(), seam,
+      [&](Index s) { return tracker_.filter.compare(model(), sensors_.measured[s], reading_(s), 0); });
+  tracker_.correct(fitted(), screen_, warm, seam);
+  blind_ = screen_.believed.hasNaN() ? blind_ + 1 : 0;
+  refits_.add(screen_.believed, state(), tracker_.recent, seam || unsure_ > 0);
+  if (refits_.log.size() == detail::ReadingLog::warm_up) screen_.end_warm_up(refits_.log, tracker_.filter.x);
+  tracker_.look_ahead(model(), informed() ? delay() : 0);
   return status;
 }
 
 template <FilteredModel M>
-void SensorLearner<M>::refit() {
-  credit_ = std::min<Index>(credit_, 0) + budget_;
-  while (credit_ > 0 && (fit_->busy() || start_iteration(false))) {
-    if (fit_->advance(in_hand(), log_, credit_)) finish_iteration();
-  }
-}
-
-template <FilteredModel M>
-void SensorLearner<M>::settle(int iterations) {
-  for (int done = 0; outcome_ && done < iterations && (fit_->busy() || start_iteration(true)); ++done) {
-    Index credit = std::numeric_limits<Index>::max();
-    fit_->advance(in_hand(), log_, credit);
-    finish_iteration();
-  }
+void SensorLearner<M>::refit(Index work) {
+  with_refits([&] { refits_.advance(work, {screen_.records, samples_, tracker_.surprised()}); });
 }
 
 PROBEDYN_PRECOMPILE_FOR_MODELS(SensorLearner);

@@ -56,6 +56,15 @@ struct Imperfections {
         sensor(Eigen::VectorXd::Ones(readings)),
         spread(Eigen::VectorXd::Ones(states)) {}
 
+  /// Whether a filter of these sizes can run on them.
+  bool fits(Index states, Index outputs, Index readings) const {
+    const auto sound = [](const Eigen::VectorXd& values, Index size) {
+      return values.size() == size && values.allFinite() && (values.array() > 0).all();
+    };
+    return sound(process, outputs) && sound(sensor, readings) && sound(spread, states) && delay > -1 &&
+           delay <= max_given_delay;
+  }
+
   void serialise(Archive auto& archive) {
     archive.sized(process, sensor, spread, delay);
     archive.require(delay > -1 && delay <= max_given_delay);

@@ -31,6 +31,9 @@ struct Hypothesis {
         found(scales),
         posterior(belief.deviation, start.outputs(), 1, belief.start.size()) {}
 
+  /// Whether a filter can run on it.
+  bool usable() const { return iterations > 1; }
+
   /// The largest share of a learned row that is put down to noise.
   double unexplained() const { return (flaws.process.array().sqrt() / scales.output.array()).maxCoeff(); }
 

@@ -25,6 +25,7 @@ void delayed_input(const Recent& recent, double delay, U& u, U& slope) {
 class ReadingLog {
  public:
   static constexpr Index stretch = 64;  // rows
+  static constexpr Index warm_up = 8;   // rows, before the first fit
 
   ReadingLog(Index readings, Index states, Index inputs, Index lags, Index capacity)
       : inputs_(inputs),

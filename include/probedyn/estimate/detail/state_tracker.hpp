@@ -1,0 +1,107 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "probedyn/estimate/detail/hypothesis.hpp"
+#include "probedyn/estimate/detail/reading_screen.hpp"
+
+namespace probedyn::detail {
+
+/// Follows a plant's state with a Kalman filter, on a model that keeps changing and may still be wrong.
+template <FilteredModel M>
+class StateTracker {
+ public:
+  StateFilter<M> filter;
+  Eigen::MatrixXd recent;  ///< the latest inputs, newest first
+  typename M::State ahead;
+
+  StateTracker(const M& model, double dt, const Sensors& sensors)
+      : filter(model, dt),
+        recent(Eigen::MatrixXd::Zero(model.inputs(),
+                                     2 + static_cast<Index>(sensors.delay.value_or(max_found_delay)))),
+        ahead(filter.x),
+        measured_(sensors.measured),
+        u_(M::Input::Zero(model.inputs())),
+        u_slope_(u_),
+        process_(Eigen::VectorXd::Ones(model.outputs())) {}
+
+  /// Whether the innovations have been larger than the fit expects.
+  bool surprised() const { return boost_ > 1; }
+
+  /// An input that is not known is taken to be the last one.
+  void send(const typename M::Input& applied) {
+    for (Index lag = recent.cols() - 1; lag > 0; --lag) recent.col(lag) = recent.col(lag - 1);
+    if (applied.allFinite()) recent.col(0) = applied;
+  }
+
+  void predict(const Hypothesis<M>& fit) {
+    delayed_input(recent, fit.flaws.delay, u_, u_slope_);
+    process_ = fit.flaws.process.cwiseMax((misfit_share * fit.scales.output).cwiseAbs2());
+    filter.predict(fit.model, u_, process_, boost_);
+    filter.stepper().tune(fit.rate, step_share);
+  }
+
+  /// Takes the readings that the screen believes, and once it is `warm` adds them to its records. Until the
+  /// fit is usable, a measured state is its reading.
+  void correct(const Hypothesis<M>& fit, ReadingScreen& screen, bool warm, bool seam) {
+    if (fit.usable() && seam) filter.doubt(fit.flaws.spread);
+    double surprise = 0;
+    for (Index s = 0; s < std::ssize(measured_); ++s) {
+      const double value = screen.believed(s),
+                   jump = seam ? nan : screen.offset(s, value, screen.records[s].last);
+      if (std::isnan(value)) continue;
+      const Index i = measured_[s];
+      double error = jump;
+      if (seam || !fit.usable())
+        filter.x(i) = std::isnan(jump) ? value : filter.x(i) + screen.offset(s, value, filter.x(i));
+      if (fit.usable()) {
+        const auto innovation = filter.correct(fit.model, i, value, fit.flaws.sensor(s));
+        error = innovation.error;
+        surprise = std::max(surprise, error * error / innovation.variance);
+      }
+      if (warm) screen.records[s].accept(value, jump, error);
+    }
+    surprise_ += surprise_fading * (std::min(surprise, largest_surprise) - surprise_);
+    boost_ = std::clamp(boost_ * (surprise_ > usual_surprise ? boost_rise : boost_fall), 1.0, largest_boost);
+    if (!filter.x.allFinite() || !filter.covariance.allFinite()) recover(fit, screen);
+  }
+
+  /// Sets `ahead` to the state after the inputs of that many samples have acted.
+  void look_ahead(const M& model, Index delay) {
+    ahead = filter.x;
+    for (Index lag = delay; lag-- > 0;) filter.advance(model, ahead, u_ = recent.col(lag));
+    if (!ahead.allFinite()) ahead = filter.x;
+  }
+
+  void serialise(Archive auto& archive) { archive.sized(filter, recent, ahead, boost_, surprise_); }
+
+ private:
+  static constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  static constexpr double step_share = 0.4;  // of the fastest time constant, for Runge-Kutta
+  /// The fitted noise is that of places already visited. The filter allows for this share of the drift too,
+  /// and for more while its innovations are too large.
+  static constexpr double misfit_share = 0.02;
+  static constexpr double largest_boost = 1e4;
+  static constexpr double boost_rise = 2, boost_fall = 0.8;
+  static constexpr double usual_surprise = 4, largest_surprise = 25, surprise_fading = 0.25;
+
+  /// A model that is still wrong can drive the filter to infinity.
+  void recover(const Hypothesis<M>& fit, const ReadingScreen& screen) {
+    filter.x.setZero();
+    for (Index s = 0; s < std::ssize(measured_); ++s) {
+      if (!std::isnan(screen.records[s].last)) filter.x(measured_[s]) = screen.records[s].last;
+    }
+    filter.doubt(fit.flaws.spread);
+  }
+
+  std::vector<Index> measured_;
+  typename M::Input u_, u_slope_;
+  Eigen::VectorXd process_;
+  double boost_ = 1;     // the factor on the filter's process noise
+  double surprise_ = 0;  // its recent squared innovation, in variances
+};
+
+}  // namespace probedyn::detail
