@@ -89,8 +89,9 @@ class Table : public benchmark::BenchmarkReporter {
         list + "/" + task.name + "/" + learner + "/" + policy + "/" + std::to_string(rows_.size());
     rows_[name] = {list, {{"plant", task.name}, {"learner", learner}, {"policy", policy}}};
     benchmark::RegisterBenchmark(name.c_str(), [=](benchmark::State& state) {
-      examples::with_explorer(task, learner, policy, examples::explorer_options(task, 0),
-                              [&](const auto& explorer) { time_steps(state, task, explorer, steps); });
+      examples::with_explorers(task, learner, policy, [&](auto make) {
+        time_steps(state, task, make(examples::explorer_options(task, 0)), steps);
+      });
     })->Iterations(replays);
   }
 
@@ -142,7 +143,7 @@ int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   Table table;
   for (const Case& task : examples::all_cases()) {
-    for (const std::string& learner : examples::learner_names) {
+    for (const std::string& learner : probedyn::learner_names) {
       for (const char* policy : {"lookahead", "greedy", "random", "held-random", "uniform", "periodic"}) {
         table.add("exploration", task, learner, policy, 500, task.name == "chain" ? 3 : 9);
       }

@@ -15,6 +15,7 @@
 namespace examples {
 
 using probedyn::Box;
+using probedyn::grid_points;
 using probedyn::unlimited;
 using std::numbers::pi;
 
@@ -27,7 +28,7 @@ inline Case pendulum_case() {
   task.layout.output_scale = {5, 10};
   task.hidden = {8};
   task.region = task.plant.saturation;
-  task.points = grid(3, {{0, pi, 10}, {1, 8, 10}, {2, 1, 5}});
+  task.points = grid_points(3, {{0, pi, 10}, {1, 8, 10}, {2, 1, 5}});
   return task;
 }
 
@@ -59,7 +60,7 @@ inline Case cartpole_case() {
   task.layout.output_scale = {2, 10};
   task.hidden = {8};
   task.region = task.plant.saturation;
-  task.points = grid(5, {{1, 10, 20}, {2, pi, 20}, {3, 10, 20}});
+  task.points = grid_points(5, {{1, 10, 20}, {2, pi, 20}, {3, 10, 20}});
   return task;
 }
 
@@ -80,7 +81,7 @@ inline Case quadrotor_case() {
   task.layout.output_scale = {2, 2};
   task.hidden = {8};
   task.region = Box::symmetric({unlimited, speed, unlimited, speed, unlimited, unlimited});
-  task.points = grid(8, {{1, speed, 20}, {3, speed, 20}});
+  task.points = grid_points(8, {{1, speed, 20}, {3, speed, 20}});
   return task;
 }
 
@@ -99,7 +100,7 @@ inline Case arm_case() {
   task.layout.output_scale = {10, 10};
   task.hidden = {8, 8};
   task.region = Box::symmetric({pi / 5, 3, pi / 5, 3});
-  task.points = grid(6, {{0, pi / 5, 10}, {1, 3, 10}, {2, pi / 5, 10}, {3, 3, 10}});
+  task.points = grid_points(6, {{0, pi / 5, 10}, {1, 3, 10}, {2, pi / 5, 10}, {3, 3, 10}});
   return task;
 }
 
@@ -114,7 +115,7 @@ inline Case van_der_pol_case() {
   task.layout.output_scale = {10};
   task.hidden = {12};
   task.region = Box::symmetric({3, 4});
-  task.points = grid(3, {{0, 3, 15}, {1, 4, 15}, {2, 2, 5}});
+  task.points = grid_points(3, {{0, 3, 15}, {1, 4, 15}, {2, 2, 5}});
   return task;
 }
 
@@ -131,7 +132,7 @@ inline Case chain_case() {
   task.layout.output_scale = {10, 10, 10, 10};
   task.hidden = {16};
   task.region = Box::symmetric({1.5, 5, 1.5, 5, 1.5, 5, 1.5, 5});
-  task.points = scatter({1.5, 5, 1.5, 5, 1.5, 5, 1.5, 5, 2.5, 2.5, 2.5}, 1000);
+  task.points = probedyn::random_points({1.5, 5, 1.5, 5, 1.5, 5, 1.5, 5, 2.5, 2.5, 2.5}, 1000);
   return task;
 }
 

@@ -1,16 +1,20 @@
 // Compares exploration policies on a simulated plant.
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <optional>
 
 #include "cases/cases.hpp"
 #include "cases/trial.hpp"
-#include "explore/report.hpp"
+#include "support/curves.hpp"
 #include "support/program.hpp"
+#include "support/statistics.hpp"
+#include "support/trials.hpp"
 
 namespace {
 
 using examples::BadInput;
+using probedyn::LearningCurves;
 
 struct Flags {
   examples::CommonOptions common;
@@ -27,6 +31,11 @@ struct Flags {
   std::vector<double> state_limits;
 };
 
+struct Experiment {
+  examples::Case task;
+  probedyn::Box state_limits;
+};
+
 void add_flags(CLI::App& app, Flags& flags) {
   std::vector<std::string> plants;
   for (const examples::Case& task : examples::all_cases()) plants.push_back(task.name);
@@ -34,9 +43,9 @@ void add_flags(CLI::App& app, Flags& flags) {
   app.add_option("--plant", flags.plant, "The simulated plant")->check(CLI::IsMember(plants));
   app.add_option("--policy", flags.policies, "The policies to compare")
       ->delimiter(',')
-      ->check(CLI::IsMember(examples::policy_names));
+      ->check(CLI::IsMember(probedyn::designer_names));
   app.add_option("--learner", flags.learner, "How the model is fitted")
-      ->check(CLI::IsMember(examples::learner_names));
+      ->check(CLI::IsMember(probedyn::learner_names));
   app.add_option("--steps", flags.steps, "Samples in a trial")->check(CLI::Range(1, 100'000'000));
   app.add_option("--trials", flags.trials, "Trials of each policy")->check(CLI::Range(1, 1'000'000));
   app.add_option("--threads", flags.threads, "Threads; 0 uses every core")->check(CLI::Range(0, 1024));
@@ -54,7 +63,7 @@ void add_flags(CLI::App& app, Flags& flags) {
 }
 
 /// Limits the state, and judges the model inside the limits only.
-void confine(explore::Experiment& experiment, const std::vector<double>& reach) {
+void confine(Experiment& experiment, const std::vector<double>& reach) {
   examples::Case& task = experiment.task;
   if (reach.size() != task.plant.start.size()) {
     throw BadInput("--state-limits: " + task.name + " has " + std::to_string(task.plant.start.size()) +
@@ -71,13 +80,8 @@ void confine(explore::Experiment& experiment, const std::vector<double>& reach) 
   }
 }
 
-explore::Experiment experiment_from(const Flags& flags) {
-  explore::Experiment experiment{.learner = flags.learner,
-                                 .steps = flags.steps,
-                                 .trials = static_cast<std::size_t>(flags.trials),
-                                 .seed = flags.common.seed,
-                                 .threads = flags.threads,
-                                 .checkpoints = explore::checkpoints_for(flags.steps)};
+Experiment experiment_from(const Flags& flags) {
+  Experiment experiment;
   examples::Case& task = experiment.task;
   for (const examples::Case& known : examples::all_cases()) {
     if (known.name == flags.plant) task = known;
@@ -98,21 +102,58 @@ explore::Experiment experiment_from(const Flags& flags) {
   return experiment;
 }
 
-examples::Exit run(const Flags& flags) {
-  const explore::Experiment experiment = experiment_from(flags);
-  std::vector<explore::Record> records;
-  for (const std::string& policy : flags.policies) {
-    const auto same = [&](const explore::Record& record) { return record.policy == policy; };
-    if (std::none_of(records.begin(), records.end(), same))
-      records.push_back(explore::run_policy(experiment, policy));
+LearningCurves run_policy(const Flags& flags, const Experiment& experiment, const std::string& policy) {
+  examples::ProgressLine line(policy);
+  const probedyn::TrialOptions trials{flags.steps, static_cast<std::size_t>(flags.trials), flags.common.seed,
+                                      flags.threads, std::ref(line)};
+  const examples::Case& task = experiment.task;
+  auto curves = examples::with_explorers(task, flags.learner, policy, [&](auto make) {
+    const auto explorer = [&](std::uint64_t seed) {
+      probedyn::ExplorerOptions options = examples::explorer_options(task, seed);
+      options.state_limits = experiment.state_limits;
+      return make(options);
+    };
+    return probedyn::learning_curves(policy, task, explorer, examples::ErrorMeter(task), trials);
+  });
+  if (!curves) throw BadInput(curves.message());
+  return *std::move(curves);
+}
+
+examples::Json to_json(const Flags& flags, const std::vector<LearningCurves>& all) {
+  examples::Json json{{"plant", flags.plant},
+                      {"learner", flags.learner},
+                      {"trials", flags.trials},
+                      {"seed", flags.common.seed},
+                      {"checkpoints", all.front().checkpoints}};
+  for (const LearningCurves& curves : all) {
+    examples::Json& entry = json["policies"][curves.name];
+    entry = {{"median", examples::curve(curves, 0.5)},
+             {"p90", examples::curve(curves, 0.9)},
+             {"us_per_step", examples::median(curves.us_per_step)}};
+    if (flags.state_limits.empty()) continue;
+    entry["share_outside"] = examples::mean(curves.share_outside);
+    entry["largest_usage"] = std::ranges::max(curves.largest_usage);
   }
+  return json;
+}
+
+examples::Exit run(const Flags& flags) {
+  const Experiment experiment = experiment_from(flags);
+  std::vector<LearningCurves> all;
+  for (const std::string& policy : flags.policies) {
+    if (std::ranges::count(all, policy, &LearningCurves::name) == 0)
+      all.push_back(run_policy(flags, experiment, policy));
+  }
+  const examples::Case& task = experiment.task;
+  examples::CurveLabels labels{task.name, task.state_names, task.plant.dt, task.phase_plane, flags.learner};
+  if (task.hidden.empty()) labels.error = "distance to the true parameters";
   const std::filesystem::path& out = flags.common.out;
-  const bool drawn = !out.empty() && explore::write_files(out, experiment, records);
+  const bool drawn = !out.empty() && examples::write_curves(out, labels, all);
   if (flags.common.json) {
-    examples::print_json(explore::to_json(experiment, records));
+    examples::print_json(to_json(flags, all));
     return examples::Exit::done;
   }
-  explore::print_summary(experiment, records);
+  examples::print_curves(labels, all);
   if (drawn) std::printf("\nPlots: %s and %s\n", (out / "error.svg").c_str(), (out / "phase.svg").c_str());
   return examples::Exit::done;
 }

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <type_traits>
 
-#include "cases/policies.hpp"
+#include "probedyn/design/named_designer.hpp"
 #include "probedyn/loops/explorer.hpp"
 #include "rig/models.hpp"
 #include "support/errors.hpp"
@@ -18,7 +18,7 @@ class Exploring {
 
  public:
   static constexpr const char* name = "explore";
-  probedyn::Explorer<Learner, Policy<M>> loop;
+  probedyn::Explorer<Learner, probedyn::NamedDesigner<M>> loop;
 
   explicit Exploring(const Settings& settings) : loop(build(settings)), settings_(&settings) {}
 
@@ -51,7 +51,7 @@ class Exploring {
  private:
   static constexpr double signal_period = 50;  // samples, for the policies that need a natural period
 
-  static probedyn::Explorer<Learner, Policy<M>> build(const Settings& s) {
+  static probedyn::Explorer<Learner, probedyn::NamedDesigner<M>> build(const Settings& s) {
     const M model = blank_model<M>(s);
     if (!model.check()) throw BadInput(model.check().message);
     probedyn::Box box = s.state_box;
@@ -65,7 +65,7 @@ class Exploring {
       }
     };
     return {learner(),
-            Policy(s.policy, model, signal_period * s.dt, s.seed),
+            probedyn::NamedDesigner(s.policy, model, signal_period * s.dt, s.seed),
             {.dt = s.dt, .inputs = s.input_limits(), .region = box, .state_limits = box, .seed = s.seed}};
   }
 

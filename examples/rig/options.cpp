@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cases/policies.hpp"
+#include "probedyn/design/named_designer.hpp"
 #include "probedyn/estimate/sensors.hpp"
 #include "probedyn/models/detail/mechanism_terms.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
@@ -56,7 +56,7 @@ void add_plant_options(CLI::App& app, Request& request) {
 void add_loop_options(CLI::App& app, Settings& settings) {
   const CLI::Range samples(std::int64_t{10}, max_steps);
   app.add_option("--policy", settings.policy, "Designer of the inputs [lookahead]")
-      ->check(CLI::IsMember(policy_names))
+      ->check(CLI::IsMember(probedyn::designer_names))
       ->group("explore");
   for (CLI::Option* option :
        {app.add_option("--hidden", settings.hidden,

@@ -2,44 +2,45 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <iostream>
-#include <mutex>
-#include <thread>
-#include <vector>
+
+#include "probedyn/core/parallel.hpp"
 
 namespace examples {
 
+ProgressLine::ProgressLine(std::string_view label) : label_(label), terminal_(::isatty(STDERR_FILENO) != 0) {}
+
+ProgressLine::~ProgressLine() {
+  if (terminal_) std::cerr << "\r\033[K" << std::flush;
+}
+
+void ProgressLine::operator()(double share) {
+  constexpr std::chrono::seconds pause(30);
+  const auto now = std::chrono::steady_clock::now();
+  const auto percent = static_cast<int>(100 * share);
+  if (percent == percent_ || (!terminal_ && now - shown_ < pause)) return;
+  percent_ = percent;
+  shown_ = now;
+  std::cerr << (terminal_ ? "\r" : "") << label_ << ": " << percent << (terminal_ ? "%" : "%\n")
+            << std::flush;
+}
+
 void run_trials(std::string_view label, std::size_t count, unsigned threads,
                 const std::function<void(std::size_t)>& trial) {
-  const bool terminal = ::isatty(STDERR_FILENO) != 0;
-  std::atomic<std::size_t> next = 0;
-  std::mutex mutex;
-  std::size_t finished = 0;
+  ProgressLine line(label);
+  probedyn::Progress progress(std::ref(line));
+  std::atomic<bool> failed = false;
   std::exception_ptr failure;
-
-  const auto work = [&] {
-    for (std::size_t k = next++; k < count; k = next++) {
-      try {
-        trial(k);
-      } catch (...) {
-        const std::lock_guard lock(mutex);
-        if (!failure) failure = std::current_exception();
-        next = count;
-      }
-      const std::lock_guard lock(mutex);
-      if (terminal) std::cerr << '\r' << label << ": " << ++finished << '/' << count << std::flush;
+  probedyn::parallel_for(count, threads, [&](std::size_t k) {
+    try {
+      if (!failed) trial(k);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
     }
-  };
-
-  if (threads == 0) threads = std::thread::hardware_concurrency();
-  std::vector<std::thread> others;
-  for (std::size_t i = 1; i < std::min<std::size_t>(threads, count); ++i) others.emplace_back(work);
-  work();
-  for (auto& thread : others) thread.join();
-  if (terminal) std::cerr << "\r\033[K" << std::flush;
+    progress.add(1 / static_cast<double>(count));
+  });
   if (failure) std::rethrow_exception(failure);
 }
 

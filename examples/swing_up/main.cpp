@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <set>
 
-#include "cases/policies.hpp"
+#include "probedyn/design/named_designer.hpp"
 #include "support/trials.hpp"
 #include "swing_up/report.hpp"
 
@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
       ->check(CLI::IsMember({"pendulum", "cartpole"}));
   app.add_option("--policy", flags.policies, "The exploration policies to compare")
       ->delimiter(',')
-      ->check(CLI::IsMember(examples::policy_names));
+      ->check(CLI::IsMember(probedyn::designer_names));
   app.add_option("--trials", flags.trials, "Trials of each policy and count")->check(CLI::Range(1, 100'000));
   app.add_option("--threads", flags.threads, "Threads; 0 uses every core")->check(CLI::Range(0, 1024));
   examples::add_common_options(app, flags.common);

@@ -1,7 +1,7 @@
 #include "swing_up/phases.hpp"
 
-#include "cases/policies.hpp"
 #include "probedyn/control/equilibrium.hpp"
+#include "probedyn/design/named_designer.hpp"
 #include "probedyn/loops/explorer.hpp"
 #include "probedyn/loops/regulator.hpp"
 
@@ -24,7 +24,7 @@ Network explore(const SwingUp& problem, const std::string& policy, int samples, 
                 Run& run) {
   const Network model = problem.blank_model(seed);
   probedyn::Explorer explorer(probedyn::GaussNewton{model},
-                              examples::Policy(policy, model, problem.plant.period, seed),
+                              probedyn::NamedDesigner(policy, model, problem.plant.period, seed),
                               examples::explorer_options(problem.plant, seed));
   Plant plant(problem.plant, seed);
   Eigen::VectorXd x, u, next;

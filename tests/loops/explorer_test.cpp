@@ -26,14 +26,13 @@ TEST_CASE("every learner works with every designer, keeps its input limits and a
   ExplorerOptions options = examples::explorer_options(task, 0);
   options.inputs = {.max_norm = 10, .box = {{-4, -9}, {9, 9}}, .max_change = {3, 5}, .hold = 2};
   options.guard.horizon = 4;
-  for (const std::string& learner : examples::learner_names) {
-    for (const std::string& policy : examples::policy_names) {
+  for (const std::string& learner : learner_names) {
+    for (const std::string& policy : designer_names) {
       CAPTURE(learner, policy);
       const bool thorough = learner == "gauss-newton" && policy == "lookahead";
       options.state_limits = policy == "greedy" || policy == "prbs" ? task.region : Box{};
       const auto model = neural_model(task.layout);
-      Explorer explorer(examples::NamedLearner(learner, model), examples::Policy(policy, model, 6, 0),
-                        options);
+      Explorer explorer(NamedLearner(learner, model), NamedDesigner(policy, model, 6, 0), options);
       Simulator plant(task);
       VectorXd x, next, u = VectorXd::Zero(2), last = u;
       std::size_t allocations = 0;

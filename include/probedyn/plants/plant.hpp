@@ -50,6 +50,7 @@ class Simulator {
       state_ = Eigen::VectorXd::Map(settings_.start.data(), state_.size()).template cast<Scalar>();
   }
 
+  Status status() const { return status_; }  ///< why the settings cannot be used, if so
   const PlantSettings& settings() const { return settings_; }
   const State& state() const { return state_; }
 

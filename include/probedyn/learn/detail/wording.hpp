@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <string>
 #include <vector>
+
+#include "probedyn/core/result.hpp"
 
 namespace probedyn::detail {
 
@@ -19,6 +22,12 @@ inline std::string joined(const std::vector<std::string>& parts, const std::stri
   std::string text;
   for (const std::string& part : parts) text.append(text.empty() ? "" : separator).append(part);
   return text;
+}
+
+inline Outcome check_name(const std::string& what, const std::string& name,
+                          const std::vector<std::string>& known) {
+  if (std::ranges::count(known, name) > 0) return {};
+  return {Status::invalid_option, "the " + what + " must be one of " + joined(known, ", ")};
 }
 
 }  // namespace probedyn::detail
