@@ -12,6 +12,8 @@ target_compile_definitions(test_support PUBLIC
   PROBEDYN_C_COMPILER="${CMAKE_C_COMPILER}")
 # Eigen compiles in about half the time at -O1, and the tests stay quick.
 target_compile_options(test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+# Without this, g++ below -O2 leaves vzeroupper out of the AVX kernels, and the code around them stalls.
+target_compile_options(test_support PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fexpensive-optimizations>)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_compile_definitions(test_support PUBLIC PROBEDYN_COUNTS_ALLOCATIONS)
   target_link_options(test_support PUBLIC LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

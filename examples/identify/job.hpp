@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probedyn/control/identify.hpp"
+#include "probedyn/io/dynamics_json.hpp"
 #include "probedyn/io/log.hpp"
 #include "probedyn/statespace/validation.hpp"
 #include "support/plot.hpp"
@@ -21,6 +22,9 @@ struct Request {
   probedyn::LogColumns columns;
   probedyn::IdentifyOptions options;
   std::string model = "linear";
+  std::vector<probedyn::Index> actuated;  ///< the joint of each input, for a mechanism
+  double effort = 1;
+  unsigned threads = 0;
   bool uncertified_gain = false;
 };
 
@@ -37,18 +41,32 @@ struct Assessment {
   Traces traces;                               ///< with --out
 };
 
-struct NetworkFindings {
-  probedyn::Index lags = 0;
-  probedyn::Index transitions = 0;
-  probedyn::Index transitions_used = 0;
+/// Of --model mlp or mechanism.
+struct NonlinearFindings {
+  probedyn::DynamicsFile dynamics;
+  probedyn::Index samples = 0;
+  probedyn::Index horizon = 0;
+  Eigen::VectorXd held_out_rmse;
+  Eigen::VectorXd linear_held_out_rmse;  ///< empty for a mechanism
   Assessment assessment;
+
+  std::string noun() const {
+    return dynamics.model.kind == probedyn::ModelDescription::Kind::mechanism ? "mechanism" : "network";
+  }
+  probedyn::Index units() const { return dynamics.model.hidden.empty() ? 0 : dynamics.model.hidden.front(); }
+};
+
+/// The fitted log without its bad rows, and the validation log whole. Both have their angles unwrapped.
+struct Sources {
+  probedyn::AnySource fitted;
+  std::optional<probedyn::AnySource> held_out;
 };
 
 struct Findings {
   probedyn::Identification linear;
   Assessment assessment;  ///< of the model that the controller is designed on
   Assessment lagged;      ///< with --validate, if that is not the lagged model
-  std::optional<NetworkFindings> network;
+  std::optional<NonlinearFindings> nonlinear;
   std::optional<Eigen::MatrixXd> uncertified_gain;
   std::vector<std::string> files;  ///< written under --out
 };
@@ -59,6 +77,12 @@ T value_of(probedyn::Result<T> result, const std::string& context = "") {
   if (!result) throw BadInput(context + result.message());
   return *std::move(result);
 }
+
+/// Checks the flags of --model mechanism, and counts its joints from 0.
+void complete_nonlinear_options(Request& request);
+
+NonlinearFindings fit_nonlinear(const Request& request, const probedyn::Log& log, const Sources& sources,
+                                const probedyn::Identification& linear);
 
 Json to_json(const Request& request, const probedyn::Log& log, const Findings& findings);
 void print_summary(const Request& request, const probedyn::Log& log, const Findings& findings);
@@ -87,7 +111,7 @@ inline bool uses_state_space(const probedyn::Identification& result) {
 std::string describe_controller(const Request& request, const probedyn::Log& log,
                                 const probedyn::Identification& result);
 
-/// The verdict and its reason. A network has no certificate, whatever the linear model earned.
+/// The verdict and its reason. A nonlinear model has no certificate, whatever the linear model earned.
 std::pair<std::string, std::string> verdict_of(const Findings& findings);
 
 }  // namespace examples

@@ -121,36 +121,45 @@ void add_findings(Json& json, const Request& request, const Log& log, const Find
 }  // namespace
 
 std::pair<std::string, std::string> verdict_of(const Findings& findings) {
-  if (findings.network)
-    return {"uncertified", "A network only predicts: it carries no certificate and no gain."};
+  if (findings.nonlinear)
+    return {"uncertified",
+            "A " + findings.nonlinear->noun() + " only predicts: it carries no certificate and no gain."};
   return {std::string(name_of(findings.linear.verdict)), findings.linear.reason};
 }
 
 Json to_json(const Request& request, const Log& log, const Findings& findings) {
   const LaggedFit& fit = findings.linear.fit;
-  const auto& network = findings.network;
+  const auto& nonlinear = findings.nonlinear;
   const auto [verdict, reason] = verdict_of(findings);
   Json json = {{"verdict", verdict},
                {"reason", reason},
-               {"model", network ? "mlp" : "linear"},
+               {"model", request.model},
                {"states", request.columns.states},
                {"inputs", request.columns.inputs},
-               {"lags", network ? network->lags : fit.model.layout.lags},
+               {"lags", fit.model.layout.lags},
                {"segments", fit.segments},
-               {"transitions", network ? network->transitions : fit.transitions},
+               {"transitions", fit.transitions},
                {"skipped_rows", log.skipped_rows()}};
   if (log.sample_time() > 0) json["sample_time"] = log.sample_time();
   if (const Index count = request.options.disturbances; count > 0) {
     json["disturbances"] = std::vector(request.columns.inputs.end() - count, request.columns.inputs.end());
   }
   add_screening(json, request, log, findings.linear);
-  if (!network) {
+  if (!nonlinear) {
     add_findings(json, request, log, findings);
     return json;
   }
-  json["transitions_used"] = network->transitions_used;
-  add_errors(json, network->assessment);
+  const DynamicsFile& dynamics = nonlinear->dynamics;
+  json.update({{"transitions_used", std::min(nonlinear->samples, fit.transitions)},
+               {"order", dynamics.model.states},
+               {"units", nonlinear->units()},
+               {"delays", dynamics.discretisation.delays},
+               {"horizon", nonlinear->horizon},
+               {"held_out_rmse", list(nonlinear->held_out_rmse)}});
+  add_errors(json, nonlinear->assessment);
   json["linear"] = {{"lags", fit.model.layout.lags}};
+  if (nonlinear->linear_held_out_rmse.size() > 0)
+    json["linear"]["held_out_rmse"] = list(nonlinear->linear_held_out_rmse);
   add_errors(json["linear"], findings.assessment);
   return json;
 }

@@ -4,8 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "identify/job.hpp"
-#include "probedyn/learn/lagged_network.hpp"
+#include "identify/assessment.hpp"
 
 namespace examples {
 namespace {
@@ -54,9 +53,16 @@ void add_options(CLI::App& app, Request& request, Lists& lists) {
                  "Log to measure prediction errors on; may be repeated")
       ->allow_extra_args(false)
       ->type_name("LOG.csv");
-  app.add_option("--model", request.model, "A network (mlp) only predicts: it gets no gain")
-      ->check(CLI::IsMember({"linear", "mlp"}))
+  app.add_option("--model", request.model, "A network (mlp) or a mechanism is exported, and gets no gain")
+      ->check(CLI::IsMember({"linear", "mlp", "mechanism"}))
       ->capture_default_str();
+  add_list(app, "--actuated", request.actuated,
+           "For a mechanism, the joint that each input drives, from 1 [1,2,...]");
+  app.add_option("--effort", request.effort, "Factor on the work of fitting a nonlinear model")
+      ->check(CLI::Range(0.01, 100.0))
+      ->capture_default_str();
+  app.add_option("--threads", request.threads, "Threads for a nonlinear model; 0 uses every core")
+      ->check(CLI::Range(0, 1024));
   app.add_flag("--plain-gain", request.options.plain_gain,
                "Export the certified K itself, which leaves an offset under a load");
   app.add_flag("--uncertified-gain", request.uncertified_gain,
@@ -111,37 +117,7 @@ void complete_options(Request& request, const Lists& lists) {
   const Outcome valid =
       first_failure({check(options, p, m), check(StateSpaceOptions{options.order, options.delays}, p, m)});
   if (!valid) throw BadInput(valid.message);
-}
-
-/// The fitted log without its bad rows, and the validation log whole. Both have their angles unwrapped.
-struct Sources {
-  AnySource fitted;
-  std::optional<AnySource> held_out;
-};
-
-Assessment assess(auto& model, const Request& request, const Sources& sources) {
-  constexpr std::size_t most_plotted = 10'000;
-  const std::vector<std::vector<double>> empty(request.columns.states.size());
-  Assessment found{.traces = {empty, empty, empty}};
-  if (!sources.held_out && request.common.out.empty() && request.common.json) return found;
-  Traces& traces = found.traces;
-  const auto keep = [&](const Eigen::VectorXd& measured, const Eigen::VectorXd& one_step,
-                        const Eigen::VectorXd& free_run, bool first) {
-    if (traces.measured[0].size() >= most_plotted) return;
-    const auto append = [seam = first && !traces.measured[0].empty()](auto& series,
-                                                                      const Eigen::VectorXd& values) {
-      for (Index k = 0; k < values.size(); ++k) {
-        if (seam) series[k].push_back(std::numeric_limits<double>::quiet_NaN());
-        series[k].push_back(values(k));
-      }
-    };
-    append(traces.measured, measured);
-    append(traces.one_step, one_step);
-    append(traces.free_run, free_run);
-  };
-  (sources.held_out ? found.errors : found.fitted) =
-      value_of(validate(model, sources.held_out.value_or(sources.fitted), keep), "--validate: ");
-  return found;
+  complete_nonlinear_options(request);
 }
 
 std::optional<Log> read_validation(const Request& request, const Log& log) {
@@ -152,15 +128,6 @@ std::optional<Log> read_validation(const Request& request, const Log& log) {
                    ", but the fitted log's is " + detail::brief(log.sample_time()));
   }
   return held_out;
-}
-
-NetworkFindings try_network(const Request& request, const Sources& sources, const LaggedFit& linear) {
-  LaggedNetworkOptions options{.seed = request.common.seed};
-  if (request.options.lags > 0) options.lags.clear();
-  options.lags.insert(linear.model.layout.lags);
-  LaggedNetwork network = value_of(fit_network(sources.fitted, options));
-  return {network.layout.lags, network.transitions, network.transitions_used,
-          assess(network, request, sources)};
 }
 
 Exit run(const Request& request) {
@@ -182,8 +149,8 @@ Exit run(const Request& request) {
   } else if (linear.fit.transitions > 0) {
     findings.assessment = assess(linear.fit.model, request, sources);
   }
-  if (request.model == "mlp" && linear.checks) findings.network = try_network(request, sources, linear.fit);
-  if (request.uncertified_gain && linear.checks && !linear.certificate && !findings.network) {
+  if (request.model != "linear") findings.nonlinear = fit_nonlinear(request, log, sources, linear);
+  if (request.uncertified_gain && linear.checks && !linear.certificate && !findings.nonlinear) {
     findings.uncertified_gain = value_of(uncertified_gain(linear), "--uncertified-gain: ");
   }
   if (!request.common.out.empty()) findings.files = write_outputs(request, log, findings);
@@ -193,7 +160,7 @@ Exit run(const Request& request) {
   } else {
     print_summary(request, log, findings);
   }
-  return linear.controller || findings.network ? Exit::done : Exit::no_answer;
+  return linear.controller || findings.nonlinear ? Exit::done : Exit::no_answer;
 }
 
 }  // namespace

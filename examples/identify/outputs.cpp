@@ -4,6 +4,7 @@
 
 #include "identify/job.hpp"
 #include "probedyn/io/c_header.hpp"
+#include "probedyn/io/export_dynamics.hpp"
 #include "probedyn/io/state_space_json.hpp"
 #include "support/table.hpp"
 
@@ -14,6 +15,9 @@ using namespace probedyn;
 
 constexpr std::array output_names{"model.json",
                                   "state_space.json",
+                                  "dynamics.json",
+                                  "dynamics.h",
+                                  "dynamics.c",
                                   "controller.h",
                                   "controller_uncertified.h",
                                   "next_input.csv",
@@ -123,10 +127,11 @@ void protect_logs(const Request& request) {
 std::vector<std::string> write_outputs(const Request& request, const Log& log, const Findings& findings) {
   // A controller from an earlier run must not lie beside a refusal.
   for (const char* name : output_names) std::filesystem::remove(request.common.out / name);
-  if (!findings.network) write_linear_results(request, log, findings);
+  if (findings.nonlinear) require_written(export_dynamics(request.common.out, findings.nonlinear->dynamics));
+  if (!findings.nonlinear) write_linear_results(request, log, findings);
   if (findings.linear.fit.transitions > 0) {
     std::vector<Figure> figures = tabulate(request, log, findings);
-    if (!findings.network)
+    if (!findings.nonlinear)
       std::ranges::move(tabulate_loop(request, log, findings.linear), std::back_inserter(figures));
     draw(request.common.out, figures);
   }

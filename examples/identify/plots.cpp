@@ -129,8 +129,8 @@ Figure correlation_figure(const Request& request, const AnySource& log, const La
 }  // namespace
 
 std::vector<Figure> tabulate(const Request& request, const Log& log, const Findings& findings) {
-  const Traces& traces = (findings.network ? findings.network->assessment : findings.assessment).traces;
-  const std::string model = findings.network ? "network" : "linear model";
+  const Traces& traces = (findings.nonlinear ? findings.nonlinear->assessment : findings.assessment).traces;
+  const std::string model = findings.nonlinear ? findings.nonlinear->noun() : "linear model";
   const Screened sound(log, findings.linear.screening);
   write_traces(request, traces);
   return {prediction_figure(request, traces, model, false), prediction_figure(request, traces, model, true),

@@ -148,6 +148,29 @@ void print_errors(const std::string& model, const Request& request, const Assess
               {"one step", "free run", "s.d. of the state"}, request.columns.states, values);
 }
 
+void print_nonlinear(const Request& request, const NonlinearFindings& found, const Eigen::VectorXd& spread) {
+  const bool network = found.linear_held_out_rmse.size() > 0;
+  std::vector<std::string> delays(request.columns.inputs.size());
+  for (std::size_t j = 0; j < delays.size(); ++j)
+    delays[j] = request.columns.inputs[j] + " " + std::to_string(found.dynamics.discretisation.delays[j]);
+  std::cout << "\nModel\n";
+  if (network && found.units() == 0)
+    paragraph("No network beat the linear model on the held-out rows, so this is the linear model.");
+  paragraph("A " + found.noun() + " of " + detail::counted(found.dynamics.model.states, "state") +
+            (network ? " and " + detail::counted(found.units(), "unit") : "") + ", fitted to " +
+            std::to_string(found.samples) + " samples by its errors up to " +
+            detail::counted(found.horizon, "sample") +
+            " ahead. Delays in samples: " + detail::joined(delays, ", ") + ".");
+  if (!found.assessment.errors) paragraph("--validate LOG.csv measures its errors on other data.");
+  std::vector<std::string> rows{found.noun()};
+  Eigen::MatrixXd errors = found.held_out_rmse.transpose();
+  if (network)
+    rows.emplace_back("linear model"),
+        errors = detail::stacked(errors, found.linear_held_out_rmse.transpose());
+  print_table("RMSE of simulations on the held-out rows", rows, request.columns.states, errors);
+  print_errors(found.noun(), request, found.assessment, spread);
+}
+
 void print_linear(const Request& request, const Log& log, const Findings& findings) {
   const Identification& result = findings.linear;
   const LagLayout& layout = result.fit.model.layout;
@@ -171,12 +194,12 @@ std::string describe_controller(const Request& request, const Log& log, const Id
 
 void print_summary(const Request& request, const Log& log, const Findings& findings) {
   const LaggedFit& fit = findings.linear.fit;
-  const auto& network = findings.network;
+  const auto& nonlinear = findings.nonlinear;
   const auto [verdict, reason] = verdict_of(findings);
   std::cout << "Verdict: " << verdict << '\n';
   paragraph(reason);
-  std::cout << "\nData\n  " << detail::counted(network ? network->transitions : fit.transitions, "transition")
-            << " in " << detail::counted(fit.segments, "segment");
+  std::cout << "\nData\n  " << detail::counted(fit.transitions, "transition") << " in "
+            << detail::counted(fit.segments, "segment");
   if (log.sample_time() > 0) {
     std::cout << "; " << log.time_column() << " advances by " << detail::brief(log.sample_time(), 4);
   }
@@ -188,18 +211,13 @@ void print_summary(const Request& request, const Log& log, const Findings& findi
   }
 
   const Eigen::VectorXd spread = fit.spread.head(log.states());
-  if (findings.linear.state_space && !network) print_model(request, log, *findings.linear.state_space);
-  if (network) {
-    std::cout << "  The network has " << detail::counted(network->lags, "lag") << " and was fitted to "
-              << network->transitions_used << " of them.\n";
-    if (!network->assessment.errors) std::cout << "  --validate LOG.csv measures its errors on other data.\n";
-    print_errors("network", request, network->assessment, spread);
-  }
+  if (findings.linear.state_space && !nonlinear) print_model(request, log, *findings.linear.state_space);
+  if (nonlinear) print_nonlinear(request, *nonlinear, spread);
   print_errors(uses_state_space(findings.linear)
                    ? "state-space model"
                    : "model with " + detail::counted(fit.model.layout.lags, "lag"),
                request, findings.assessment, spread);
-  if (!network) print_linear(request, log, findings);
+  if (!nonlinear) print_linear(request, log, findings);
   if (findings.files.empty()) return;
   std::cout << "\nWritten to " << request.common.out.string() << '\n';
   paragraph(detail::joined(findings.files, ", "));

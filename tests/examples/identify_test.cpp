@@ -113,7 +113,7 @@ TEST_CASE("identify does not certify a saturating actuator, and a network predic
   const Arguments job{log, "--states", "x", "--inputs", "u", "--lags", "2", "--validate", log};
   const json linear = answer(job);
   CHECK(linear["checks"]["nonlinearity"]["passed"] == false);
-  const json network = answer(job, {"--model", "mlp"});
+  const json network = answer(job, {"--model", "mlp", "--effort", "0.1"});
   CHECK(network["linear"]["one_step_rmse"] == linear["one_step_rmse"]);
   CHECK(network["one_step_rmse"][0] < linear["one_step_rmse"][0]);
 }

@@ -4,7 +4,6 @@
 
 #include "probedyn/core/random.hpp"
 #include "probedyn/learn/lag_selection.hpp"
-#include "probedyn/learn/lagged_network.hpp"
 #include "probedyn/learn/lagged_set.hpp"
 #include "probedyn/learn/validation.hpp"
 #include "support/catch.hpp"
@@ -122,16 +121,6 @@ TEST_CASE("the constant for estimated noise has its stated coverage") {
   }
   CHECK(inside >= 1870);
   CHECK(inside <= 1930);
-}
-
-TEST_CASE("a network's free run beats the linear model's on a nonlinear plant") {
-  const auto plant = [](double x, double u, Index) { return 0.8 * x + std::tanh(2 * u); };
-  const Recording training = scalar_log(plant, 0.02, 300);
-  const Recording held_out = scalar_log(plant, 0.02, 200, 2);
-  LaggedModel linear = fit_lagged(training, 1)->model;
-  LaggedNetwork network = *fit_network(training, {.lags = {1}});
-  CHECK(validate(network, held_out)->free_run_rmse(0) < 0.25 * validate(linear, held_out)->free_run_rmse(0));
-  CHECK(fit_network(scalar_log(plant, 0.02, 10)).status() == Status::insufficient_data);
 }
 
 }  // namespace lagged_fit_test

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "probedyn/estimate/sensors.hpp"
 #include "probedyn/io/detail/json_fields.hpp"
 #include "probedyn/learn/samples.hpp"
 #include "probedyn/models/description.hpp"
@@ -19,15 +21,30 @@ inline constexpr std::uintmax_t max_dynamics_file_bytes = std::uintmax_t{64} << 
 
 /// The contents of dynamics.json. model_from() or with_model() builds the model.
 struct DynamicsFile {
+  /// What a Kalman filter needs to find the state of a model that was fitted to a log.
+  struct Filter {
+    Imperfections imperfections;
+    Eigen::VectorXd usual_state;
+  };
+
   ModelDescription model;
   Discretisation discretisation;
   ChannelNames names{};  ///< of the measured states, and of the inputs
+  std::optional<Filter> filter{};
 };
 
 /// Whether the file holds a model that can be run.
 inline Outcome check(const DynamicsFile& file) {
-  if (Outcome built = with_model(file.model, [](const auto&) {}); !built) return built;
-  return file.discretisation.check(file.model.states, file.model.inputs);
+  Index rows = 0;
+  if (Outcome built = with_model(file.model, [&](const auto& model) { rows = model.outputs(); }); !built)
+    return built;
+  const Index n = file.model.states, readings = std::ssize(file.discretisation.measured);
+  if (Outcome steps = file.discretisation.check(n, file.model.inputs); !steps || !file.filter) return steps;
+  const auto& [flaws, usual_state] = *file.filter;
+  if (flaws.fits(n, rows, readings > 0 ? readings : n) && usual_state.size() == n && usual_state.allFinite())
+    return {};
+  return {Status::invalid_option,
+          "the filter's variances and spreads must be positive, and have the model's sizes"};
 }
 
 namespace detail {
@@ -63,6 +80,18 @@ inline ModelDescription read_description(JsonFields& fields) {
   return model;
 }
 
+inline DynamicsFile::Filter read_filter(JsonFields& fields) {
+  const auto vector = [&](const std::string& key) -> Eigen::VectorXd {
+    const std::vector<double> values = fields.list(key);
+    return Eigen::VectorXd::Map(values.data(), std::ssize(values));
+  };
+  Imperfections flaws(0, 0, 0);
+  flaws.process = vector("process_variance");
+  flaws.sensor = vector("sensor_variance");
+  flaws.spread = vector("state_spread");
+  return {flaws, vector("usual_state")};
+}
+
 }  // namespace detail
 
 /// Numbers read back exactly. The file must pass check().
@@ -71,33 +100,41 @@ inline nlohmann::ordered_json dynamics_to_json(const DynamicsFile& file) {
   const Discretisation steps = file.discretisation.completed(model.states, model.inputs);
   std::vector<Index> positions, speeds;
   for (const auto& [position, speed] : model.rates) positions.push_back(position), speeds.push_back(speed);
-  return {{"format", detail::dynamics_format},
-          {"version", dynamics_file_version},
-          {"kind", detail::model_kind_words[static_cast<std::size_t>(model.kind)]},
-          {"states", model.states},
-          {"inputs", model.inputs},
-          {"dt", steps.dt},
-          {"integration", detail::integration_words[static_cast<std::size_t>(model.integration)]},
-          {"substeps", steps.substeps},
-          {"measured", steps.measured},
-          {"delays", steps.delays},
-          {"output_names", file.names.states},
-          {"input_names", file.names.inputs},
-          {"angles", model.angles},
-          {"positions", positions},
-          {"speeds", speeds},
-          {"learned_rows", model.learned_rows},
-          {"ignored_states", model.ignored_states},
-          {"ignore_inputs", model.ignore_inputs},
-          {"raw_angles", model.raw_angles},
-          {"hidden", model.hidden},
-          {"shortcut", model.shortcut},
-          {"actuated", model.actuated},
-          {"feature_centre", model.feature_centre},
-          {"feature_scale", model.feature_scale},
-          {"output_scale", model.output_scale},
-          {"origin", model.origin},
-          {"parameters", model.parameters}};
+  nlohmann::ordered_json json{
+      {"format", detail::dynamics_format},
+      {"version", dynamics_file_version},
+      {"kind", detail::model_kind_words[static_cast<std::size_t>(model.kind)]},
+      {"states", model.states},
+      {"inputs", model.inputs},
+      {"dt", steps.dt},
+      {"integration", detail::integration_words[static_cast<std::size_t>(model.integration)]},
+      {"substeps", steps.substeps},
+      {"measured", steps.measured},
+      {"delays", steps.delays},
+      {"output_names", file.names.states},
+      {"input_names", file.names.inputs},
+      {"angles", model.angles},
+      {"positions", positions},
+      {"speeds", speeds},
+      {"learned_rows", model.learned_rows},
+      {"ignored_states", model.ignored_states},
+      {"ignore_inputs", model.ignore_inputs},
+      {"raw_angles", model.raw_angles},
+      {"hidden", model.hidden},
+      {"shortcut", model.shortcut},
+      {"actuated", model.actuated},
+      {"feature_centre", model.feature_centre},
+      {"feature_scale", model.feature_scale},
+      {"output_scale", model.output_scale},
+      {"origin", model.origin},
+      {"parameters", model.parameters}};
+  if (!file.filter) return json;
+  const auto list = [](const Eigen::VectorXd& values) { return std::vector(values.begin(), values.end()); };
+  json["process_variance"] = list(file.filter->imperfections.process);
+  json["sensor_variance"] = list(file.filter->imperfections.sensor);
+  json["state_spread"] = list(file.filter->imperfections.spread);
+  json["usual_state"] = list(file.filter->usual_state);
+  return json;
 }
 
 /// Fails with foreign_file, newer_file or damaged_file, and the cause. What it returns has passed check().
@@ -116,6 +153,7 @@ inline Result<DynamicsFile> dynamics_from_json(const nlohmann::ordered_json& jso
       detail::read_description(fields),
       {fields.positive("dt"), fields.whole("substeps"), fields.wholes("measured"), fields.wholes("delays")},
       {fields.texts("output_names"), fields.texts("input_names")}};
+  if (fields.has("usual_state")) file.filter = detail::read_filter(fields);
   const Outcome sound = fields.outcome() ? check(file) : fields.outcome();
   if (!sound) return {Status::damaged_file, "the model is damaged: " + sound.message};
   return file;

@@ -12,6 +12,16 @@ struct ParameterEstimate {
   Eigen::VectorXd value;
   Eigen::MatrixXd covariance;
   Eigen::VectorXd lower, upper;  ///< each interval holds its own parameter with probability 1 - delta
+
+  /// Takes another estimate as the value, and counts the difference as an error too.
+  void move_to(const Eigen::VectorXd& other) {
+    const Eigen::VectorXd move = other - value;
+    const Eigen::VectorXd deviations = (upper - value).cwiseQuotient(covariance.diagonal().cwiseSqrt());
+    for (Index j = 0; j < move.size(); ++j) covariance.col(j) += move(j) * move;
+    value = other;
+    upper = value + deviations.cwiseProduct(covariance.diagonal().cwiseSqrt());
+    lower = 2 * value - upper;
+  }
 };
 
 /// The intervals assume that the model can express the plant. It allocates.
