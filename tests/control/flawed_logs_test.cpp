@@ -112,6 +112,13 @@ TEST_CASE("an unstable mode that the log hardly shows is found") {
   CHECK(stabilises(result.controller->law, rig.truth()));
 }
 
+TEST_CASE("an unstable mode that the log only hints at keeps a controller that ignores it back") {
+  Rig rig(LogFlaw::state_late, 50'158);
+  const Identification result = *identify(rig.record(), {.lags = 1});
+  CHECK(spectral_radius(rig.truth().A) > 1);
+  CHECK((!result.controller || stabilises(result.controller->law, rig.truth())));
+}
+
 TEST_CASE("a filter that smoothed the log afterwards is not inverted") {
   const LinearPlant plant = lag(0.95, 0.1, 2);
   MatrixXd rows = run(plant, {.rows = 600, .process = 0.003, .hold = 3});
@@ -184,7 +191,7 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
 int survey_flaws(std::size_t first, std::size_t end, int logs_of_each) {
-  constexpr int first_seed = 50'000;
+  constexpr int first_seed = 60'000;
   int destabilising = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;

@@ -333,7 +333,6 @@ TEST_CASE("sizes past the limits are refused") {
 }
 
 TEST_CASE("the known fault with decimal commas") {
-  NEEDS_SHARED();
   const nlohmann::json faults = testing::reference("known_faults.json");
   const auto fault =
       *std::ranges::find_if(faults["cases"], [](const auto& c) { return c["id"] == "csv_locale"; });

@@ -16,7 +16,8 @@ struct Rival {
   enum class Kind {
     delay,   ///< one input has another delay, and the fit is about as good
     period,  ///< fitted to half of the log
-    level    ///< fitted to where one column is high or low
+    level,   ///< fitted to where one column is high or low
+    growth   ///< it has an unstable mode more, and the fit is about as good
   };
 
   StateSpaceModel model;
@@ -126,6 +127,10 @@ PROBEDYN_HEAVY Result<PlausiblePlants> plausible_plants(const Dataset& data, con
   for (Index j = 0; j < m; ++j) {
     if (plants.established[j]) add_delay_rivals(part, baseline, j, plants.rivals);
   }
+  const bool feedback = std::ranges::any_of(
+      fit.inputs, [](const InputFinding& input) { return input.feedback || input.wanders; });
+  if (auto growing = with_faint_mode(baseline.model, aligned(part, plants.nominal), feedback))
+    plants.rivals.push_back({*std::move(growing), Rival::Kind::growth});
   add_local_rivals(aligned(part, plants.nominal), plants.nominal, plants.rivals);
   return plants;
 }

@@ -67,6 +67,11 @@ inline Refusal obstacle_refusal(const ControllerDesign& design, const PlausibleP
       return {true, "The data leave the delay of " + column +
                         " open, and no controller suits every delay that fits. " +
                         "Log again with sharp steps or dither in " + column + "."};
+    case Obstacle::growth:
+      return {true,
+              "The data allow an unstable mode that feedback kept out of sight, and no controller suits the "
+              "plant both "
+              "with it and without. Log for longer, with slow steps added to the input."};
     case Obstacle::drift:
       return {false,
               "The two halves of the data give plants so different that no controller suits both. Use a part "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <initializer_list>
 #include <optional>
 
 #include "probedyn/numerics/quantiles.hpp"
@@ -24,11 +25,12 @@ struct LookAhead {
 };
 
 /// The most telling of a few poles.
-inline LookAhead look_ahead(const Batch& batch, const Evaluation& evaluation) {
+inline LookAhead look_ahead(const Batch& batch, const Evaluation& evaluation,
+                            std::initializer_list<double> poles = {1.008, 1.02, 1.05}) {
   const Index p = batch[0].y.rows();
   const Index m = batch[0].u.rows();
   LookAhead best;
-  for (const double pole : {1.008, 1.02, 1.05}) {
+  for (const double pole : poles) {
     Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(1 + m + p, 1 + m + p);
     for (std::size_t k = 0; k < batch.size(); ++k) {
       Eigen::MatrixXd w = -batch[k].u / pole;
@@ -108,6 +110,27 @@ inline std::optional<Candidate> with_hidden_mode(const Candidate& fitted, const 
   Candidate mirror{with_state(plain.model, 1 / ahead.pole)};
   if (gain_of(mirror) > gain + objection && !has_more(mirror)) return std::nullopt;
   return found;
+}
+
+/// A model with an unstable mode that a stable fit lacks, if the errors point to one and the data do not
+/// object. The evidence is too weak to prefer it, so a controller must suit both.
+inline std::optional<StateSpaceModel> with_faint_mode(const StateSpaceModel& fitted, const Batch& batch,
+                                                      bool feedback) {
+  const double false_alarm_rate = feedback ? 1e-2 : 1e-3;  // only feedback keeps such a mode bounded
+  constexpr double objection = 10;                         // in twice the log-likelihood
+  constexpr int iterations = 12;
+  const Index rows = rows_of(batch);
+  const Evaluation without = evaluate(fitted, batch);
+  if (growing_modes(fitted, rows) > 0 || !(look_ahead(batch, without).p_value() < false_alarm_rate))
+    return std::nullopt;
+  for (const double pole : {1.02, 1.01}) {
+    const LookAhead ahead = look_ahead(batch, without, {pole});
+    if (ahead.effect.size() == 0) continue;
+    Candidate held{with_growing_mode(fitted, ahead), false, pole};
+    if (static_cast<double>(rows) * (refit(held, batch, iterations).cost - without.cost) < objection)
+      return held.model;
+  }
+  return std::nullopt;
 }
 
 }  // namespace probedyn::detail
