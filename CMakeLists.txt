@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(probedyn VERSION 0.1.0 LANGUAGES CXX
+project(probedyn VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Informative inputs, online learning and checked robust control")
 
 option(PROBEDYN_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
