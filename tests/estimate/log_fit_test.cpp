@@ -86,6 +86,15 @@ TEST_CASE("logs with idle, constant or repeated columns, or in short runs, still
   CHECK(validate(*fit, log)->free_run_rmse(0) < 0.08);
 }
 
+TEST_CASE("a simulation that overflows does not make a fit's error infinite") {
+  const Dataset data = *load_dataset(resonance(saturating, 2000, 1));
+  const detail::Batch batch = detail::in_plant_units(detail::aligned(data, {0}, 0), data.scaling);
+  const detail::LinearPart explosive{one(3), one(1), one(0), one(1), {0}};
+  detail::NetworkShooting fit = detail::network_start(explosive, data.scaling, 1, {}, Random());
+  fit.use(detail::windows_of(fit.fitted, batch, 1000, 2000), {});
+  CHECK(std::sqrt(fit.fitted_error()(0)) < 10 * data.scaling.spread(0));
+}
+
 TEST_CASE("a fit to a log names what is wrong with its arguments") {
   const Recording log = resonance(saturating, 100, 1);
   CHECK(fit_network(resonance(saturating, 49, 1)).status() == Status::too_few_samples);

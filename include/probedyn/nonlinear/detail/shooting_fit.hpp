@@ -40,6 +40,7 @@ class ShootingFit {
     held_out_ = held_out;
     failures_ = 0;
     Iteration blank = begin(true);
+    share_out(blank, [&](WindowPass<M>& pass, std::size_t w) { rescue(pass, windows_[w]); });
     sums_ = assess(blank, here()).sums;
     for (int k = 0; k < start_iterations; ++k) iterate(true);
     failures_ = 0;
@@ -90,6 +91,7 @@ class ShootingFit {
   static constexpr int most_rejections = 8, most_corrections = 4;
   static constexpr double first_damping = 100, first_start_damping = 1e-4;
   static constexpr double most_correlation = 0.999, fewest_independent = 50;  // rows
+  static constexpr double lost_spreads = 10;                                  // of an output, as an error
   static constexpr double rows_in_a_part = 4000, most_parts = 16;
 
   /// Values of the unknowns.
@@ -123,6 +125,22 @@ class ShootingFit {
       variances(s) *= std::min((1 + r) / (1 - r), std::max(1.0, sums_.fitted_rows / fewest_independent));
     }
     return variances.inverse();
+  }
+
+  /// One simulation that overflows would hide all the others. The cause is mostly a start that no readings
+  /// led up to, so the window then begins after its warm-up. Failing that, it ends where it is lost.
+  void rescue(WindowPass<M>& pass, Window& window) const {
+    const Eigen::ArrayXd limits = lost_spreads * output_spreads(fitted);
+    const Index end = pass.lost_at(window, limits);
+    if (end == window.end) return;
+    Window later = window;
+    later.begin += warm_up_rows(window.length());
+    Follower<M> follower(fitted);
+    follower.arrive_at(*later.segment, later.begin);
+    later.start = follower.state();
+    later.end = pass.lost_at(later, limits);
+    window.end = std::max(end, window.begin + 1);
+    if (later.length() > window.length()) window = std::move(later);
   }
 
   Point here() const {

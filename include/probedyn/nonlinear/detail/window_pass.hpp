@@ -115,11 +115,19 @@ class WindowPass {
         if (!held && kept.slopes.size() > 0)
           kept.gradient += weights(s) * e * kept.slopes.col(column++).cast<double>();
       }
-      if (t + 1 == window.end) break;
-      set_correction(window, t);
-      stepper_.advance(model, steps_.dt, x_, u_ = window.segment->u.col(t));
-      if (gain_.size() > 0) x_ += correction_;
+      if (t + 1 < window.end) step(window, t);
     }
+  }
+
+  /// The first row at which an error of the window's simulation is beyond its limit, or else its end.
+  Index lost_at(const Window& window, const Eigen::ArrayXd& limits) {
+    x_ = window.start;
+    for (Index t = window.begin; t < window.end; step(window, t++)) {
+      for (Index s = 0; s < limits.size(); ++s) {
+        if (!(std::abs(error(window, s, t)) <= limits(s))) return t;
+      }
+    }
+    return window.end;
   }
 
   /// Adds to `equations`, with the window's start eliminated. Its step is shortened by `start_damping`.
@@ -163,7 +171,13 @@ class WindowPass {
     for (Index s = 0; s < gain_.cols(); ++s) correction_ += error(window, s, t) * gain_.col(s);
   }
 
-  /// slopes <- slopes (dx'/dx)' + (dx'/dtheta)'
+  void step(const Window& window, Index t) {
+    set_correction(window, t);
+    stepper_.advance(model, steps_.dt, x_, u_ = window.segment->u.col(t));
+    if (gain_.size() > 0) x_ += correction_;
+  }
+
+  /// The same, with slopes <- slopes (dx'/dx)' + (dx'/dtheta)'
   void advance(const Window& window, Index t) {
     set_correction(window, t);
     stepper_.linearise(model, steps_.dt, x_, u_ = window.segment->u.col(t));
