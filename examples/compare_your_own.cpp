@@ -40,7 +40,7 @@ int main(int argc, char** argv) {
     };
     Result<LearningCurves> curves =
         learning_curves(name, plant, explorer, error, {.steps = 300, .trials = 20});
-    if (curves) all.push_back(*std::move(curves));
+    if (curves) all.push_back(*curves);
     if (!curves) std::fprintf(stderr, "%s: %s\n", name.c_str(), curves.message().c_str());
   };
   compare("pump", [](const auto&) { return Pump(); });

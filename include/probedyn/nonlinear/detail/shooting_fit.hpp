@@ -60,8 +60,8 @@ class ShootingFit {
     const Index q = fitted.model.parameters().size(), n = fitted.model.states(), p = sums_.fitted.size();
     const Index stages =
         fitted.model.integration() == Integration::euler ? 1 : 4 * fitted.discretisation.substeps;
-    return static_cast<double>(rows() * (p * q * (q / 2 + 20) + stages * (3000 + n * q * (n + 8))) +
-                               3 * q * q * q);
+    const Index work = rows() * (p * q * (q / 2 + 20) + stages * (3000 + n * q * (n + 8))) + 3 * q * q * q;
+    return static_cast<double>(work);
   }
 
   /// Returns by what share the cost fell. With `frozen`, only the windows' starts move.
