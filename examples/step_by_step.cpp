@@ -1,5 +1,5 @@
-// The planner, an equilibrium and the bridge, one after another, on a plant whose state is measured exactly:
-// see docs/tasks.md. Exits with 0 only if it all worked.
+// The planner, an equilibrium and the regulator, one after another, on a plant whose state is measured
+// exactly: see docs/tasks.md. Exits with 0 only if it all worked.
 #include <cmath>
 #include <cstdio>
 #include <numbers>
