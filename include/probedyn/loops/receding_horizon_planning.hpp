@@ -12,8 +12,8 @@ namespace probedyn {
 /// Everything that an epoch's plan depends on, copied out of the loop so that any thread may plan from it.
 struct EpochSnapshot {
   Index epoch = 0;
-  LeastSquares data;
-  Eigen::MatrixXd noise_covariance;
+  LeastSquares data{};
+  Eigen::MatrixXd noise_covariance{};
   double c_delta = 1;
   CostWeights weights;
   EpochStrategy strategy = EpochStrategy::rrl;

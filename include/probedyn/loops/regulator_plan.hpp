@@ -32,8 +32,9 @@ struct RegulatorSnapshot {
 struct RegulatorPlan {
   Index for_epoch = 0;
   Index setbacks = 0;
-  detail::Pilot<Assurance> next;  ///< if it is not active, its claim and dither go to the running controller
-  Outcome result;
+  detail::Pilot<Assurance>
+      next{};  ///< if it is not active, its claim and dither go to the running controller
+  Outcome result{};
   std::int64_t obsolete = 0;  ///< the samples before this one are of a plant that has changed since
 
   Index epoch() const { return for_epoch; }
