@@ -7,6 +7,7 @@
 #include "probedyn/loops/detail/prober.hpp"
 #include "probedyn/loops/detail/territory.hpp"
 #include "probedyn/loops/loop.hpp"
+#include "probedyn/numerics/matrix_checks.hpp"
 
 namespace probedyn::detail {
 
