@@ -119,6 +119,19 @@ TEST_CASE("an unstable mode that the log only hints at keeps a controller that i
   CHECK((!result.controller || stabilises(result.controller->law, rig.truth())));
 }
 
+TEST_CASE("a plant with one unstable mode and a noisy sensor is not given a second") {
+  Random random(1);
+  Recording log(1, 1);
+  double level = 0;
+  for (int t = 0; t < 1000; ++t) {
+    const VectorXd y = VectorXd::Constant(1, level + 0.05 * random.normal());
+    const VectorXd u = -0.3 * y + 0.5 * random.normal(1, 1);
+    REQUIRE(log.add(y, u) == Status::ok);
+    level = 1.05 * level + u(0) - 0.3 + 0.05 * random.normal();
+  }
+  CHECK(identify(log)->verdict == Verdict::certified);
+}
+
 TEST_CASE("a filter that smoothed the log afterwards is not inverted") {
   const LinearPlant plant = lag(0.95, 0.1, 2);
   MatrixXd rows = run(plant, {.rows = 600, .process = 0.003, .hold = 3});

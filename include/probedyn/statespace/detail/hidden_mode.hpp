@@ -78,6 +78,8 @@ inline std::optional<Candidate> with_hidden_mode(const Candidate& fitted, const 
   constexpr double objection = 4;  // in twice the log-likelihood
   constexpr int iterations = 12;
   const Index rows = rows_of(batch);
+  // Beside an unstable mode, a second one fits by nearly cancelling it.
+  if (growing_modes(fitted.model, rows) > 0) return std::nullopt;
   if (!(look_ahead(batch, evaluate(fitted.model, batch)).p_value() < hint)) return std::nullopt;
   const auto has_more = [&](const Candidate& other) {
     return growing_modes(other.model, rows) > growing_modes(fitted.model, rows);
