@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "probedyn/core/random.hpp"
+#include "probedyn/learn/affine_fit.hpp"
 #include "support/allocations.hpp"
 
 namespace least_squares_test {
@@ -27,6 +28,40 @@ TEST_CASE("least squares meets the normal equations, in one run or merged from t
   CHECK(MatrixXd(residuals * Z.transpose()).norm() < 1e-12);
   CHECK((fit.gram() - square_of(Z)).norm() < 1e-12);
   CHECK((fit.residual_gram() - square_of(residuals)).norm() < 1e-12);
+}
+
+TEST_CASE("a ridge adds to the Gram matrix, and the leverages of the samples sum to the regressors") {
+  Random random(4);
+  const MatrixXd Z = random.normal(3, 20);
+  const MatrixXd Y = random.normal(2, 20);
+  LeastSquares fit = fit_of(Z, Y);
+  double sum = 0;
+  for (VectorXd z : Z.colwise()) sum += fit.leverage(z);
+  CHECK(sum == Approx(3));
+
+  fit.add_ridge(1, 7);
+  MatrixXd gram = square_of(Z);
+  gram(1, 1) += 7;
+  CHECK(fit.samples() == 20);
+  CHECK(MatrixXd(*fit.estimate() * gram - Y * Z.transpose()).norm() < 1e-12);
+}
+
+TEST_CASE("an affine fit finds a plant far from the origin, and gives a still state no slope") {
+  const auto truth = [](const VectorXd& x, const VectorXd& u) -> VectorXd {
+    return Eigen::Vector3d(3 * std::sin(x(1)) + 2 * u(0), 1e6 - x(0), 0);
+  };
+  Random random(5);
+  AffineFit<double> fit(3, 1, Coordinates({1}));
+  for (int t = 0; t < 400; ++t) {
+    const VectorXd x = Eigen::Vector3d(1e6 + random.normal(), random.normal(), 0.1), u = random.normal(1, 1);
+    fit.add(x, u, truth(x, u) + 0.01 * random.normal(3, 1));
+  }
+  CHECK(fit.informed());
+  CHECK(std::sqrt(fit.residual_variance()(0)) == Approx(0.01).epsilon(0.5));
+  const VectorXd x = Eigen::Vector3d(1e6 + 2, 7, 1000), u = VectorXd::Ones(1);
+  VectorXd drift(3);
+  fit.drift(x, u, drift);
+  CHECK((drift - truth(x, u)).norm() < 0.01);
 }
 
 TEST_CASE("least squares keeps digits that the normal equations would lose") {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probedyn/control/lagged_controller.hpp"
+#include "probedyn/core/delay_line.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
 
 namespace probedyn {
@@ -187,7 +188,7 @@ class OutputFeedback {
       }
       state_ += law_.B.col(j) * (delay > 0 ? pending[delay - 1] : last_(j));
       if (delay == 0) continue;
-      std::copy_backward(pending, pending + delay - 1, pending + delay);
+      age_window(pending, 1, delay);
       pending[0] = last_(j);
     }
     started_ = true;

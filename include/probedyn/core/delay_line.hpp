@@ -1,36 +1,46 @@
 #pragma once
 
+#include <algorithm>
+
 #include "probedyn/core/archive.hpp"
 #include "probedyn/core/types.hpp"
 
 namespace probedyn {
 
-/// The latest values of a signal, from age 0 to `longest`. Only the constructor allocates.
+/// Ages a window of `lags` values, newest first and each of `width` numbers, by one sample. The newest stays
+/// until the caller replaces it.
+inline void age_window(double* window, Index width, Index lags) {
+  if (lags > 1) std::copy_backward(window, window + width * (lags - 1), window + width * lags);
+}
+
+/// A window that owns its values, from age 0 to `longest`. Only the constructor allocates.
 class DelayLine {
  public:
   DelayLine() = default;
-  DelayLine(Index size, Index longest) : ring_(Eigen::MatrixXd::Zero(size, longest + 1)) {}
+  DelayLine(Index size, Index longest) : values_(Eigen::MatrixXd::Zero(size, longest + 1)) {}
 
   /// As if the signal had always had this value.
-  void fill(const Eigen::VectorXd& value) { ring_.colwise() = value; }
-
-  void push(const Eigen::VectorXd& value) {
-    newest_ = (newest_ + ring_.cols() - 1) % ring_.cols();
-    ring_.col(newest_) = value;
+  template <Dense Value>
+  void fill(const Value& value) {
+    values_.colwise() = value;
   }
 
-  Eigen::MatrixXd::ConstColXpr operator[](Index age) const {
-    return ring_.col((newest_ + age) % ring_.cols());
+  template <Dense Value>
+  void push(const Value& value) {
+    repeat();
+    values_.col(0) = value;
   }
 
-  void serialise(Archive auto& archive) {
-    archive.sized(ring_, newest_);
-    archive.require(newest_ >= 0 && newest_ < ring_.cols());
-  }
+  /// Pushes the newest value again.
+  void repeat() { age_window(values_.data(), values_.rows(), values_.cols()); }
+
+  Eigen::MatrixXd::ConstColXpr operator[](Index age) const { return values_.col(age); }
+  const Eigen::MatrixXd& values() const { return values_; }  ///< a column for each age
+
+  void serialise(Archive auto& archive) { archive.sized(values_); }
 
  private:
-  Eigen::MatrixXd ring_;
-  Index newest_ = 0;
+  Eigen::MatrixXd values_;
 };
 
 }  // namespace probedyn

@@ -46,7 +46,7 @@ class SensorLearner {
         dt_(dt),
         screen_(sensors_.measured, model.coordinates()),
         tracker_(model, dt, sensors_),
-        refits_(model, dt, sensors_, tracker_.recent.cols(), outcome_ ? capacity(dt, options) : 0),
+        refits_(model, dt, sensors_, tracker_.recent.values().cols(), outcome_ ? capacity(dt, options) : 0),
         reading_(screen_.believed) {
     if (!outcome_) return;
     const auto row = static_cast<double>(refits_.row_work());
@@ -94,7 +94,7 @@ class SensorLearner {
   bool misled() { return std::exchange(screen_.misled, false); }
 
   /// The inputs have been `u` for a long time.
-  void rest_at(const Input& u) { tracker_.recent.colwise() = u; }
+  void rest_at(const Input& u) { tracker_.recent.fill(u); }
 
   /// Takes the present reading. Unless it is the one last given, the plant has moved unseen, and the estimate
   /// starts again. Returns non_finite if there has been nothing to go by for too long.
@@ -244,7 +244,7 @@ Status SensorLearner<M>::take(const Reading& reading, bool seam) {
       [&](Index s) { return tracker_.filter.compare(model(), sensors_.measured[s], reading_(s), 0); });
   tracker_.correct(fitted(), screen_, warm, seam);
   blind_ = screen_.believed.hasNaN() ? blind_ + 1 : 0;
-  refits_.add(screen_.believed, state(), tracker_.recent, seam || unsure_ > 0);
+  refits_.add(screen_.believed, state(), tracker_.recent.values(), seam || unsure_ > 0);
   if (refits_.log.size() == detail::ReadingLog::warm_up) screen_.end_warm_up(refits_.log, tracker_.filter.x);
   tracker_.look_ahead(model(), informed() ? delay() : 0);
   return status;

@@ -9,6 +9,7 @@
 #include "probedyn/core/random.hpp"
 #include "probedyn/learn/detail/refit.hpp"
 #include "probedyn/learn/learner.hpp"
+#include "probedyn/learn/surprise.hpp"
 #include "probedyn/models/detail/precompiled_models.hpp"
 
 namespace probedyn {
@@ -54,7 +55,7 @@ class GaussNewton {
   void serialise(Archive auto& archive) {
     archive.section("learner", 2, [&](int version) {
       archive.expect(std::string("gauss-newton"), effort_, options_.forgetting);
-      archive.sized(model_, information_, residual_, buffer_, random_, usual_, surprises_);
+      archive.sized(model_, information_, residual_, buffer_, random_, change_.usual_error, change_.streak);
       if (refit_) archive(*refit_);
       if (version == 1 && refit_ && refit_->shares())
         refit_->abandon(refit_view());  // its sums mean otherwise
@@ -70,6 +71,8 @@ class GaussNewton {
   static constexpr Scalar scale_tolerance = Scalar(1.5), kept_tolerance = 4;
   static constexpr std::int64_t least_kept = 100;  // samples; a younger network always restarts
   static constexpr Scalar least_described = 50;    // samples
+  static constexpr SurpriseRule change_rule{.ratio = 4, .memory = 1 / 0.03, .warms_up = false};
+  static constexpr Index least_compared = 30;  // samples, before a change is sought
   /// Errors have heavy tails, so these shares of their mean squares already cover about 95% within 2
   /// deviations.
   static constexpr Scalar misfit_weight = Scalar(0.7), noise_weight = Scalar(0.4);
@@ -154,7 +157,7 @@ class GaussNewton {
     scales_ = found;
     const auto [gain, shift, output_gain] = model_.calibrate(scales_, keep);
     buffer_.rescale(gain, shift, output_gain);
-    for (Vector<Scalar>* variance : {&residual_.value, &usual_, &carried_})
+    for (Vector<Scalar>* variance : {&residual_.value, &change_.usual_error, &carried_})
       variance->array() *= output_gain.array().square();
     last_error_.array() *= output_gain.array();
     if (keep) information_.noise().array() *= output_gain.array().square();
@@ -174,16 +177,13 @@ class GaussNewton {
   /// Whether this is the second error in a row that is far beyond both the recent errors and the model's
   /// uncertainty.
   bool plant_changed() {
-    bool surprising = false;
-    for (Index k = 0; k < model_.outputs() && buffer_.size() >= 30; ++k) {
-      const Scalar squared = sample_.error(k) * sample_.error(k);
-      if (squared < 16 * usual_(k)) continue;
+    change_.error = sample_.error.cwiseAbs2();
+    const bool suspect = buffer_.size() >= least_compared && change_.suspect([&](Index k) {
       information_.gain(&sample_.J(0, k), 1);
-      surprising = surprising || squared > information_.last_variance();
-    }
-    surprises_ = surprising ? surprises_ + 1 : 0;
-    if (!surprising) usual_ += Scalar(0.03) * (sample_.error.cwiseAbs2() - usual_);
-    return surprises_ == 2;
+      return !(change_.error(k) > information_.last_variance());
+    });
+    if (!suspect) change_.accept();
+    return suspect && ++change_.streak == 2;
   }
 
   void filter() {
@@ -230,14 +230,12 @@ class GaussNewton {
   detail::SampleBuffer<Scalar> buffer_;
   std::optional<Refit> refit_;
   Random random_;
-  Vector<Scalar> usual_ =
-      Vector<Scalar>::Zero(model_.outputs());  // the mean squared error, while nothing changes
-  int surprises_ = 0;
+  Surprise<Scalar> change_{model_.outputs(), change_rule};
   ScaleMeter<Scalar> meter_{model_.features(), model_.outputs()};
   Scales<Scalar> scales_{model_.features(), model_.outputs()};
   std::int64_t measured_ = 0;
-  Vector<Scalar> last_error_ = usual_,
-                 carried_ = usual_;  // the second is the mean product of successive errors
+  Vector<Scalar> last_error_ = Vector<Scalar>::Zero(model_.outputs());
+  Vector<Scalar> carried_ = last_error_;  // the mean product of successive errors
 };
 
 template <DynamicsModel M>

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <string>
 
+#include "probedyn/core/delay_line.hpp"
 #include "probedyn/learn/samples.hpp"
 
 namespace probedyn {
@@ -41,12 +42,10 @@ struct LagLayout {
 
   /// Ages z by one sample, in place. The caller then writes the new x(t) and u(t).
   void shift(Eigen::VectorXd& z) const {
-    if (lags == 1) return;
-    double* const x = z.data();
-    double* const past_u = x + states * lags;
-    std::copy_backward(x, past_u - states, past_u);
-    std::copy_backward(past_u, x + order() - inputs, x + order());
-    std::copy_n(x + order(), inputs, past_u);
+    double* const past_u = z.data() + states * lags;
+    age_window(z.data(), states, lags);
+    age_window(past_u, inputs, lags - 1);
+    if (lags > 1) std::copy_n(z.data() + order(), inputs, past_u);
   }
 
   /// The z of a plant that rests at x under u.

@@ -50,6 +50,13 @@ class LeastSquares {
     return add_row();
   }
 
+  /// Adds weight × |column j of Θ|² to what is minimised. That counts as no sample.
+  void add_ridge(Index j, double weight) {
+    row_.setZero();
+    row_(j) = std::sqrt(weight);
+    rotate_in();
+  }
+
   /// Adds every sample of another fit of the same sizes.
   Status merge(const LeastSquares& other) {
     if (other.regressors() != regressors() || other.outputs() != outputs()) return Status::wrong_size;
@@ -78,17 +85,37 @@ class LeastSquares {
       return {Status::too_few_samples,
               std::to_string(samples_) + " samples cannot determine " + std::to_string(p) + " coefficients"};
     }
-    Eigen::MatrixXd theta = factor_.bottomLeftCorner(outputs(), p);
     for (Index j = 0; j < p; ++j) {
       if (factor_(j, j) > rank_tolerance * factor_.row(j).norm()) continue;
       return {Status::rank_deficient, "regressor " + std::to_string(j + 1) + " of " + std::to_string(p) +
                                           " is zero, or a combination of those before it"};
     }
-    for (Index j = p - 1; j >= 0; --j) {
-      for (Index k = j + 1; k < p; ++k) theta.col(j) -= factor_(k, j) * theta.col(k);
-      theta.col(j) /= factor_(j, j);
-    }
+    Eigen::MatrixXd theta(outputs(), p);
+    solve(theta);
     return theta;
+  }
+
+  /// Sets `theta`, which has its size, with no check and no allocation.
+  void solve(Eigen::MatrixXd& theta) const {
+    const Index p = regressors();
+    for (Index j = p - 1; j >= 0; --j) {
+      for (Index i = 0; i < outputs(); ++i) {
+        double sum = factor_(p + i, j);
+        for (Index k = j + 1; k < p; ++k) sum -= factor_(k, j) * theta(i, k);
+        theta(i, j) = sum / factor_(j, j);
+      }
+    }
+  }
+
+  /// zᵀG⁻¹z: the variance of Θ̂ z, in variances of the noise. It overwrites z.
+  double leverage(Eigen::VectorXd& z) const {
+    double sum = 0;
+    for (Index j = 0; j < regressors(); ++j) {
+      const double whitened = z(j) * (1 / factor_(j, j));  // so that no division waits for z
+      for (Index i = j + 1; i < regressors(); ++i) z(i) -= whitened * factor_(i, j);
+      sum += whitened * whitened;
+    }
+    return sum;
   }
 
   void serialise(Archive auto& archive) {

@@ -43,41 +43,37 @@ class ReadingScreen {
       if (std::isnan(believed(s))) status = Status::non_finite;
       if (seam || !warm || std::isnan(believed(s))) continue;
       const auto [error, variance] = innovation(s);
-      if (!record.wild(error, variance, trusted)) continue;
+      if (!record.suspect(error, variance, trusted)) continue;
       // A sensor's first move has nothing to be compared with, and need only last.
       const bool first_move = record.largest_jump == 0;
-      if (record.refused++ < (first_move ? 1 : most_refusals)) {
+      if (first_move ? record.surprise.refuse(1) : record.surprise.refuse()) {
         believed(s) = nan;
         if (!first_move) status = Status::outlier;
       } else {
-        record.usual_error = error * error;
+        record.surprise.usual_error = record.surprise.error;
         seam = seam || !first_move;
       }
     }
     return status;
   }
 
-  /// The first readings have nothing before them, so they are judged by their median. `x` is left at the
-  /// last.
+  /// Judges the first readings by their distances from their median. `x` is left at the last.
   template <Dense State>
   void end_warm_up(ReadingLog& log, State& x) {
     for (Index s = 0; s < believed.size(); ++s) {
-      std::array<double, ReadingLog::warm_up> values{};
+      std::array<double, ReadingLog::warm_up> values{}, distances{};
       const auto value = [&](Index row) -> double& { return log.reading(row)(s); };
       Index count = 0;
-      const auto gather = [&](auto measure) {
-        count = 0;
-        for (Index row = 0; row < ReadingLog::warm_up; ++row) {
-          if (!std::isnan(value(row))) values[count++] = measure(value(row));
-        }
-        std::sort(values.begin(), values.begin() + count);
-      };
-      gather([](double reading) { return reading; });
-      if (count < 3) continue;
-      const double median = values[count / 2];
-      gather([&](double reading) { return std::abs(offset(s, reading, median)); });
       for (Index row = 0; row < ReadingLog::warm_up; ++row) {
-        if (std::abs(offset(s, value(row), median)) > wild_distances * values[count - 2]) {
+        if (!std::isnan(value(row))) values[count++] = value(row);
+      }
+      if (count < 3) continue;
+      std::sort(values.begin(), values.begin() + count);
+      const double median = values[count / 2];
+      for (Index k = 0; k < count; ++k) distances[k] = std::abs(offset(s, values[k], median));
+      const double bound = wild_size(distances, 1);
+      for (Index row = 0; row < ReadingLog::warm_up; ++row) {
+        if (std::abs(offset(s, value(row), median)) > bound) {
           value(row) = nan;
           misled = true;
         }
@@ -94,8 +90,6 @@ class ReadingScreen {
 
  private:
   static constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-  static constexpr double wild_distances = 20;  // in the warm-up, from the median, over the next farthest
-  static constexpr int most_refusals = 2;       // in a row; a lasting jump is news
 
   std::vector<Index> measured_;
   Coordinates coordinates_;

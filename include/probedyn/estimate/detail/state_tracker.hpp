@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "probedyn/core/delay_line.hpp"
 #include "probedyn/estimate/detail/hypothesis.hpp"
 #include "probedyn/estimate/detail/reading_screen.hpp"
 
@@ -15,13 +16,12 @@ template <FilteredModel M>
 class StateTracker {
  public:
   StateFilter<M> filter;
-  Eigen::MatrixXd recent;  ///< the latest inputs, newest first
+  DelayLine recent;  ///< the latest inputs
   typename M::State ahead;
 
   StateTracker(const M& model, double dt, const Sensors& sensors)
       : filter(model, dt),
-        recent(Eigen::MatrixXd::Zero(model.inputs(),
-                                     2 + static_cast<Index>(sensors.delay.value_or(max_found_delay)))),
+        recent(model.inputs(), 1 + static_cast<Index>(sensors.delay.value_or(max_found_delay))),
         ahead(filter.x),
         measured_(sensors.measured),
         u_(M::Input::Zero(model.inputs())),
@@ -33,12 +33,11 @@ class StateTracker {
 
   /// An input that is not known is taken to be the last one.
   void send(const typename M::Input& applied) {
-    for (Index lag = recent.cols() - 1; lag > 0; --lag) recent.col(lag) = recent.col(lag - 1);
-    if (applied.allFinite()) recent.col(0) = applied;
+    applied.allFinite() ? recent.push(applied) : recent.repeat();
   }
 
   void predict(const Hypothesis<M>& fit) {
-    delayed_input(recent, fit.flaws.delay, u_, u_slope_);
+    delayed_input(recent.values(), fit.flaws.delay, u_, u_slope_);
     process_ = fit.flaws.process.cwiseMax((misfit_share * fit.scales.output).cwiseAbs2());
     filter.predict(fit.model, u_, process_, boost_);
     filter.stepper().tune(fit.rate, step_share);
@@ -72,7 +71,7 @@ class StateTracker {
   /// Sets `ahead` to the state after the inputs of that many samples have acted.
   void look_ahead(const M& model, Index delay) {
     ahead = filter.x;
-    for (Index lag = delay; lag-- > 0;) filter.advance(model, ahead, u_ = recent.col(lag));
+    for (Index lag = delay; lag-- > 0;) filter.advance(model, ahead, u_ = recent[lag]);
     if (!ahead.allFinite()) ahead = filter.x;
   }
 

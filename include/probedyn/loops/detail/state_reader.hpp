@@ -114,9 +114,8 @@ class StateReader {
     Input u;
   };
 
-  /// The first transitions have none before them, so they wait to be judged by one another.
-  static constexpr int opening = 5;
-  static constexpr Scalar wild_medians = 30, fine_steps = 32;
+  static constexpr int opening = 5;  // transitions that wait for wild_size()
+  static constexpr Scalar fine_steps = 32;
   static constexpr double negligible = 1e-4;  // beside the recent squared errors
   static constexpr std::int64_t fair_chance = 200;
   static constexpr std::int64_t least_trial = 100;  // samples before the model may lead
@@ -127,11 +126,8 @@ class StateReader {
     for (Index i = 0; i < x_.size(); ++i) {
       std::array<Scalar, opening> sizes{};
       for (int t = 0; t < opening; ++t) sizes[t] = std::abs(waiting_[t].drift(i));
-      std::array<Scalar, opening> sorted = sizes;
-      std::ranges::sort(sorted);
-      const Scalar usual = sorted[opening / 2];  // a glitch spoils two
-      for (int t = 0; t < opening; ++t)
-        wild[t] = wild[t] || (usual > 0 ? sizes[t] > wild_medians * usual : t == 0 && sizes[t] > 0);
+      const Scalar bound = wild_size(sizes, Surprise<Scalar>::longest_glitch);
+      for (int t = 0; t < opening; ++t) wild[t] = wild[t] || (sizes[t] > bound && (bound > 0 || t == 0));
     }
     misled_ = wild[0];
     for (int t = 0; t < opening; ++t) {
