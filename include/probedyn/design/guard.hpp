@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <optional>
 
 #include "probedyn/design/detail/brake.hpp"
+#include "probedyn/design/detail/envelope.hpp"
 
 namespace probedyn {
 
@@ -68,7 +70,8 @@ class Guard {
         push_(home_),
         scaled_(Input::Zero(model.inputs())),
         u_(scaled_),
-        previous_(scaled_) {
+        previous_(scaled_),
+        envelope_(model.states()) {
     if (limited) brake_.emplace(model);
   }
 
@@ -89,6 +92,7 @@ class Guard {
   Scalar watch(const Moment<P>& now) {
     const auto first = static_cast<Scalar>(options_.first_amplitude);
     const bool inside = now.model.coordinates().excess(now.setting.limits, now.x) == 0;
+    vouched_ = std::max<Index>(vouched_ - 1, 0);
     if (inside && !has_home_) home_ = now.x;
     has_home_ = has_home_ || inside;
     if (!inside && was_inside_) {
@@ -137,10 +141,18 @@ class Guard {
     if (!has_home_ || usage(now, now.x) > 1) return false;
     if (!now.model.informed()) return scale(1), usage(now, now.x) < first_room;
     const auto margin = static_cast<Scalar>(options_.margin);
-    for (const Scalar factor : {Scalar(1), Scalar(0.3), Scalar(-1)}) {
-      scale(factor);
-      if (stays_within(room_, now, u, true, margin)) return true;
+    if (vouched_ > 0 && usage(now, now.x) <= room_ && (scale(admitted_factor_), u == admitted_)) return true;
+    // Where a sample is short beside the brake's stride, one prediction vouches for an input twice over.
+    const Index choices = !now.fallback && brake_->stride() >= 2 * now.setting.hold ? 2 : 1;
+    // Refusals come in runs, during which the factors take turns.
+    for (std::size_t k = 0; k < factors.size(); ++k) {
+      if (refusals_ > 0 && k != refusals_ - 1) continue;
+      scale(factors[k]);
+      if (!stays_within(room_, now, u, true, margin, choices)) continue;
+      admitted_ = u, admitted_factor_ = factors[k], vouched_ = choices, refusals_ = 0;
+      return true;
     }
+    refusals_ = refusals_ % factors.size() + 1;
     // A model that knows too little to vouch for anything must still get data. Near home it may probe, harder
     // and harder until the plant answers.
     scale(std::min<Scalar>(probing_ / gentleness_, 1));
@@ -173,7 +185,8 @@ class Guard {
       archive.sized(gentleness_, probing_, home_, has_home_, was_inside_);
       if (version == 1) return;
       archive.expect(options_.room);
-      archive.sized(seen_, room_, farthest_, overshoot_, promised_, design_in_);
+      archive.sized(seen_, room_, farthest_, overshoot_, promised_, design_in_, refusals_, admitted_,
+                    admitted_factor_, vouched_);
       if (brake_) archive(*brake_);
     });
   }
@@ -189,6 +202,11 @@ class Guard {
   static constexpr Scalar coasting_room = Scalar(0.85);  // of the room, within which the safe input will do
   /// The brake may be this much stronger than exploration, and predictions count on only a share of it.
   static constexpr Scalar overdrive = 3, counted = Scalar(0.7);
+  static constexpr std::array<Scalar, 3> factors{1, Scalar(0.3), -1};  // on an excitation
+  /// A prediction ends after some of its stretches, each of some steps, if it would stay inside even while
+  /// spreading this many times as fast as in the last.
+  static constexpr Index stretches = 6, least_stretch = 4;
+  static constexpr Scalar spread_allowance = 2;
   static constexpr Index doubt_interval = 4;         // steps of a prediction
   static constexpr Index least_design_interval = 4;  // samples
 
@@ -239,16 +257,20 @@ class Guard {
     }
   }
 
-  /// Predicts u for one choice, and then the backup. A user's fallback may be fast, so it gets every choice.
+  /// Predicts u for some choices, and then the backup. A user's fallback may be fast, so it gets every
+  /// choice.
   template <Predictor P>
-  bool stays_within(Scalar room, const Moment<P>& now, const Input& u, bool brake, Scalar margin = 0) {
+  bool stays_within(Scalar room, const Moment<P>& now, const Input& u, bool brake, Scalar margin = 0,
+                    Index choices = 1) {
     const Setting<M>& setting = now.setting;
     const Index stride = now.fallback ? setting.hold : std::max<Index>(brake_->stride(), setting.hold);
-    const Index end = setting.hold + options_.horizon.value_or(brake_->horizon());
+    const Index end = choices * setting.hold + options_.horizon.value_or(brake_->horizon());
+    const Index stretch = std::max<Index>(end / (stretches * stride), least_stretch);
     x_ = now.x;
     u_ = u;
+    envelope_.begin();
     for (Index t = 0, step = 0; t < end; ++step) {
-      const Index samples = step == 0 ? setting.hold : stride;
+      const Index samples = step == 0 ? choices * setting.hold : stride;
       if (step > 0) {
         previous_ = u_;
         back_up(now, brake, x_, u_, counted);
@@ -261,6 +283,11 @@ class Guard {
             std::copysign(margin * setting.dt * static_cast<Scalar>(samples) * push_(i), x_(i) - home_(i));
       if (!x_.allFinite() || usage(now, x_) > room) return false;
       t += samples;
+      envelope_.cover(now.model.coordinates(), setting.limits, x_);
+      if (options_.horizon || (step + 1) % stretch != 0) continue;
+      const Scalar to_come = static_cast<Scalar>(end - t) / static_cast<Scalar>(stretch * stride);
+      if (step >= stretch && envelope_.clears(setting.limits, home_, room, spread_allowance * to_come)) break;
+      envelope_.begin();
     }
     return true;
   }
@@ -270,12 +297,17 @@ class Guard {
   Scalar room_ = first_room, farthest_ = 0, overshoot_ = 0;
   Scalar promised_ = room_;  // the room when the state was last inside it
   std::optional<detail::Brake<M>> brake_;
-  Index design_in_ = 0;  // samples
-  State home_;           // the first state seen inside the limits
-  State seen_;           // how far each state has been from there
+  Index design_in_ = 0;       // samples
+  std::size_t refusals_ = 0;  // in a row, counted from 1 round the factors
+  State home_;                // the first state seen inside the limits
+  State seen_;                // how far each state has been from there
   bool has_home_ = false, was_inside_ = true;
   State x_, middle_, drift_, push_;
   Input scaled_, u_, previous_;
+  Input admitted_ = scaled_;
+  Scalar admitted_factor_ = 1;
+  Index vouched_ = 0;  // choices for which admitted_ needs no new prediction
+  detail::Envelope<Scalar, M::fixed_states> envelope_;
 };
 
 }  // namespace probedyn
