@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -85,7 +86,8 @@ class Planner {
 
   void serialise(Archive auto& archive) {
     archive.section("planner", 1, [&](int) {
-      archive.sized(limiter_, ilqr_, random_, plan_, rival_, rival_age_, planned_, searching_);
+      archive.sized(limiter_, ilqr_, random_, plan_, rival_, rival_age_, rest_, lost_cost_, planned_,
+                    searching_);
     });
   }
 
@@ -93,6 +95,11 @@ class Planner {
   static constexpr std::uint64_t planning_stream = 4;
   static constexpr Scalar small_gain =
       Scalar(0.02);  // of the cost; what is left can wait for the next sample
+
+  /// A rival that lost by this many times the plan's cost is followed by none for some turns, unless that
+  /// cost rises.
+  static constexpr Scalar hopeless = 1;
+  static constexpr Index resting_turns = 3;
 
   /// Improves a trajectory; an unfinished optimisation still gives a usable plan.
   Status improve(const State& x, Trajectory<M>& trajectory, int iterations) {
@@ -117,6 +124,7 @@ class Planner {
 
   Status plan_afresh(const State& x) {
     plan_.cost = std::numeric_limits<Scalar>::infinity();
+    rest_ = 0;
     Status status = Status::ok;
     for (int start = 0; start <= options_.starts; ++start) {
       start == 0 ? ilqr_.stay(x, rival_) : draw_rival();
@@ -133,10 +141,15 @@ class Planner {
     plan_.damping = std::min<Scalar>(plan_.damping, 1);
     if (const Status status = improve(x, plan_, options_.iterations); status != Status::ok) return status;
     if (options_.rival_iterations == 0 || !searching_) return Status::ok;
+    if (rest_ > 0 && lost_cost_ - plan_.cost > hopeless * std::abs(plan_.cost)) return --rest_, Status::ok;
+    rest_ = 0;
     rival_.shift(share);
     const bool usable = improve(x, rival_, options_.rival_iterations) == Status::ok;
     if (usable && rival_.cost < plan_.cost) std::swap(plan_, rival_);
-    if (!usable || ++rival_age_ >= options_.rival_steps) draw_rival();
+    if (usable && ++rival_age_ < options_.rival_steps) return Status::ok;
+    lost_cost_ = rival_.cost;
+    rest_ = usable ? resting_turns * Index{options_.rival_steps} : 0;
+    draw_rival();
     return Status::ok;
   }
 
@@ -148,6 +161,8 @@ class Planner {
   Trajectory<M> plan_, rival_;
   Input direction_;
   int rival_age_ = 0;
+  Index rest_ = 0;        // steps
+  Scalar lost_cost_ = 0;  // of the last rival
   bool planned_ = false, searching_ = true;
 };
 
