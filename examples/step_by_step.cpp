@@ -6,6 +6,7 @@
 #include <string>
 
 #include "probedyn/control/equilibrium.hpp"
+#include "probedyn/control/lqr.hpp"
 #include "probedyn/control/planner.hpp"
 #include "probedyn/loops/explorer.hpp"
 #include "probedyn/loops/regulator.hpp"

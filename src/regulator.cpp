@@ -5,4 +5,4 @@
 #undef PROBEDYN_EXTERN
 #define PROBEDYN_EXTERN
 
-#include "probedyn/loops/regulator_planning.hpp"
+#include "probedyn/loops/detail/regulator_planner.hpp"

@@ -1,6 +1,7 @@
 #include "swing_up/phases.hpp"
 
 #include "probedyn/control/equilibrium.hpp"
+#include "probedyn/control/lqr.hpp"
 #include "probedyn/design/named_designer.hpp"
 #include "probedyn/loops/explorer.hpp"
 #include "probedyn/loops/regulator.hpp"

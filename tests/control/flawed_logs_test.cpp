@@ -119,6 +119,13 @@ TEST_CASE("an unstable mode that the log only hints at keeps a controller that i
   CHECK((!result.controller || stabilises(result.controller->law, rig.truth())));
 }
 
+TEST_CASE("a drift that passes for slow modes, and a column out of step, cannot turn a controller's sign") {
+  Survey survey;
+  CHECK(survey.add(LogFlaw::drift, 60'100));
+  CHECK(survey.add(LogFlaw::drift, 60'136));
+  CHECK(survey.add(LogFlaw::state_early, 60'193));
+}
+
 TEST_CASE("a plant with one unstable mode and a noisy sensor is not given a second") {
   Random random(1);
   Recording log(1, 1);
@@ -204,7 +211,7 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
 int survey_flaws(std::size_t first, std::size_t end, int logs_of_each) {
-  constexpr int first_seed = 60'000;
+  constexpr int first_seed = 70'000;
   int destabilising = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;

@@ -5,6 +5,12 @@
 
 namespace probedyn {
 
+/// Two upper bounds on the worst cost over a set. They exist for the same sets, and neither is always lower.
+enum class RobustMethod {
+  sdp,     ///< a covariance that bounds every plant's, from a semidefinite program; O((n_x + n_u)⁶)
+  riccati  ///< a cost-to-go that bounds every plant's, from Riccati equations; O((n_x + n_u)³)
+};
+
 /// An answer is called optimal if its cost is within this share of the least that its method allows.
 inline constexpr double optimality_tolerance = 1e-6;
 

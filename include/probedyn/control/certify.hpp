@@ -11,17 +11,10 @@
 #include "probedyn/control/detail/verdict_reasons.hpp"
 #include "probedyn/control/lqr.hpp"
 #include "probedyn/control/operating_point.hpp"
+#include "probedyn/control/verdict.hpp"
 #include "probedyn/learn/lagged_set.hpp"
 
 namespace probedyn {
-
-enum class Verdict { certified, insufficient_data, model_inadequate, validated };
-
-constexpr std::string_view name_of(Verdict verdict) {
-  if (verdict == Verdict::certified) return "certified";
-  if (verdict == Verdict::validated) return "validated";
-  return verdict == Verdict::insufficient_data ? "insufficient_data" : "model_inadequate";
-}
 
 /// What a certificate rests on, and the data cannot prove.
 inline constexpr std::array<std::string_view, 4> certificate_assumptions{
@@ -31,26 +24,6 @@ inline constexpr std::array<std::string_view, 4> certificate_assumptions{
     "dither.",
     "The cost is that of deviations from the operating point under K, with any measured disturbance at "
     "rest."};
-
-struct IdentifyOptions {
-  CostWeights weights{};  ///< Q on x(t) alone, and R on the commanded inputs; an empty one is the identity
-  Index lags = 0;         ///< 0 chooses them
-  Confidence confidence{};
-  Eigen::VectorXd set_point{};  ///< as for operating_point()
-  ChannelNames names{};
-  std::optional<RobustMethod> method{};  ///< by default the SDP, or Riccati past 24 regressors, for speed
-  Index disturbances = 0;  ///< how many of the last inputs are measured, and cannot be commanded
-
-  // The rest is for identify() alone.
-  std::vector<Index> angles{};                 ///< the states that may wrap
-  std::optional<Index> order{};                ///< of the state-space model
-  std::optional<std::vector<Index>> delays{};  ///< of each input, in samples
-  bool plain_gain = false;                     ///< makes the controller the certified K, where there is one
-  /// The caller ran the loop, and knows that each input came after the states of its row, and from no other
-  /// sensor.
-  bool in_step = false;
-  Eigen::VectorXd input_range{};  ///< as for design_controller()
-};
 
 /// The lagged model, and what can be proved about it.
 struct Certification {
@@ -170,22 +143,6 @@ Result<Diagnosis> diagnose(const Source& source, const IdentifyOptions& options)
 }
 
 }  // namespace detail
-
-inline Outcome check(const IdentifyOptions& options, Index states, Index inputs) {
-  if (states < 1 || inputs < 1) return {Status::wrong_size, "a model needs a state and an input"};
-  if (states + inputs > max_states_and_inputs) {
-    return {Status::too_large,
-            "the states and inputs are past the limit of " + std::to_string(max_states_and_inputs)};
-  }
-  if (options.disturbances < 0 || options.disturbances >= inputs)
-    return {Status::invalid_option, "at least one input must be commanded"};
-  if (std::ranges::any_of(options.angles, [&](Index i) { return i < 0 || i >= states; }))
-    return {Status::invalid_option, "an angle must be one of the states"};
-  return first_failure(
-      {detail::completed_weights(options.weights, states, inputs - options.disturbances).outcome(),
-       confidence_constant(1, 1, options.confidence).outcome(),
-       detail::check_set_point(options.set_point, states)});
-}
 
 /// The proof alone: a lagged model, its residual checks and robust LQR over its credible set. It trusts every
 /// sample and never gives Verdict::validated. For a log, use identify(), which also screens the samples and

@@ -31,6 +31,7 @@ enum class Obstacle {
   delay,         ///< they allow too many delays
   drift,         ///< the halves of the log disagree
   growth,        ///< they allow an unstable mode that the fitted model lacks
+  load,          ///< a slow mode may be the plant's own or a drifting load
   nonlinearity,  ///< the models at high and low levels disagree
   misfit,        ///< the model corrected with more lags disagrees
   timing,        ///< a sample's error in timing would destabilise the loop
@@ -66,6 +67,7 @@ inline void find_obstacle(const PlausiblePlants& plants, const TestBench& bench,
     const Rival& rival = plants.rivals[k];
     design.obstacle = rival.kind == Rival::Kind::delay    ? Obstacle::delay
                       : rival.kind == Rival::Kind::growth ? Obstacle::growth
+                      : rival.kind == Rival::Kind::load   ? Obstacle::load
                       : rival.kind == Rival::Kind::period ? Obstacle::drift
                                                           : Obstacle::nonlinearity;
     design.channel = rival.channel;

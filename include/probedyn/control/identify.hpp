@@ -7,7 +7,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,27 +16,6 @@
 #include "probedyn/statespace/robust_fit.hpp"
 
 namespace probedyn {
-
-enum class Guarantee {
-  proved,  ///< the controller is a lagged gain, and stabilises the whole credible set
-  tested   ///< it keeps its margins on the models that the data allow; that is no proof
-};
-
-constexpr std::string_view name_of(Guarantee guarantee) {
-  return guarantee == Guarantee::proved ? "proved" : "tested";
-}
-
-/// The controller to run.
-struct CheckedController {
-  FeedbackLaw law;
-  Guarantee guarantee = Guarantee::tested;
-  std::optional<Margins> margins{};  ///< unless the data are too few for a state-space model
-  Index held = 0;                    ///< how many outputs, or combinations of them, have no steady offset
-  Eigen::Matrix<double, Dynamic, 2>
-      range{};  ///< the least and the most of each of [y; u] in the data, with the margins
-
-  void serialise(Archive auto& archive) { archive(law, guarantee, margins, held, range); }
-};
 
 struct Identification : Certification {
   Screening screening;
@@ -113,14 +91,16 @@ inline CheckedController tested_controller(const ControllerDesign& design) {
 
 /// For a certified plant that allows no offset-free controller with all margins. If not even a gain tolerates
 /// an error in timing, as with an unstable mode near the Nyquist frequency, that is no ground to keep an
-/// offset.
-inline CheckedController fallback(const Identification& result, const IdentifyOptions& options,
-                                  const CheckedController& plain) {
+/// offset. A gain that has no margin for a misfit either is no answer.
+inline std::optional<CheckedController> fallback(const Identification& result, const IdentifyOptions& options,
+                                                 const CheckedController& plain) {
   CheckedController gain = tolerant_gain(result, options, plain);
   if (tolerates_timing(gain)) return gain;
   const Result<ControllerDesign> design =
       design_controller(*result.plants, controller_options(options, true));
-  return design && design->vouched_for() ? tested_controller(*design) : gain;
+  if (design && design->vouched_for()) return tested_controller(*design);
+  if (gain.margins->misfit_peak < 2 * max_sensitivity_peak) return gain;
+  return std::nullopt;
 }
 
 /// Keeps the certificate only if its gain also stabilises the models that the lagged one leaves out. Returns
@@ -146,13 +126,14 @@ inline Index slow_modes(const StateSpaceModel& model, const Dataset& data) {
   });
 }
 
-/// Fits another model, and keeps it if it allows a controller where the first does not, or a far faster one.
-inline bool try_again(Identification& result, const Dataset& data, bool drifts,
+inline Result<StateSpaceFit> one_step_fit(const Dataset& data, const IdentifyOptions& options) {
+  return fit_state_space(data, {options.order, options.delays, true, options.in_step});
+}
+
+/// Keeps another fit to `data` if it allows a controller where the first does not, or a far faster one.
+inline bool try_again(Identification& result, const Dataset& data, Result<StateSpaceFit> fit, bool drifts,
                       const IdentifyOptions& options, ControllerDesign& design) {
-  Result<StateSpaceFit> fit = fit_state_space(data, {options.order, options.delays, true, options.in_step});
   if (!fit || same_row_refusal(*fit, options)) return false;
-  // A slow mode that outlasts the filter is the plant's own.
-  if (drifts && slow_modes(fit->model, data) >= slow_modes(result.plants->nominal, data)) return false;
   PlausiblePlants plants = *plausible_plants(data, *fit);
   plants.low = result.plants->low;
   plants.high = result.plants->high;
@@ -179,18 +160,37 @@ inline bool may_drift(const Identification& result) {
   return curves.passed() || curves.p_value >= result.checks->drift.p_value;
 }
 
-/// A model that simulates well may be poor at the frequencies that feedback needs. And a drifting load is
-/// fitted as a slow mode, whose tie to the inputs the data cannot settle, and so neither the steady gain.
-inline void try_other_models(Identification& result, const Dataset& data, const IdentifyOptions& options,
-                             ControllerDesign& design) {
+/// A model that simulates well may be poor at the frequencies that feedback needs.
+inline void try_one_step_model(Identification& result, const Dataset& data, const IdentifyOptions& options,
+                               ControllerDesign& design) {
   const bool held_back =
       result.state_space->free_run_fit && design.margins.uncertainty > 0.95 * uncertainty_aim;
-  if (design.obstacle == Obstacle::no_effect || (design.vouched_for() && !held_back)) return;
-  if (try_again(result, data, false, options, design) || design.vouched_for()) return;
-  if (!may_drift(result) || slow_modes(result.plants->nominal, data) == 0) return;
-  if (!try_again(result, without_drift(data), true, options, design)) return;
-  result.caveats.emplace_back(
-      "The data drift. The drift was filtered out, and is taken for a load that the inputs do not cause.");
+  if (!design.vouched_for() || held_back)
+    try_again(result, data, one_step_fit(data, options), false, options, design);
+}
+
+/// A drifting load is fitted as a slow mode, whose tie to the inputs the data cannot settle, and so neither
+/// the steady gain. A controller must also stabilise the plant without that mode, which may stand in for a
+/// model that allows none.
+inline void allow_for_drift(Identification& result, const Dataset& data, const IdentifyOptions& options,
+                            ControllerDesign& design) {
+  const Index slow = slow_modes(result.plants->nominal, data);
+  if (slow == 0 || !may_drift(result)) return;
+  const Dataset filtered = without_drift(data);
+  Result<StateSpaceFit> fit = one_step_fit(filtered, options);
+  if (!fit || slow_modes(fit->model, data) >= slow)
+    return;  // a mode that outlasts the filter is the plant's own
+  if (!design.vouched_for()) {
+    if (!try_again(result, filtered, std::move(fit), true, options, design)) return;
+    result.caveats.emplace_back(
+        "The data drift. The drift was filtered out, and is taken for a load that the inputs do not cause.");
+    return;
+  }
+  PlausiblePlants both = *result.plants;
+  both.rivals.push_back({fit->standardised(), Rival::Kind::load});
+  if (margins(design.law, both)->stabilises_models()) return;
+  design = *design_controller(both, controller_options(options));
+  result.plants = std::move(both);
 }
 
 /// From the lagged model's own verdict to the final one.
@@ -203,16 +203,19 @@ inline Outcome choose_controller(Identification& result, const Dataset& data,
     Result<ControllerDesign> found = design_controller(*result.plants, controller_options(options));
     if (!found) return found.outcome();
     design = *std::move(found);
-    if (!plain || !(design.vouched_for() || design.obstacle == Obstacle::timing))
-      try_other_models(result, data, options, design);
+    const bool settled = plain && (design.vouched_for() || design.obstacle == Obstacle::timing);
+    if (!settled && design.obstacle != Obstacle::no_effect) {
+      try_one_step_model(result, data, options, design);
+      allow_for_drift(result, data, options, design);
+    }
   }
   if (design.vouched_for()) {
     result.controller = tested_controller(design);
   } else if (plain) {
-    result.controller = options.plain_gain ? *plain : fallback(result, options, *plain);
-  } else if (result.plants) {
-    refuse(result, obstacle_refusal(design, *result.plants, result, options.names));
+    result.controller = options.plain_gain ? plain : fallback(result, options, *plain);
   }
+  if (!result.controller && result.plants)
+    refuse(result, obstacle_refusal(design, *result.plants, result, options.names));
   if (!result.controller) return {};
   result.controller->law.periods = result.screening.periods;
   if (result.plants) {

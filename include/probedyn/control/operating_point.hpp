@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "probedyn/control/identify_options.hpp"
 #include "probedyn/control/lagged_controller.hpp"
-#include "probedyn/control/linear_policy.hpp"
 #include "probedyn/learn/lagged_fit.hpp"
 
 namespace probedyn {
@@ -17,24 +17,6 @@ inline Eigen::MatrixXd shortest_solution(const Eigen::MatrixXd& M, const Eigen::
   const Eigen::VectorXd inverse = (eigen.values.array() > 1e-13).select(eigen.values.cwiseInverse(), 0);
   const Eigen::MatrixXd multipliers = congruence(eigen.vectors, inverse.asDiagonal()) * b;
   return M.transpose() * multipliers;
-}
-
-inline Result<CostWeights> completed_weights(CostWeights weights, Index states, Index inputs) {
-  if (weights.N.size() > 0)
-    return {Status::invalid_option, "identification takes no cross weight N; pass it to robust_lqr"};
-  if (weights.Q.size() == 0) weights.Q = Eigen::MatrixXd::Identity(states, states);
-  if (weights.R.size() == 0) weights.R = Eigen::MatrixXd::Identity(inputs, inputs);
-  if (Outcome valid = check(weights, states, inputs); !valid) return valid;
-  return weights;
-}
-
-inline Outcome check_set_point(const Eigen::VectorXd& set_point, Index states) {
-  if (set_point.size() != 0 && set_point.size() != states) {
-    return {Status::wrong_size, "the set point needs one value for each state"};
-  }
-  if ((set_point.array().abs() > max_magnitude).any())
-    return {Status::non_finite, "the set point is infinite"};
-  return {};
 }
 
 }  // namespace detail

@@ -5,13 +5,6 @@
 #include "probedyn/learn/credible_set.hpp"
 
 namespace probedyn {
-
-/// Two upper bounds on the worst cost over a set. They exist for the same sets, and neither is always lower.
-enum class RobustMethod {
-  sdp,     ///< a covariance that bounds every plant's, from a semidefinite program; O((n_x + n_u)⁶)
-  riccati  ///< a cost-to-go that bounds every plant's, from Riccati equations; O((n_x + n_u)³)
-};
-
 namespace detail {
 
 inline Outcome check_problem(const CredibleSet& set, const CostWeights& weights) {

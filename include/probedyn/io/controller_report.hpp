@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "probedyn/control/identify.hpp"
+#include "probedyn/control/verdict.hpp"
+#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/learn/samples.hpp"
 
 namespace probedyn {
 

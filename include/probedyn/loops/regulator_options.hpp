@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "probedyn/control/dither.hpp"
-#include "probedyn/control/identify.hpp"
+#include "probedyn/control/identify_options.hpp"
+#include "probedyn/control/verdict.hpp"
 #include "probedyn/core/input_limits.hpp"
 
 namespace probedyn {

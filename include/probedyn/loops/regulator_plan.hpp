@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "probedyn/core/precompiled.hpp"
 #include "probedyn/loops/detail/pilot.hpp"
 #include "probedyn/loops/detail/territory.hpp"
 #include "probedyn/loops/regulator_options.hpp"
@@ -43,6 +44,9 @@ struct RegulatorPlan {
 };
 
 namespace detail {
+
+/// detail/regulator_planner.hpp defines it.
+PROBEDYN_HEAVY RegulatorPlan plan_regulator(const RegulatorSnapshot& snapshot);
 
 /// Shows a pilot the samples that it has not seen, of which `stored` have been taken in all. `y` and `u` are
 /// room.

@@ -17,7 +17,8 @@ struct Rival {
     delay,   ///< one input has another delay, and the fit is about as good
     period,  ///< fitted to half of the log
     level,   ///< fitted to where one column is high or low
-    growth   ///< it has an unstable mode more, and the fit is about as good
+    growth,  ///< it has an unstable mode more, and the fit is about as good
+    load     ///< it lacks a slow mode, which is taken for a drifting load
   };
 
   StateSpaceModel model;

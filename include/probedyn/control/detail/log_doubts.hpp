@@ -72,6 +72,11 @@ inline Refusal obstacle_refusal(const ControllerDesign& design, const PlausibleP
               "The data allow an unstable mode that feedback kept out of sight, and no controller suits the "
               "plant both "
               "with it and without. Log for longer, with slow steps added to the input."};
+    case Obstacle::load:
+      return {true,
+              "The data do not show whether a slow trend is the plant's own or a drifting load, and no "
+              "controller "
+              "suits both. Log for longer, with slow steps added to the input."};
     case Obstacle::drift:
       return {false,
               "The two halves of the data give plants so different that no controller suits both. Use a part "

@@ -9,10 +9,6 @@
 
 namespace probedyn::detail {
 
-inline std::string counted(Index count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
-
 inline std::string unexcited_reason(const Combination& combination, const LagLayout& layout,
                                     const ChannelNames& names) {
   const std::string sum = describe(combination, layout, names);

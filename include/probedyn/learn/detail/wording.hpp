@@ -30,4 +30,8 @@ inline Outcome check_name(const std::string& what, const std::string& name,
   return {Status::invalid_option, "the " + what + " must be one of " + joined(known, ", ")};
 }
 
+inline std::string counted(Index count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
 }  // namespace probedyn::detail

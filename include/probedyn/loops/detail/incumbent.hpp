@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "probedyn/control/identify.hpp"
 #include "probedyn/control/step_response.hpp"
 #include "probedyn/loops/regulator_plan.hpp"
 
