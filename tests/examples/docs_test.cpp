@@ -41,6 +41,19 @@ TEST_CASE("every C++ sample in the docs is an excerpt of compiled code") {
   }
 }
 
+TEST_CASE("every short example succeeds") {
+  int ran = 0;
+  for (const fs::path& source : files("examples", ".cpp")) {
+    // compare_your_own writes files, and has a test of its own.
+    if (source.parent_path().filename() != "examples" || source.stem() == "compare_your_own") continue;
+    const testing::Finished finished = testing::run({testing::example(source.stem().string())});
+    INFO(source.stem().string() << ": " << finished.out << finished.err);
+    CHECK(finished.status == 0);
+    ++ran;
+  }
+  CHECK(ran >= 8);
+}
+
 TEST_CASE("the docs name every public header") {
   const std::string docs = joined(files("docs", ".md"));
   for (const fs::path& header : files("include", ".hpp")) {

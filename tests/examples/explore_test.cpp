@@ -107,9 +107,7 @@ TEST_CASE("swing_up lifts the cartpole with a learned model") {
   CHECK(report("swing_up", {"--plant", "cartpole", "--trials", "4"})["success_rate"] >= 0.75);
 }
 
-TEST_CASE("the short exploration examples do what they say") {
-  CHECK(run({example("own_loop")}).status == 0);
-  CHECK(run({example("tutorial")}).status == 0);
+TEST_CASE("the poster's algorithm halves its loss") {
   const std::string losses = run({example("poster_algorithm")}).out;
   CHECK(std::stod(losses.substr(losses.rfind(' '))) < std::stod(losses.substr(losses.find("loss") + 4)) / 2);
 }
