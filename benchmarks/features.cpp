@@ -5,10 +5,11 @@
 #include "features/exported.hpp"
 #include "features/offline.hpp"
 #include "features/online.hpp"
+#include "features/regulators.hpp"
 
 int main(int argc, char** argv) try {
   using namespace benchmarks;
-  Table table;
+  Table table("features");
   time_limits(table, examples::pendulum_case(), {1, 3.25});
   time_limits(table, examples::cartpole_case(), {10, 5, 1.1, 3.6});
   time_limits(table, examples::arm_case(), {0.38, 1.5, 0.38, 1.5});
@@ -18,7 +19,11 @@ int main(int argc, char** argv) try {
   time_sensor_learner(table, {});
   time_sensor_learner(table, {32});
   for (const Index rows : {5'000, 50'000}) time_log(table, rows);
-  for (const Index states : {2, 20}) time_gains(table, states);
+  for (const Index rows : {500, 5'000}) time_nonlinear_fits(table, rows);
+  for (const Index states : {2, 20}) {
+    time_gains(table, states);
+    time_regulators(table, states);
+  }
   for (const Index order : {4, 40}) time_controller(table, order);
   for (const Index width : {16, 160})
     time_dynamics(table, "network",

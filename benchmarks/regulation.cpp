@@ -4,16 +4,14 @@
 
 #include <chrono>
 #include <cstdio>
-#include <fstream>
-#include <nlohmann/json.hpp>
 
-#include "support/statistics.hpp"
+#include "timing.hpp"
 
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using benchmarks::Json;
 using Eigen::VectorXd;
-using Json = nlohmann::ordered_json;
 
 constexpr std::uint64_t first_seed = 100, seeds = 10;
 
@@ -105,7 +103,5 @@ int main(int argc, char** argv) {
   compare(examples::servo_task(), json);
   compare(examples::upright_task(), json);
   compare(examples::timid_heater_task(), json);
-  if (argc < 2) return 0;
-  std::ofstream file(argv[1]);
-  return file << json.dump(1) << '\n' << std::flush ? 0 : 1;
+  return benchmarks::finish(argc, argv, json);
 }

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+
+#include "features/pendulum_row.hpp"
+#include "probedyn/control/lqr.hpp"
+#include "probedyn/learn/credible_set.hpp"
+
+// What both the headers and the programs are timed on.
+
+namespace benchmarks {
+
+/// The angles of two pendulums in small motion, and the torque on the first.
+inline void write_row_log(const std::filesystem::path& path, Eigen::Index rows) {
+  std::ofstream file(path);
+  file << "time,first,second,torque\n";
+  PendulumRow plant(4, 0);
+  probedyn::Random random(1);
+  Eigen::VectorXd u(1);
+  for (Eigen::Index t = 0; t < rows; ++t) {
+    if (t % 3 == 0) u(0) = 0.2 * random.normal();
+    file << PendulumRow::dt * static_cast<double>(t) << ',' << plant.x(0) << ',' << plant.x(2) << ',' << u(0)
+         << '\n';
+    plant.step(u);
+  }
+}
+
+/// A well-known random plant of half as many inputs as states.
+inline probedyn::CredibleSet random_set(Eigen::Index states) {
+  const Eigen::Index inputs = states / 2;
+  probedyn::Random random(2);
+  return {.A = random.normal(states, states) / std::sqrt(static_cast<double>(states)),
+          .B = random.normal(states, inputs),
+          .gram = 1e6 * Eigen::MatrixXd::Identity(states + inputs, states + inputs),
+          .c_delta = 100,
+          .noise_covariance = Eigen::MatrixXd::Identity(states, states)};
+}
+
+inline probedyn::CostWeights unit_weights(Eigen::Index states, Eigen::Index inputs) {
+  return {Eigen::MatrixXd::Identity(states, states), Eigen::MatrixXd::Identity(inputs, inputs)};
+}
+
+}  // namespace benchmarks

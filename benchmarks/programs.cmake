@@ -1,0 +1,2 @@
+target_link_libraries(bench_programs PRIVATE bench_process)
+target_sources(bench_programs PRIVATE ${PROJECT_SOURCE_DIR}/examples/support/table.cpp)
