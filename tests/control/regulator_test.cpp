@@ -150,6 +150,27 @@ TEST_CASE("the regulator catches an upright pendulum, and takes a Furuta pendulu
   CHECK(ends_with_a_controller_that_holds(examples::upright_task(), 1));
 }
 
+TEST_CASE("the regulator waits for an unstable plant to calm down before it takes over") {
+  const auto task = examples::upright_task();
+  const std::uint64_t seed = 108;  // the first plan comes while the dither has the arm far out
+  Regulator loop = task.regulator(seed);
+  auto plant = task.plant(seed);
+  double tilt = 0, farthest_start = 0;
+  int waited = 0;
+  Source last = Source::designer;
+  task.drive(loop, plant, 1100, [&](int, const VectorXd&, const VectorXd& next) {
+    tilt = std::max(tilt, std::abs(wrapped(next(1) - std::numbers::pi)));
+    if (loop.policy_epoch() >= 0 && loop.source() == Source::designer) ++waited;
+    if (std::exchange(last, loop.source()) != Source::policy && last == Source::policy)
+      farthest_start = std::max(farthest_start, std::abs(next(0)));
+  });
+  CHECK(waited > 10);
+  CHECK(last == Source::policy);
+  CHECK(farthest_start < 0.2);
+  CHECK(tilt < 0.3);
+  CHECK(loop.setbacks() == 0);
+}
+
 TEST_CASE("a wild reading neither shakes the plant nor spoils the controller") { check_wild_readings(4); }
 TEST_CASE("a cart gets no controller that fails, and a late one keeps its limit") { check_carts(4); }
 TEST_CASE("wild readings and carts, over 50 seeds", "[.long]") {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "probedyn/core/input_limiter.hpp"
+#include "probedyn/loops/detail/escort.hpp"
 #include "probedyn/loops/detail/regulator_method.hpp"
 #include "probedyn/loops/detail/senses.hpp"
 #include "probedyn/loops/loop.hpp"
@@ -171,7 +172,7 @@ class BasicRegulator {
     method_.withdraw(pilot_, reserve_);
     std::swap(pilot_, reserve_);
     reserve_.active = false;
-    if (pilot_.active) take_over();
+    take_over();
     ++progress_.setbacks;
     progress_.wary = true;
   }
@@ -197,11 +198,12 @@ class BasicRegulator {
     progress_.planned_epoch = plan.epoch();
     if (const Status status = method_.accept(plan, progress_, pilot_); status != Status::ok) return status;
     if (!plan.pilot().active) return Status::ok;
+    escort_.set_waiting(progress_.beside_nominal && !steering() && plan.pilot().unstable);
     if constexpr (tracking) {
       if (pilot_.active && !on_probation()) method_.retire(pilot_), std::swap(pilot_, reserve_);
     }
     pilot_ = plan.pilot();
-    if constexpr (tracking) take_over();
+    if (!escort_.waiting()) take_over();
     return Status::ok;
   }
 
@@ -227,7 +229,8 @@ class BasicRegulator {
       if (version == 1) return;
       archive.expect(limiter_.allowed());
       archive.sized(limiter_, senses_, dither_, progress_.total, progress_.setbacks, progress_.wary,
-                    progress_.beside_nominal, progress_.foreign_input, clipped_, amplitude_, source_);
+                    progress_.beside_nominal, progress_.foreign_input, clipped_, escort_, source_);
+      archive.require(!escort_.waiting() || (pilot_.active && pilot_.probation));
     });
   }
 
@@ -238,9 +241,6 @@ class BasicRegulator {
   /// Keeps the dither independent of a simulator's noise that was given the same seed.
   static constexpr std::uint64_t dither_stream = 0x646974686572;
   static constexpr double set_point_lead = 0.5;  // of the range of the data
-  /// Beside a nominal controller the dither starts at a share of its size. It grows in each sample that has
-  /// room for all of it, and shrinks in the others.
-  static constexpr double first_amplitude = 0.1, amplitude_growth = 1.02, amplitude_decay = 0.95;
   static constexpr double trial_distance = 0.8;  // in radii, that a new controller must keep
   static constexpr double rounding = 1e-6;       // of the inputs' reach
 
@@ -261,7 +261,7 @@ class BasicRegulator {
   Status deliver(Status status, U& u) {
     if (status != Status::ok) source_ = Source::fallback;
     const Input& input = status == Status::ok ? limiter_.pass(wanted_) : limiter_.retreat();
-    if (pilot_.active) static_cast<void>(pilot_.feedback.report_applied(input));
+    if (steering()) static_cast<void>(pilot_.feedback.report_applied(input));
     clipped_ += source_ == Source::policy && input != wanted_ ? 1 : 0;
     if constexpr (std::same_as<U, Eigen::VectorXd>) u.resize(input.size());
     if (u.size() != input.size()) return Status::wrong_size;
@@ -273,15 +273,17 @@ class BasicRegulator {
   Status decide(const Input* nominal) {
     if (!pilot_.active && !senses_.prober) return Status::insufficient_data;
     progress_.beside_nominal = nominal != nullptr;
-    source_ = pilot_.active ? Source::policy : Source::designer;
-    if (pilot_.active) {
+    if (escort_.waiting() &&
+        (nominal == nullptr || escort_.is_calm(pilot_.probation->distance(senses_.y(), aim()))))
+      take_over();
+    source_ = steering() ? Source::policy : Source::designer;
+    if (steering()) {
       steer();
     } else if (nominal != nullptr) {
-      const double share = senses_.territory.dither_share(senses_.territory.home(), senses_.y());
-      amplitude_ =
-          std::clamp(amplitude_ * (share < 1 ? amplitude_decay : amplitude_growth), first_amplitude, 1.0);
+      const double share =
+          escort_.waiting() ? 0 : senses_.territory.dither_share(senses_.territory.home(), senses_.y());
       if constexpr (tracking) {
-        wanted_ = *nominal + share * amplitude_ * method_.options().dither *
+        wanted_ = *nominal + escort_.dither(share) * method_.options().dither *
                                  limiter_.allowed().reach().cwiseProduct(senses_.prober->excite());
         progress_.foreign_input = progress_.foreign_input || !method_.options().nominal_from_readings;
       }
@@ -294,12 +296,17 @@ class BasicRegulator {
     return Status::ok;
   }
 
-  void steer() {
+  /// The set point, or the nearest to it that the data allow.
+  const Reading& aim() {
     for (Index i = 0; i < states(); ++i) {
       const double nearest = senses_.territory.approachable(i, set_point_lead);
       aim_(i) = std::isnan(nearest) ? pilot_.feedback.law().point.x(i) : nearest;
     }
-    static_cast<void>(pilot_.feedback.set_point(aim_));
+    return aim_;
+  }
+
+  void steer() {
+    static_cast<void>(pilot_.feedback.set_point(aim()));
     static_cast<void>(pilot_.feedback.step(senses_.y()));
     pilot_.dither.advance(random_, dither_);
     shared_dither_ = senses_.territory.dither_share(aim_, senses_.y()) * dither_;
@@ -317,10 +324,10 @@ class BasicRegulator {
     if (!step.moved || (step.sound && added != Status::ok)) return added;
     if (((applied_ - limiter_.input()).cwiseAbs() - rounding * limiter_.allowed().reach()).maxCoeff() > 0)
       progress_.foreign_input = true;
-    if (pilot_.active) static_cast<void>(pilot_.feedback.report_applied(applied_));
+    if (steering()) static_cast<void>(pilot_.feedback.report_applied(applied_));
     if (mark == Mark::reset) jump();
     if constexpr (tracking) {
-      const bool strayed = on_probation() && mark != Mark::reset &&
+      const bool strayed = steering() && on_probation() && mark != Mark::reset &&
                            senses_.territory.distance(senses_.before()) <= trial_distance &&
                            senses_.territory.distance(senses_.y()) > trial_distance;
       if (strayed || (pilot_.active && pilot_.probation && pilot_.probation->failed())) reject();
@@ -352,9 +359,15 @@ class BasicRegulator {
     ++progress_.epoch;
   }
 
+  bool steering() const { return pilot_.active && !escort_.waiting(); }
+
   void take_over() {
-    method_.catch_up(pilot_);
-    if (pilot_.probation) pilot_.probation->restart();
+    escort_.set_waiting(false);
+    if constexpr (tracking) {
+      if (!pilot_.active) return;
+      method_.catch_up(pilot_);
+      if (pilot_.probation) pilot_.probation->restart();
+    }
   }
 
   Outcome follow(const Plan& plan) { return detail::outcome_of(plan, adopt(plan)); }
@@ -370,7 +383,7 @@ class BasicRegulator {
   Reading given_, aim_;
   Input wanted_, applied_, dither_, shared_dither_;
   std::int64_t clipped_ = 0;
-  double amplitude_ = first_amplitude;
+  detail::Escort escort_;
   Source source_ = Source::fallback;
 };
 

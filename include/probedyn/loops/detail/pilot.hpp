@@ -19,6 +19,7 @@ struct Pilot {
   std::optional<Probation> probation{};
   Index epoch = -1;       ///< whose plan it is
   std::int64_t seen = 0;  ///< how many of the run's stored samples it has been shown
+  bool unstable = false;  ///< whether its model runs away by itself; only for the moment of adoption
 
   /// Shows it a sample that it did not run, so that it takes over without a bump.
   void follow(const Eigen::VectorXd& y, const Eigen::VectorXd& u, bool starts_segment) {

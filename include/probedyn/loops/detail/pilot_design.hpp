@@ -67,6 +67,7 @@ class PilotDesign {
     const double window = std::clamp<double>(periods_in_a_window * period, shortest_window, longest_window);
     pilot.probation.emplace(Twin(model_of(found), law), spread_of(found), held,
                             std::isnan(window) ? shortest_window : static_cast<Index>(window));
+    pilot.unstable = spectral_radius(pilot.probation->twin.model().A) > runaway_radius;
     Eigen::VectorXd y, u;
     catch_up(data_, now_.stored, pilot, y, u);
     if (!dithers()) return pilot;
@@ -86,6 +87,7 @@ class PilotDesign {
 
  private:
   static constexpr double periods_in_a_window = 1.5;
+  static constexpr double runaway_radius = 1.002;  // an integrator is fitted nearer to 1
   static constexpr Index shortest_window = 20, longest_window = 5000;
   static constexpr Index most_planned_regressors = 24;  // past this the look-ahead would outlast its epoch
 

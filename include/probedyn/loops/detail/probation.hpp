@@ -32,6 +32,11 @@ class Probation {
   bool passed() const { return good_windows_ >= trial_windows; }
   bool failed() const { return failed_; }
 
+  /// From the set point, in spreads of the data.
+  double distance(const Eigen::VectorXd& y, const Eigen::VectorXd& set_point) const {
+    return (y - set_point).cwiseQuotient(spread_.head(y.size())).cwiseAbs().maxCoeff();
+  }
+
   /// Starts the trial afresh.
   void restart() {
     sums_.setZero();
