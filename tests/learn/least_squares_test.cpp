@@ -39,11 +39,14 @@ TEST_CASE("a ridge adds to the Gram matrix, and the leverages of the samples sum
   for (VectorXd z : Z.colwise()) sum += fit.leverage(z);
   CHECK(sum == Approx(3));
 
-  fit.add_ridge(1, 7);
+  const VectorXd weights = Eigen::Vector3d(0, 7, 0.5);
+  MatrixXd room(5, 3);
+  fit.add_ridge(weights, room);
   MatrixXd gram = square_of(Z);
-  gram(1, 1) += 7;
+  gram.diagonal() += weights;
   CHECK(fit.samples() == 20);
   CHECK(MatrixXd(*fit.estimate() * gram - Y * Z.transpose()).norm() < 1e-12);
+  CHECK((fit.residual_gram() + congruence(*fit.estimate(), gram) - square_of(Y)).norm() < 1e-12);
 }
 
 TEST_CASE("an affine fit finds a plant far from the origin, and gives a still state no slope") {

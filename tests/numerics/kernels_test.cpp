@@ -1,6 +1,7 @@
 // Each kernel against plain Eigen, on each path and at every remainder of a packet and of a tile.
 #include "numerics/kernel_path.hpp"
 #include "probedyn/core/random.hpp"
+#include "probedyn/numerics/kernels/complex_arrays.hpp"
 #include "probedyn/numerics/kernels/kronecker.hpp"
 #include "probedyn/numerics/kernels/lanes.hpp"
 #include "probedyn/numerics/kernels/padded_cholesky.hpp"
@@ -245,6 +246,28 @@ TEST_CASE("the kernels without padding agree with Eigen, in float and double") {
     CAPTURE(n);
     check_unpadded<double>(n, 1e-14);
     check_unpadded<float>(n, 2e-6);
+  }
+}
+
+TEST_CASE("complex products and rotations agree with std::complex") {
+  const testing::KernelPath path(GENERATE(false, true));
+  Random random(1);
+  for (Index n = 1; n < 22; ++n) {
+    std::vector<std::complex<double>> a(3 * n), b(a.size()), out(n, {1, 2});
+    for (auto* values : {&a, &b}) {
+      for (auto& value : *values) value = {random.normal(), random.normal()};
+    }
+    detail::add_complex_products(out.data(), -2, detail::parts_of(a.data(), n, 3, n),
+                                 detail::parts_of(b.data(), n, 3, n));
+    const MatrixXd before = random.normal(n, 2);
+    MatrixXd after = before;
+    detail::rotate(&after(0, 0), &after(0, 1), 0.6, 0.8, n);
+    for (Index i = 0; i < n; ++i) {
+      const auto sum = a[i] * b[i] + a[n + i] * b[n + i] + a[2 * n + i] * b[2 * n + i];
+      CHECK(std::abs(out[i] - std::complex(1.0, 2.0) + 2.0 * sum) < 1e-13);
+      const auto turned = std::complex(before(i, 0), before(i, 1)) * std::complex(0.6, -0.8);
+      CHECK(std::abs(std::complex(after(i, 0), after(i, 1)) - turned) < 1e-14);
+    }
   }
 }
 

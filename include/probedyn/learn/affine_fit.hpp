@@ -30,6 +30,7 @@ class AffineFit {
         squares_(p_, n_),
         ridged_(squares_),
         slopes_(Eigen::MatrixXd::Zero(n_, p_)),
+        room_(p_ + n_, p_),
         origin_(Eigen::VectorXd::Zero(p_)),
         noise_(Eigen::VectorXd::Zero(n_)),
         last_error_(noise_),
@@ -38,7 +39,7 @@ class AffineFit {
         z_(origin_),
         y_(noise_),
         predicted_(State::Zero(n_)) {
-    for (Index j = 0; j < p_; ++j) ridged_.add_ridge(j, 1);
+    ridged_.add_ridge(z_.setOnes(), room_);
   }
 
   Index states() const { return n_; }
@@ -69,7 +70,9 @@ class AffineFit {
     for (Index i = 0; i < n_; ++i) y_(i) = drift(i);
     if (squares_.add(z_, y_) != Status::ok) return;
     const std::int64_t count = squares_.samples();
-    if (count > p_ + 1 && count % std::min<std::int64_t>(1 + count / 32, 16) == 0) solve();
+    // A solve costs about as much as p_ samples.
+    if (count > p_ + 1 && count % std::min<std::int64_t>(1 + count / 32, std::max<Index>(p_, 16)) == 0)
+      solve();
   }
 
   void drift(const State& x, const Input& u, State& f) const {
@@ -120,9 +123,11 @@ class AffineFit {
     for (Index j = 1; j < p_; ++j) z_(j) = squares_.factor().row(j).segment(1, j).squaredNorm();
     for (Index next = 1 + n_; const Index i : coordinates_.angles())
       z_(1 + i) = z_(next) += z_(1 + i), ++next;
-    ridged_ = squares_;
+    z_(0) = 0;
     for (Index j = 1; j < p_; ++j)
-      ridged_.add_ridge(j, z_(j) > 0 ? (least_ridge + 1 / (count * count)) * z_(j) : barring_ridge);
+      z_(j) = z_(j) > 0 ? (least_ridge + 1 / (count * count)) * z_(j) : barring_ridge;
+    ridged_ = squares_;
+    ridged_.add_ridge(z_, room_);
     ridged_.solve(slopes_);
     for (Index i = 0; i < n_; ++i)
       noise_(i) =
@@ -139,7 +144,7 @@ class AffineFit {
   Coordinates coordinates_;
   LeastSquares squares_;
   LeastSquares ridged_;  // as of the last solve
-  Eigen::MatrixXd slopes_;
+  Eigen::MatrixXd slopes_, room_;
   Eigen::VectorXd origin_;  // the first sample's features, so that one which stays there is exactly zero
   Eigen::VectorXd noise_, last_error_, recent_error_;
   Eigen::VectorXd carried_;  // the mean product of successive errors

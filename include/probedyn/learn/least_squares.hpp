@@ -7,6 +7,7 @@
 
 #include "probedyn/core/archive.hpp"
 #include "probedyn/core/result.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
 
 namespace probedyn {
@@ -50,11 +51,29 @@ class LeastSquares {
     return add_row();
   }
 
-  /// Adds weight × |column j of Θ|² to what is minimised. That counts as no sample.
-  void add_ridge(Index j, double weight) {
-    row_.setZero();
-    row_(j) = std::sqrt(weight);
-    rotate_in();
+  /// Adds each weight × |that column of Θ|² to what is minimised, which counts as no sample. `room` has the
+  /// factor's rows, and a column for each regressor. It takes all at once, by one reflection for each row.
+  void add_ridge(const Eigen::VectorXd& weights, Eigen::MatrixXd& room) {
+    using detail::patch;
+    room.setZero();
+    for (Index j = 0; j < row_.size(); ++j) {
+      if (j < regressors()) room(j, j) = std::sqrt(weights(j));
+      const Index count = std::min(j + 1, regressors()), below = row_.size() - j - 1;
+      const auto tail = patch(room).block(j, 0, 1, count), rest = patch(room).block(j + 1, 0, below, count);
+      double square = 0;
+      for (Index k = 0; k < count; ++k) square += tail(0, k) * tail(0, k);
+      const double radius = std::sqrt(factor_(j, j) * factor_(j, j) + square);
+      if (!std::isnormal(square)) continue;
+      // The reflection is along [head; tail].
+      const double head = -square / (factor_(j, j) + radius);
+      double* column = &factor_(j, j) + 1;
+      factor_(j, j) = radius;
+      detail::set_scaled(row_.data(), head, column, below);
+      detail::add_product(patch(row_.data(), below), rest, tail.transposed());
+      detail::set_scaled(row_.data(), -2 / (head * head + square), row_.data(), below);
+      detail::add_scaled(column, head, row_.data(), below);
+      detail::add_product(rest, patch(row_.data(), below), tail);
+    }
   }
 
   /// Adds every sample of another fit of the same sizes.
@@ -144,11 +163,7 @@ class LeastSquares {
       const double cosine = column[j] / radius;
       const double sine = row[j] / radius;
       column[j] = radius;
-      for (Index i = j + 1; i < size; ++i) {
-        const double kept = column[i];
-        column[i] = cosine * kept + sine * row[i];
-        row[i] = cosine * row[i] - sine * kept;
-      }
+      detail::rotate(column + j + 1, row + j + 1, cosine, sine, size - j - 1);
     }
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "probedyn/numerics/kernels/complex_arrays.hpp"
 #include "probedyn/statespace/model.hpp"
 
 namespace probedyn {
@@ -48,6 +49,14 @@ class Response {
   Eigen::ArrayXXcd::ColXpr operator()(Index i, Index j) { return values_.col(i + rows_ * j); }
   Eigen::ArrayXXcd::ConstColXpr operator()(Index i, Index j) const { return values_.col(i + rows_ * j); }
 
+  /// For the kernels: a column for each entry of a row, or of a column.
+  detail::Patch<double> row_parts(Index i) const {
+    return detail::parts_of(values_.data() + i * points(), points(), cols_, rows_ * points());
+  }
+  detail::Patch<double> column_parts(Index j) const {
+    return detail::parts_of(values_.data() + j * rows_ * points(), points(), rows_, points());
+  }
+
   Response columns(Index first, Index count) const {
     Response part(points(), rows_, count);
     part.values_ = values_.middleCols(first * rows_, count * rows_);
@@ -71,24 +80,34 @@ class Response {
   }
   friend Response operator*(const Response& a, const Response& b) {
     Response product(a.points(), a.rows_, b.cols_);
-    for (Index j = 0; j < b.cols_; ++j) {
-      for (Index k = 0; k < a.cols_; ++k) {
-        for (Index i = 0; i < a.rows_; ++i) product(i, j) += a(i, k) * b(k, j);
+    // Some frequencies at a time, whose entries stay in the cache.
+    constexpr Index cached = 8192, fewest = 32;
+    const Index stride =
+        std::max(cached / std::max<Index>(a.values_.cols() + b.values_.cols(), 1), fewest) / 8 * 8;
+    for (Index first = 0; first < a.points(); first += stride) {
+      const auto part = [&](const detail::Patch<double>& whole) {
+        return whole.block(2 * first, 0, 2 * std::min(stride, a.points() - first), whole.cols);
+      };
+      for (Index j = 0; j < b.cols_; ++j) {
+        for (Index i = 0; i < a.rows_; ++i)
+          detail::add_complex_products(&product(i, j)(first), 1, part(a.row_parts(i)),
+                                       part(b.column_parts(j)));
       }
     }
     return product;
   }
   friend Response operator*(const Response& a, const Eigen::MatrixXd& M) {
     Response product(a.points(), a.rows_, M.cols());
-    for (Index j = 0; j < M.cols(); ++j) {
-      for (Index k = 0; k < M.rows(); ++k) {
-        for (Index i = 0; i < a.rows_ && M(k, j) != 0; ++i) product(i, j) += M(k, j) * a(i, k);
-      }
-    }
+    const Index height = a.points() * a.rows_;
+    detail::set_product(detail::parts_of(product.values_.data(), height, M.cols(), height),
+                        detail::parts_of(a.values_.data(), height, a.cols_, height), detail::patch(M));
     return product;
   }
   friend Response operator*(const Eigen::MatrixXd& M, const Response& a) {
-    return (a.adjoint() * Eigen::MatrixXd(M.transpose())).adjoint();
+    Response product(a.points(), M.rows(), a.cols_);
+    for (Index j = 0; j < a.cols_; ++j)
+      detail::set_product(product.column_parts(j), a.column_parts(j), detail::patch(M).transposed());
+    return product;
   }
 
   Response adjoint() const {
@@ -150,8 +169,8 @@ class Response {
       for (Index i = 0; i < rows_; ++i) {
         if (i == k) continue;
         const Eigen::ArrayXcd factor = work(i, k);
-        for (Index j = k; j < rows_; ++j) work(i, j) -= factor * work(k, j);
-        for (Index j = 0; j < rows_; ++j) result(i, j) -= factor * result(k, j);
+        for (Index j = k; j < rows_; ++j) work.subtract_multiple(i, j, factor, k);
+        for (Index j = 0; j < rows_; ++j) result.subtract_multiple(i, j, factor, k);
       }
     }
     return {std::move(result), std::move(determinant)};
@@ -163,6 +182,12 @@ class Response {
   }
 
  private:
+  /// Entry (i, j) −= factor × entry (k, j).
+  void subtract_multiple(Index i, Index j, const Eigen::ArrayXcd& factor, Index k) {
+    detail::add_complex_products((*this)(i, j).data(), -1, detail::parts_of(factor.data(), points()),
+                                 detail::parts_of((*this)(k, j).data(), points()));
+  }
+
   Index rows_ = 0;
   Index cols_ = 0;
   Eigen::ArrayXXcd values_;
@@ -184,7 +209,9 @@ inline Response frequency_response(const Eigen::MatrixXd& A, const Eigen::Matrix
         width == 1 ? first : Eigen::ArrayXcd(first * second - T(j, j + 1) * T(j + 1, j)));
     for (Index i = 0; i < C.rows(); ++i) {
       for (Index column = j; column < j + width; ++column) {
-        for (Index k = 0; k < j; ++k) left(i, column) += T(k, column) * left(i, k);
+        const auto row = left.row_parts(i);
+        detail::add_product(row.block(0, column, row.rows, 1), row.corner(row.rows, j),
+                            detail::patch(T).block(0, column, j, 1));
       }
       if (width == 2) {
         const Eigen::ArrayXcd own = left(i, j);

@@ -68,6 +68,11 @@ PROBEDYN_OUTLINE void set_scaled(Scalar* to, Scalar factor, const Scalar* from, 
   PROBEDYN_DISPATCH(sum_of_vectors<false>(to, from, factor, from, size));
 }
 
+/// [a b] = [a b] [cosine −sine; sine cosine]
+PROBEDYN_OUTLINE void rotate(double* a, double* b, double cosine, double sine, Index size) {
+  PROBEDYN_DISPATCH(rotate_vectors(a, b, cosine, sine, size));
+}
+
 /// C = A B, plus C if `add`. Only B may be transposed, and C overlaps neither.
 template <Real Scalar>
 PROBEDYN_OUTLINE void set_product(const Patch<Scalar>& C, const Patch<Scalar>& A, const Patch<Scalar>& B,

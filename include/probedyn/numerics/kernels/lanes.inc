@@ -14,6 +14,20 @@ void sum_of_vectors(Scalar* out, const Scalar* base, Scalar factor, const Scalar
   }
 }
 
+template <int Lanes>
+PROBEDYN_INLINE void rotate_lanes(double* a, double* b, double cosine, double sine) {
+  using P = PacketOf<double, Lanes>;
+  const P first = load<double, Lanes>(a), second = load<double, Lanes>(b);
+  store(a, fused(cosine - P{}, first, sine * second));
+  store(b, fused(cosine - P{}, second, -sine * first));
+}
+
+/// From the end, so that successive calls on ever shorter tails meet the same packets.
+inline void rotate_vectors(double* a, double* b, double cosine, double sine, Index size) {
+  for (; size >= lanes; size -= lanes) rotate_lanes<lanes>(a + size - lanes, b + size - lanes, cosine, sine);
+  for (; size > 0; --size) rotate_lanes<1>(a + size - 1, b + size - 1, cosine, sine);
+}
+
 /// `Packets` times `Lanes` rows of a product, from `row`.
 template <int Packets, int Lanes, Real Scalar>
 PROBEDYN_INLINE void product_rows(const Patch<Scalar>& C, const Patch<Scalar>& A, const Patch<Scalar>& B,
