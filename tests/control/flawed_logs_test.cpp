@@ -126,6 +126,22 @@ TEST_CASE("a drift that passes for slow modes, and a column out of step, cannot 
   CHECK(survey.add(LogFlaw::state_early, 60'193));
 }
 
+TEST_CASE("a rate limit gets no certificate") {
+  Random random(1);
+  double position = 0;
+  const auto steps = [&, level = 0.0](Index t) mutable {
+    return level = t % 3 == 0 ? random.normal() : level;
+  };
+  const auto limited = [&](double u, Index) {
+    return position = std::clamp(u, position - 1.5, position + 1.5);
+  };
+  const Identification result = identified(
+      run(lag(0.9, 0.5), {.rows = 1000, .process = 0.3, .input = steps, .actuator = limited}), {.lags = 3});
+  CHECK_FALSE(result.certificate);
+  CHECK_FALSE(result.checks->nonlinearity.passed());
+  CHECK(Survey().add(LogFlaw::rate_limit, 70'000));
+}
+
 TEST_CASE("a plant with one unstable mode and a noisy sensor is not given a second") {
   Random random(1);
   Recording log(1, 1);
@@ -211,7 +227,7 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
 int survey_flaws(std::size_t first, std::size_t end, int logs_of_each) {
-  constexpr int first_seed = 70'000;
+  constexpr int first_seed = 80'000;
   int destabilising = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;

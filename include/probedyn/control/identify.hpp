@@ -91,7 +91,7 @@ inline CheckedController tested_controller(const ControllerDesign& design) {
 
 /// For a certified plant that allows no offset-free controller with all margins. If not even a gain tolerates
 /// an error in timing, as with an unstable mode near the Nyquist frequency, that is no ground to keep an
-/// offset. A gain that has no margin for a misfit either is no answer.
+/// offset. A gain that lacks the other margins too is no answer.
 inline std::optional<CheckedController> fallback(const Identification& result, const IdentifyOptions& options,
                                                  const CheckedController& plain) {
   CheckedController gain = tolerant_gain(result, options, plain);
@@ -99,7 +99,7 @@ inline std::optional<CheckedController> fallback(const Identification& result, c
   const Result<ControllerDesign> design =
       design_controller(*result.plants, controller_options(options, true));
   if (design && design->vouched_for()) return tested_controller(*design);
-  if (gain.margins->misfit_peak < 2 * max_sensitivity_peak) return gain;
+  if (gain.margins->suffice_on_time()) return gain;
   return std::nullopt;
 }
 

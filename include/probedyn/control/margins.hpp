@@ -13,10 +13,6 @@
 
 namespace probedyn {
 
-/// No controller is vouched for with a larger peak on the fitted model and its rivals, or than twice this
-/// with a timing error or on the corrected model.
-inline constexpr double max_sensitivity_peak = 6;
-
 namespace detail {
 
 /// The law for centre + spread × [y; u].
@@ -116,12 +112,12 @@ inline bool has_stable_zeros(const Eigen::ArrayXcd& values) {
 }
 
 /// A plant, from the commanded inputs.
-struct SampledPlant {
+struct GriddedPlant {
   Response G;
   Response noise_path;        ///< M⁻¹
   Eigen::ArrayXcd own_poles;  ///< det M
 
-  SampledPlant(const Factors& parts, Index commanded) {
+  GriddedPlant(const Factors& parts, Index commanded) {
     std::tie(noise_path, own_poles) = parts.M.inverse();
     G = noise_path * parts.N.columns(0, commanded);
   }
@@ -147,7 +143,7 @@ struct ClosedLoop {
     complementary = (Response(S.points(), identity(S.rows())) - S).gain();
     if (has_stable_zeros(determinant * own_poles)) peaks = {S.gain().maxCoeff(), complementary.maxCoeff()};
   }
-  ClosedLoop(const LawFactors& law, const SampledPlant& plant) : ClosedLoop(law, plant.G, plant.own_poles) {}
+  ClosedLoop(const LawFactors& law, const GriddedPlant& plant) : ClosedLoop(law, plant.G, plant.own_poles) {}
 };
 
 /// The plausible plants on a grid, for judging one standardised law after another.
@@ -172,11 +168,11 @@ class TestBench {
   }
 
   FrequencyGrid grid;
-  SampledPlant nominal;
-  SampledPlant corrected;
+  GriddedPlant nominal;
+  GriddedPlant corrected;
   double growth;  ///< of the fitted model's fastest unstable mode, in a sample
-  std::vector<SampledPlant> rivals;
-  std::vector<SampledPlant> sharpened;  ///< without_fast_lags()
+  std::vector<GriddedPlant> rivals;
+  std::vector<GriddedPlant> sharpened;  ///< without_fast_lags()
 
   Index timing_errors() const {
     const Index p = nominal.G.rows();
@@ -255,7 +251,7 @@ class TestBench {
                   .misfit_peak = misfit.peaks.larger(),
                   .uncertainty = uncertainty(input_noise(law, misfit)).maxCoeff(),
                   .bandwidth = bandwidth(loop)};
-    for (const SampledPlant& rival : rivals) {
+    for (const GriddedPlant& rival : rivals) {
       const Peaks peaks = ClosedLoop(law, rival).peaks;
       found.sensitivity_peak = std::max(found.sensitivity_peak, peaks.sensitivity);
       found.complementary_peak = std::max(found.complementary_peak, peaks.complementary);

@@ -20,6 +20,10 @@ constexpr std::string_view name_of(Verdict verdict) {
   return verdict == Verdict::insufficient_data ? "insufficient_data" : "model_inadequate";
 }
 
+/// No controller is vouched for with a larger peak on the fitted model and its rivals, or than twice this
+/// with a timing error or on the corrected model.
+inline constexpr double max_sensitivity_peak = 6;
+
 /// How a loop fares on the plants that the data allow. It is opened at the commanded inputs, each scaled by
 /// its standard deviation in the data. A peak is infinite if a loop is unstable.
 struct Margins {
@@ -32,6 +36,13 @@ struct Margins {
   double bandwidth = 0;    ///< where the complementary sensitivity first falls by 3 dB, in radians a sample
 
   bool stabilises_models() const { return std::isfinite(sensitivity_peak + misfit_peak) && uncertainty < 1; }
+
+  /// Whether they are those that a new controller needs, with its timing exact or a sample off.
+  bool suffice_on_time() const {
+    return uncertainty < 1 && std::max(sensitivity_peak, complementary_peak) < max_sensitivity_peak &&
+           misfit_peak < 2 * max_sensitivity_peak;
+  }
+  bool suffice() const { return suffice_on_time() && timing_peak < 2 * max_sensitivity_peak; }
 
   /// The factors on the inputs, and the phase in degrees, that the worst peaks guarantee.
   double least_gain() const {

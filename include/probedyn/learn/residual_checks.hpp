@@ -115,7 +115,7 @@ class ResidualTests {
     whiteness_.add(regressors, residuals_.features(errors, elapsed), errors);
     past_inputs_.add(regressors, inputs_.features(oldest_inputs, elapsed), errors);
     nonlinearity_.add(regressors, probes_.nonlinear_features(signals, nonlinearity_.features()), errors);
-    drift_.add(regressors, Probes::drift_features(signals, time), errors);
+    drift_.add(regressors, probes_.drift_features(signals, time), errors);
     rows_ = 0;
   }
 

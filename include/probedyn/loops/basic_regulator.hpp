@@ -378,7 +378,7 @@ class BasicRegulator {
   detail::Senses senses_;
   Pilot pilot_;
   Pilot reserve_;  // the last controller that passed its trial
-  detail::Progress progress_;
+  detail::RunState progress_;
   Random random_;
   Reading given_, aim_;
   Input wanted_, applied_, dither_, shared_dither_;

@@ -65,15 +65,15 @@ class KnownNoise {
     return data_.add(x, u, next);
   }
 
-  bool finished(const Progress& progress) const {
+  bool finished(const RunState& progress) const {
     return progress.epoch >= std::ssize(options_.epoch_lengths);
   }
-  bool epoch_over(const Progress& progress, bool) const {
+  bool epoch_over(const RunState& progress, bool) const {
     return progress.sample >= options_.epoch_lengths[progress.epoch];
   }
 
   /// It allocates only if `into` has not held a snapshot of this loop before.
-  void snapshot(const Progress& progress, const Territory&, const Pilot<Claim>&, EpochSnapshot& into) const {
+  void snapshot(const RunState& progress, const Territory&, const Pilot<Claim>&, EpochSnapshot& into) const {
     into.epoch = progress.epoch;
     into.data = data_;
     into.noise_covariance = options_.noise_covariance;
@@ -88,12 +88,12 @@ class KnownNoise {
     }
   }
 
-  static Status accept(const EpochPlan& plan, const Progress&, Pilot<Claim>&) {
+  static Status accept(const EpochPlan& plan, const RunState&, Pilot<Claim>&) {
     return plan.outcome().status;
   }
 
   /// The noise covariance counts as state, so that a run resumes with the estimate that it started from.
-  void serialise(Archive auto& archive, int version, Random& random, Progress& progress, Pilot<Claim>& pilot,
+  void serialise(Archive auto& archive, int version, Random& random, RunState& progress, Pilot<Claim>& pilot,
                  Pilot<Claim>&) {
     const Confidence& level = options_.confidence;
     archive.expect(std::string("receding_horizon"), options_.weights.Q, options_.weights.R,

@@ -46,7 +46,7 @@ class Identified {
   }
 
   /// Lets the rest of the regulator know the initial data.
-  void open(Progress& progress, Territory& territory, Prober& prober) {
+  void open(RunState& progress, Territory& territory, Prober& prober) {
     if (data_.size() < fewest_samples()) progress.planned_epoch = 0;
     progress.foreign_input = data_.size() > 0;
     Eigen::VectorXd next(states());
@@ -68,12 +68,12 @@ class Identified {
 
   void end_segment() { data_.end_segment(); }
 
-  bool finished(const Progress& progress) const {
+  bool finished(const RunState& progress) const {
     return options_.steps && progress.total >= *options_.steps;
   }
 
   /// The checks gain power with the samples, so the first design waits for the initial data.
-  bool epoch_over(const Progress& progress, bool controlled) const {
+  bool epoch_over(const RunState& progress, bool controlled) const {
     if (progress.planned_epoch < progress.epoch) return false;
     const Index before = std::max<Index>(data_.size() - progress.sample, 0);
     if (controlled) return progress.sample >= epoch_length(before);
@@ -81,7 +81,7 @@ class Identified {
            progress.sample > before / retries_a_doubling;
   }
 
-  void snapshot(const Progress& progress, const Territory& territory, const Pilot<Claim>& pilot,
+  void snapshot(const RunState& progress, const Territory& territory, const Pilot<Claim>& pilot,
                 Snapshot& into) const {
     into.epoch = progress.epoch;
     into.setbacks = progress.setbacks;
@@ -106,7 +106,7 @@ class Identified {
     }
   }
 
-  Status accept(const Plan& plan, const Progress& progress, Pilot<Claim>& pilot) {
+  Status accept(const Plan& plan, const RunState& progress, Pilot<Claim>& pilot) {
     if (plan.setbacks != progress.setbacks) return Status::check_failed;  // it knows nothing of that failure
     if (plan.obsolete > 0) keep_latest(stored_ - plan.obsolete);
     if (!plan.next.active) pilot.claim = plan.next.claim, pilot.dither = plan.next.dither;
@@ -129,7 +129,7 @@ class Identified {
                      "The controller did worse than its model predicted, and was withdrawn."};
   }
 
-  void serialise(Archive auto& archive, int version, Random& random, Progress& progress, Pilot<Claim>& pilot,
+  void serialise(Archive auto& archive, int version, Random& random, RunState& progress, Pilot<Claim>& pilot,
                  Pilot<Claim>& reserve) {
     const Options& o = options_;
     archive.expect(std::string("identified"), o.weights.Q, o.weights.R, o.weights.N, o.lags,

@@ -146,7 +146,7 @@ inline bool bridge_gaps(Dataset& data, const StateSpaceModel& model) {
                       {run.history, first, first + length}};
       for (Index j = 0; j < model.inputs(); ++j)
         segment.u.row(j) = delayed_input(data, segment, j, model.delays[j]);
-      const Prediction before =
+      const PredictedRun before =
           predict(model, {segment.y.leftCols(gap - first), segment.u.leftCols(gap - first)});
       const Eigen::MatrixXd drive = forcing(model, segment);
       Eigen::MatrixXd x = before.x.rightCols(1);

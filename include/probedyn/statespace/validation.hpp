@@ -55,7 +55,8 @@ class StreamedRuns {
     const Eigen::MatrixXd drive = forcing(model, segment);
     const Index warm_up = started_ ? 0 : std::clamp<Index>(length / 10, 1, max_warm_up_rows);
     if (!started_) {
-      const Prediction start = predict(model, {segment.y.leftCols(warm_up), segment.u.leftCols(warm_up)}, 1);
+      const PredictedRun start =
+          predict(model, {segment.y.leftCols(warm_up), segment.u.leftCols(warm_up)}, 1);
       free_ = predicted_ = times(model.A, start.x.rightCols(1)) + times(model.K, start.error.rightCols(1)) +
                            drive.col(warm_up - 1);
     }

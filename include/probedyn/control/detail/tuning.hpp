@@ -199,7 +199,7 @@ class Tuner {
     const double kick =
         designed->gain.middleCols(designed->order() + designed->pending(), designed->outputs()).norm();
     slow += price_of_clipping * (clipping + danger * std::max(0.0, std::log(kick / largest_kick)));
-    for (const SampledPlant& plant : bench_->sharpened) {
+    for (const GriddedPlant& plant : bench_->sharpened) {
       if (!still_best(0)) return;
       const double excess = ClosedLoop(parts, plant).peaks.larger() / rival_peak_limit;
       slow += price_of_inverting * std::log(std::clamp(excess, 1.0, max_sensitivity_peak / rival_peak_limit));

@@ -79,7 +79,8 @@ class History {
 };
 
 /// The signals on which a plant is likely to depend nonlinearly, or with a drifting gain, at unit variance:
-/// u(t) and x(t), then, with lags, the rates of change, the oldest states and the delayed inputs.
+/// u(t) and x(t), then, with lags, the rates of change, the oldest states, the delayed inputs and their
+/// changes. The last are for a rate limit, and take no part in the test of drift.
 class Probes {
  public:
   Probes(const LaggedFit& fit, const ChannelNames& names) {
@@ -104,27 +105,34 @@ class Probes {
       add(unit(oldest), layout.name(oldest, names));
     }
     for (Index k = layout.states * layout.lags; k < layout.order(); ++k) add(unit(k), layout.name(k, names));
+    levels_ = weights_.cols();
+    for (Index k = layout.states * layout.lags; k < layout.order(); ++k) {
+      const Index next = layout.position(layout.channel(k), layout.age(k) - 1);
+      add(unit(next) - unit(k), "the change of " + layout.name(next, names));
+    }
   }
 
   Eigen::MatrixXd signals(const Eigen::MatrixXd& centred_regressors) const {
     return product_of(centred_regressors, weights_);
   }
 
-  /// A square, a cube and a soft sign of each signal, then the products of pairs.
+  /// A square, a cube and a soft sign of each signal, then the products of pairs, then the cubes of the
+  /// changes.
   std::vector<FeatureGroup> nonlinear_groups() const {
     std::vector<FeatureGroup> groups;
     groups.reserve(names_.size());
-    for (const std::string& name : names_) groups.push_back({"a curve in " + name, 3});
+    for (Index k = 0; k < levels_; ++k) groups.push_back({"a curve in " + names_[k], 3});
     for (Index i = 0; i < paired_; ++i) {
       for (Index j = 0; j < i; ++j) groups.push_back({names_[j] + " times " + names_[i], 1});
     }
+    for (Index k = levels_; k < weights_.cols(); ++k) groups.push_back({"a curve in " + names_[k], 1});
     return groups;
   }
 
   Eigen::MatrixXd nonlinear_features(const Eigen::MatrixXd& signals, Index count) const {
     Eigen::ArrayXXd features(signals.rows(), count + 2);
     Index next = 0;
-    for (Index k = 0; k < signals.cols() && next < count; ++k) {
+    for (Index k = 0; k < levels_ && next < count; ++k) {
       const auto s = signals.col(k).array();
       features.col(next++) = s.square();
       features.col(next++) = s.cube();
@@ -134,24 +142,26 @@ class Probes {
       for (Index j = 0; j < i && next < count; ++j)
         features.col(next++) = signals.col(i).cwiseProduct(signals.col(j));
     }
+    for (Index k = levels_; k < signals.cols() && next < count; ++k)
+      features.col(next++) = signals.col(k).array().cube();
     return features.leftCols(count);
   }
 
   /// Four Legendre polynomials in time, then each signal times time and its square.
   std::vector<FeatureGroup> drift_groups() const {
     std::vector<FeatureGroup> groups{{"the offset", 4, true}};
-    for (const std::string& name : names_) groups.push_back({"the effect of " + name, 2});
+    for (Index k = 0; k < levels_; ++k) groups.push_back({"the effect of " + names_[k], 2});
     return groups;
   }
 
   /// `time` runs from −1 to 1 over the data.
-  static Eigen::MatrixXd drift_features(const Eigen::MatrixXd& signals, const Eigen::ArrayXd& time) {
-    Eigen::ArrayXXd features(signals.rows(), 4 + 2 * signals.cols());
+  Eigen::MatrixXd drift_features(const Eigen::MatrixXd& signals, const Eigen::ArrayXd& time) const {
+    Eigen::ArrayXXd features(signals.rows(), 4 + 2 * levels_);
     features.col(0) = time;
     features.col(1) = 1.5 * time.square() - 0.5;
     features.col(2) = (5 * time * features.col(1) - 2 * time) / 3;
     features.col(3) = (7 * time * features.col(2) - 3 * features.col(1)) / 4;
-    for (Index k = 0; k < signals.cols(); ++k) {
+    for (Index k = 0; k < levels_; ++k) {
       features.col(4 + 2 * k) = time * signals.col(k).array();
       features.col(5 + 2 * k) = time * features.col(4 + 2 * k);
     }
@@ -161,7 +171,7 @@ class Probes {
  private:
   Eigen::MatrixXd weights_;
   std::vector<std::string> names_;
-  Index paired_ = 0;
+  Index paired_ = 0, levels_ = 0;  // counts of leading signals
 };
 
 }  // namespace probedyn::detail

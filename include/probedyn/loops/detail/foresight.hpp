@@ -17,7 +17,7 @@ struct Foresight {
 
   const Observer& observer;
   const L& learner;
-  probedyn::Prediction<M>& prediction;
+  Prediction<M>& prediction;
   bool affine_only = false;
 
   Index states() const { return learner.model().states(); }

@@ -33,10 +33,7 @@ class Incumbent {
   std::optional<Margins> upheld(const Identification& found) const {
     if (!now_.running.active || !found.plants) return std::nullopt;
     const Result<Margins> now = margins(now_.running.feedback.law(), *found.plants);
-    const bool sound = now && now->stabilises_models() &&
-                       std::max(now->sensitivity_peak, now->complementary_peak) < max_sensitivity_peak &&
-                       std::max(now->misfit_peak, now->timing_peak) < 2 * max_sensitivity_peak;
-    return sound ? std::optional(*now) : std::nullopt;
+    return now && now->suffice() ? std::optional(*now) : std::nullopt;
   }
 
   /// A loop at rest teaches little, and with dry friction it misleads. So a tested controller that holds its

@@ -8,7 +8,7 @@
 namespace probedyn::detail {
 
 /// Where a regulator's run stands.
-struct Progress {
+struct RunState {
   Index epoch = 0;
   Index sample = 0;  ///< within the epoch
   Index planned_epoch = -1;
@@ -22,7 +22,7 @@ struct Progress {
 /// How a regulator gets from samples to controllers: what it keeps of them, when it plans, and what it
 /// claims. loops/receding_horizon.hpp and loops/regulator.hpp each have one.
 template <class M>
-concept RegulatorMethod = requires(M& method, const Progress& progress, const Eigen::VectorXd& signal,
+concept RegulatorMethod = requires(M& method, const RunState& progress, const Eigen::VectorXd& signal,
                                    Pilot<typename M::Claim>& pilot, const typename M::Plan& plan) {
   { method.check() } -> std::convertible_to<Outcome>;
   { method.add(signal, signal, signal) } -> std::same_as<Status>;

@@ -115,22 +115,25 @@ inline std::optional<Candidate> with_hidden_mode(const Candidate& fitted, const 
 }
 
 /// A model with an unstable mode that a stable fit lacks, if the errors point to one and the data do not
-/// object. The evidence is too weak to prefer it, so a controller must suit both.
+/// object, or if it fits better in spite of its pole. The evidence is too weak to prefer it, so a controller
+/// must suit both.
 inline std::optional<StateSpaceModel> with_faint_mode(const StateSpaceModel& fitted, const Batch& batch,
                                                       bool feedback) {
   const double false_alarm_rate = feedback ? 1e-2 : 1e-3;  // only feedback keeps such a mode bounded
   constexpr double objection = 10;                         // in twice the log-likelihood
+  constexpr double support = 5;                            // likewise
   constexpr int iterations = 12;
   const Index rows = rows_of(batch);
   const Evaluation without = evaluate(fitted, batch);
-  if (growing_modes(fitted, rows) > 0 || !(look_ahead(batch, without).p_value() < false_alarm_rate))
-    return std::nullopt;
+  if (growing_modes(fitted, rows) > 0) return std::nullopt;
+  const bool pointed_to = look_ahead(batch, without).p_value() < false_alarm_rate;
+  if (!pointed_to && !feedback) return std::nullopt;
   for (const double pole : {1.02, 1.01}) {
     const LookAhead ahead = look_ahead(batch, without, {pole});
     if (ahead.effect.size() == 0) continue;
     Candidate held{with_growing_mode(fitted, ahead), false, pole};
-    if (static_cast<double>(rows) * (refit(held, batch, iterations).cost - without.cost) < objection)
-      return held.model;
+    const double loss = static_cast<double>(rows) * (refit(held, batch, iterations).cost - without.cost);
+    if (loss < (pointed_to ? objection : -support)) return held.model;
   }
   return std::nullopt;
 }

@@ -51,7 +51,7 @@ class PredictionErrorStep {
         gram_(Eigen::MatrixXd::Zero(size_ + 1, size_ + 1)) {}
 
   /// Adds a segment's normal equations, with its initial state eliminated.
-  void add(const Segment& segment, const Prediction& run, const Eigen::VectorXd* weights) {
+  void add(const Segment& segment, const PredictedRun& run, const Eigen::VectorXd* weights) {
     using Eigen::MatrixXd;
     constexpr Index block_size = 128;
     const Index length = segment.length();
@@ -208,7 +208,7 @@ inline void level_free_run(StateSpaceModel& model, const Batch& batch, const Eva
 inline void normalise_states(StateSpaceModel& model, const Evaluation& evaluation) {
   Eigen::MatrixXd squares = Eigen::MatrixXd::Zero(model.order(), model.order());
   double count = 0;
-  for (const Prediction& run : evaluation.runs) {
+  for (const PredictedRun& run : evaluation.runs) {
     add_squares(squares, run.x);
     count += static_cast<double>(run.x.cols());
   }

@@ -29,7 +29,7 @@ inline Eigen::MatrixXd propagate(const Eigen::MatrixXd& F, const Eigen::MatrixXd
 }
 
 /// The one-step predictor's run over a segment, from the initial state that fits best.
-struct Prediction {
+struct PredictedRun {
   Eigen::MatrixXd x;
   Eigen::MatrixXd error;
 };
@@ -59,13 +59,13 @@ inline Eigen::MatrixXd forcing(const StateSpaceModel& model, const Segment& segm
   return drive;
 }
 
-inline Prediction predict(const StateSpaceModel& model, const Segment& segment,
-                          double start_variance = initial_state_variance) {
+inline PredictedRun predict(const StateSpaceModel& model, const Segment& segment,
+                            double start_variance = initial_state_variance) {
   const Index n = model.order();
   const Index p = model.outputs();
   const Eigen::MatrixXd F = model.A - times(model.K, model.C);
   const Eigen::MatrixXd y = segment.y.colwise() - model.output_offset;
-  Prediction run{propagate(F, forcing(model, segment) + times(model.K, y)), {}};
+  PredictedRun run{propagate(F, forcing(model, segment) + times(model.K, y)), {}};
 
   const Eigen::MatrixXd W = whitener(model.noise);
   const Eigen::MatrixXd start = fading_start(F, times(W, model.C), segment.length());
@@ -81,7 +81,7 @@ inline Prediction predict(const StateSpaceModel& model, const Segment& segment,
 
 /// A model's predictions of a batch.
 struct Evaluation {
-  std::vector<Prediction> runs;
+  std::vector<PredictedRun> runs;
   Eigen::MatrixXd noise;   ///< the errors' covariance
   double cost = HUGE_VAL;  ///< its log-determinant
 };
