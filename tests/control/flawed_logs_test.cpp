@@ -126,6 +126,11 @@ TEST_CASE("a drift that passes for slow modes, and a column out of step, cannot 
   CHECK(survey.add(LogFlaw::state_early, 60'193));
 }
 
+TEST_CASE("under feedback and without a proof, a controller at the edge of the uncertainty is refused") {
+  Rig rig(LogFlaw::stuck_sensor, 80'161);
+  CHECK(identify(rig.record())->verdict == Verdict::insufficient_data);
+}
+
 TEST_CASE("a rate limit gets no certificate") {
   Random random(1);
   double position = 0;
@@ -227,7 +232,7 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
 int survey_flaws(std::size_t first, std::size_t end, int logs_of_each) {
-  constexpr int first_seed = 80'000;
+  constexpr int first_seed = 90'000;
   int destabilising = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;

@@ -209,6 +209,11 @@ inline Outcome choose_controller(Identification& result, const Dataset& data,
       allow_for_drift(result, data, options, design);
     }
   }
+  // Under feedback a flaw in the log biases the fit, and a log that gives no proof may have one.
+  constexpr double most_unproved_uncertainty = 0.85;
+  if (design.vouched_for() && !plain && !options.in_step && result.state_space->may_have_feedback() &&
+      design.margins.uncertainty > most_unproved_uncertainty)
+    design.obstacle = Obstacle::uncertainty;
   if (design.vouched_for()) {
     result.controller = tested_controller(design);
   } else if (plain) {

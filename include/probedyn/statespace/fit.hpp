@@ -44,6 +44,11 @@ struct StateSpaceFit {
   Index samples = 0;
   bool free_run_fit = false;  ///< the plant was fitted to its free run, and only K to the one-step errors
 
+  bool may_have_feedback() const {
+    return std::ranges::any_of(inputs,
+                               [](const InputFinding& input) { return input.feedback || input.wanders; });
+  }
+
   /// The model of the columns at zero mean and unit variance.
   StateSpaceModel standardised() const {
     StateSpaceModel scaled = rescaled(model, scaling.inverse());
