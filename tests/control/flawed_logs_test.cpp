@@ -131,6 +131,13 @@ TEST_CASE("under feedback and without a proof, a controller at the edge of the u
   CHECK(identify(rig.record())->verdict == Verdict::insufficient_data);
 }
 
+TEST_CASE("a sensor that hardly leaves one count is named, and gets no gain") {
+  Rig rig(LogFlaw::coarse_sensor, GENERATE(90'015, 90'150));
+  const Identification result = *identify(rig.record());
+  CHECK_FALSE(result.controller);
+  CHECK(says(result, "x1 takes only"));
+}
+
 TEST_CASE("a rate limit gets no certificate") {
   Random random(1);
   double position = 0;

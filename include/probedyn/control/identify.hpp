@@ -244,6 +244,9 @@ inline void weigh_doubts(Identification& result, const Dataset& data, const Iden
   add_input_caveats(*result.state_space, options.names, caveats);
   if (!result.controller) return;
 
+  if (const auto refusal = coarse_sensor_refusal(data, result.screening, options.names))
+    return refuse(result, *refusal);
+
   const CheckedController& controller = *result.controller;
   if (const auto refusal = range_refusal(controller.law.point, *result.plants, options)) {
     const Eigen::VectorXd needed = controller.law.point.u;

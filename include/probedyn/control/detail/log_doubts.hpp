@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -205,6 +206,30 @@ inline std::optional<Refusal> range_refusal(const OperatingPoint& point, const P
                              ", but the data cover only " + brief(plants.low(k)) + " to " +
                              brief(plants.high(k)) +
                              ". Log the plant near that set point, or choose one within the data."};
+  }
+  return std::nullopt;
+}
+
+/// A sensor that hardly leaves one count shows nothing of the plant's gain, and its model may get any.
+inline std::optional<Refusal> coarse_sensor_refusal(const Dataset& data, const Screening& screening,
+                                                    const ChannelNames& names) {
+  constexpr std::size_t fewest_levels = 4;
+  const auto filled_in = [&](Index sample) {
+    return std::ranges::any_of(
+        screening.stretches, [&](const BadStretch& bad) { return bad.begin <= sample && sample < bad.end; });
+  };
+  for (Index i = 0; i < data.y.rows(); ++i) {
+    std::set<double> levels;
+    for (const Dataset::Run& run : data.runs) {
+      for (Index t = run.begin; t < run.end && levels.size() < fewest_levels; ++t) {
+        if (!levels.contains(data.y(i, t)) && !filled_in(data.samples[t])) levels.insert(data.y(i, t));
+      }
+    }
+    if (levels.size() == fewest_levels) continue;
+    return Refusal{true,
+                   names.of(i, data.y.rows()) + " takes only " + counted(std::ssize(levels), "value") +
+                       ", so its sensor is too coarse for this motion. Log larger signals, or leave it out "
+                       "of the model."};
   }
   return std::nullopt;
 }
