@@ -127,7 +127,7 @@ TEST_CASE("a drift that passes for slow modes, and a column out of step, cannot 
 }
 
 TEST_CASE("under feedback and without a proof, a controller at the edge of the uncertainty is refused") {
-  Rig rig(LogFlaw::stuck_sensor, 80'161);
+  Rig rig(LogFlaw::unlogged_sensor, 60'051);
   CHECK(identify(rig.record())->verdict == Verdict::insufficient_data);
 }
 
