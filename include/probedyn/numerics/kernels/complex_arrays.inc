@@ -1,5 +1,5 @@
-// The bodies of complex_arrays.hpp. With b = c + i d, a b = a c + i (a d), so the two sums are kept apart and the
-// second is turned once at the end.
+// The bodies of complex_arrays.hpp. With b = c + i d, a b = a c + i (a d), so the two sums are kept apart and
+// the second is turned once at the end.
 
 /// In each pair of lanes, those at `First` and `Second`.
 template <int First, int Second, class P>
