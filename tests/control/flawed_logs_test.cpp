@@ -138,6 +138,20 @@ TEST_CASE("a sensor that hardly leaves one count is named, and gets no gain") {
   CHECK(says(result, "x1 takes only"));
 }
 
+TEST_CASE("the many unknowns of a wide plant's extra state do not pass for an unstable mode") {
+  constexpr Index p = 8, m = 2, rows = 300;
+  Random random(1);
+  const LinearPlant plant{0.5 * identity(p), random.normal(p, m), identity(p)};
+  detail::Batch batch{{random.normal(p, rows), random.normal(m, rows)}};
+  MatrixXd& y = batch[0].y;
+  for (Index t = 1; t < rows; ++t) y.col(t) += 0.5 * y.col(t - 1) + times(plant.B, batch[0].u.col(t - 1));
+  detail::Candidate fitted{plant.model()};
+  fitted.model.K = plant.A;
+  fitted.model.noise = identity(p);
+  REQUIRE(std::isfinite(detail::refit(fitted, batch, 8).cost));
+  CHECK_FALSE(detail::with_faint_mode(fitted.model, batch, true));
+}
+
 TEST_CASE("a rate limit gets no certificate") {
   Random random(1);
   double position = 0;

@@ -121,7 +121,9 @@ inline std::optional<StateSpaceModel> with_faint_mode(const StateSpaceModel& fit
                                                       bool feedback) {
   const double false_alarm_rate = feedback ? 1e-2 : 1e-3;  // only feedback keeps such a mode bounded
   constexpr double objection = 10;                         // in twice the log-likelihood
-  constexpr double support = 5;                            // likewise
+  // Likewise. Each unknown of the new state gains about 1 by chance.
+  const auto support =
+      static_cast<double>(std::max<Index>(2 * (fitted.inputs() + 2 * fitted.outputs() - 6), 5));
   constexpr int iterations = 12;
   const Index rows = rows_of(batch);
   const Evaluation without = evaluate(fitted, batch);
