@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probedyn/core/result.hpp"
+#include "probedyn/core/types.hpp"
 
 namespace probedyn::detail {
 
