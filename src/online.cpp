@@ -1,4 +1,4 @@
-// The learners, the look-ahead and the planner, for probedyn::compiled.
+// The learners, the look-ahead, the planner and the task loop, for probedyn::compiled.
 #include "probedyn/core/precompiled.hpp"
 
 #undef PROBEDYN_EXTERN
@@ -8,3 +8,4 @@
 #include "probedyn/design/lookahead.hpp"
 #include "probedyn/estimate/sensor_learner.hpp"
 #include "probedyn/learn/gauss_newton.hpp"
+#include "probedyn/loops/task_loop.hpp"

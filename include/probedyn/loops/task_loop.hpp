@@ -49,16 +49,7 @@ class TaskLoop {
 
   TaskLoop(const M& model, const TaskOptions<M>& options) : TaskLoop(model, D(model), options) {}
 
-  TaskLoop(const M& model, D designer, const TaskOptions<M>& options)
-      : explorer_(make_explorer(model, std::move(designer), options)),
-        outcome_(validate(options)),
-        sizes_(model, over_states(options.target)),
-        tolerance_(over_states(options.tolerance)),
-        planner_(model, task(model, options), effort(options)),
-        prediction_(model),
-        horizon_(options.horizon),
-        own_cost_(options.cost),
-        u_(Input::Zero(model.inputs())) {}
+  TaskLoop(const M& model, D designer, const TaskOptions<M>& options);
 
   /// Why the loop cannot run, if so. Every call then returns the same status, and proposes the safe input.
   const Outcome& check() const { return outcome_; }
@@ -88,9 +79,7 @@ class TaskLoop {
 
   /// Sets u, which is finite and keeps every input limit whatever the status.
   template <Dense Y>
-  Status propose(const Y& reading, Input& u) {
-    return propose(reading, u, [](Input&) {});
-  }
+  Status propose(const Y& reading, Input& u);
 
   /// The same, where `amend(u)` may change each input of the planner. The guard still has the last word.
   template <Dense Y, std::invocable<Input&> Amend>
@@ -115,11 +104,7 @@ class TaskLoop {
 
   /// As an Explorer's.
   template <Dense Y, Dense U, Dense Z>
-  Status observe(const Y& reading, const U& applied, const Z& next, Mark mark = Mark::clean) {
-    if (!outcome_) return outcome_.status;
-    if (mark == Mark::reset) planner_.restart();
-    return explorer_.observe(reading, applied, next, mark);
-  }
+  Status observe(const Y& reading, const U& applied, const Z& next, Mark mark = Mark::clean);
 
   template <Dense U>
   Status resume_from(const U& input) {
@@ -309,5 +294,40 @@ class TaskLoop {
 
 template <FilteredModel M>
 TaskLoop(const M&, const std::type_identity_t<TaskOptions<M>>&) -> TaskLoop<M>;
+
+template <FilteredModel M, Designer<M> D>
+TaskLoop<M, D>::TaskLoop(const M& model, D designer, const TaskOptions<M>& options)
+    : explorer_(make_explorer(model, std::move(designer), options)),
+      outcome_(validate(options)),
+      sizes_(model, over_states(options.target)),
+      tolerance_(over_states(options.tolerance)),
+      planner_(model, task(model, options), effort(options)),
+      prediction_(model),
+      horizon_(options.horizon),
+      own_cost_(options.cost),
+      u_(Input::Zero(model.inputs())) {}
+
+template <FilteredModel M, Designer<M> D>
+template <Dense Y>
+Status TaskLoop<M, D>::propose(const Y& reading, Input& u) {
+  return propose(reading, u, [](Input&) {});
+}
+
+template <FilteredModel M, Designer<M> D>
+template <Dense Y, Dense U, Dense Z>
+Status TaskLoop<M, D>::observe(const Y& reading, const U& applied, const Z& next, Mark mark) {
+  if (!outcome_) return outcome_.status;
+  if (mark == Mark::reset) planner_.restart();
+  return explorer_.observe(reading, applied, next, mark);
+}
+
+#ifdef PROBEDYN_COMPILED
+PROBEDYN_PRECOMPILE_CLASS(TaskLoop<MechanismModel<double>>);
+PROBEDYN_EXTERN template Status TaskLoop<MechanismModel<double>>::propose(const Eigen::VectorXd&,
+                                                                          Eigen::VectorXd&);
+PROBEDYN_EXTERN template Status TaskLoop<MechanismModel<double>>::observe(const Eigen::VectorXd&,
+                                                                          const Eigen::VectorXd&,
+                                                                          const Eigen::VectorXd&, Mark);
+#endif
 
 }  // namespace probedyn
