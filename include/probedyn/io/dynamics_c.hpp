@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "probedyn/io/detail/c_text.hpp"
+#include "probedyn/io/detail/casadi_template.hpp"
 #include "probedyn/io/detail/dynamics_templates.hpp"
 #include "probedyn/io/dynamics_json.hpp"
 
