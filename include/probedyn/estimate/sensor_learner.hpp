@@ -171,9 +171,9 @@ class SensorLearner {
 
   static Sensors completed(const M& model, Sensors sensors) {
     if (!sensors.measured.empty()) return sensors;
-    for (Index i = 0; i < model.states(); ++i) {
-      if (model.layout().rates.empty() || model.layout().has_rate(i)) sensors.measured.push_back(i);
-    }
+    for (const auto& [position, speed] : model.rates()) sensors.measured.push_back(position);
+    std::ranges::sort(sensors.measured);
+    for (Index i = 0; i < model.states() && model.rates().empty(); ++i) sensors.measured.push_back(i);
     return sensors;
   }
 

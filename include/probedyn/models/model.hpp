@@ -63,6 +63,7 @@ class Model {
   Index outputs() const { return std::ssize(rows_); }
   const std::vector<Index>& learned_rows() const { return rows_; }
   const std::vector<Index>& angles() const { return layout_.angles; }
+  const std::vector<std::array<Index, 2>>& rates() const { return layout_.rates; }
   const Coordinates& coordinates() const { return coordinates_; }
   Integration integration() const { return integration_; }
   bool learns_inputs() const { return !layout_.ignore_inputs; }

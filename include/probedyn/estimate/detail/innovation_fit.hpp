@@ -40,6 +40,7 @@ class InnovationFit {
   }
 
   bool busy() const { return phase_ != Phase::idle; }
+  void abandon() { enter(Phase::idle); }
   Index row_work() const { return linearise_work_; }
 
   /// The stretch of the log that taught least at the last iteration, the latest aside.
@@ -141,7 +142,7 @@ class InnovationFit {
     lowest_ = log.guess(0);
     model.linearise(lowest_, pass_.input(), A_, B_);
     const auto is_known = [&](Index i) { return sizes_(i) > 0; };
-    for (const auto& [position, speed] : model.layout().rates) {
+    for (const auto& [position, speed] : model.rates()) {
       if (!is_known(speed)) sizes_(speed) = sizes_(position) / dt_;
     }
     for (Index j = 0; j < sizes_.size(); ++j) {

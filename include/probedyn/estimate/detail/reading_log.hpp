@@ -69,6 +69,12 @@ class ReadingLog {
     seams_[at] = seam || missed ? 1 : 0;
   }
 
+  /// A row goes by that is not stored.
+  void skip() { missed_ = true; }
+
+  /// Drops all rows.
+  void clear() { size_ = 0; }
+
   /// Drops a stretch that is not the last.
   void drop(Index index) {
     seams_[slot((index + 1) * stretch)] = 1;
@@ -92,7 +98,7 @@ class ReadingLog {
   Eigen::MatrixXd readings_, guesses_, recent_;
   std::vector<int> seams_;
   Index size_ = 0;
-  bool missed_ = false;  // whether the last row found no room
+  bool missed_ = false;  // whether the last row was skipped, or found no room
 };
 
 }  // namespace probedyn::detail

@@ -63,6 +63,17 @@ class RefitSchedule {
     ++arrivals_;
   }
 
+  /// Drops the readings, and all that was fitted to them.
+  void forget() {
+    log.clear();
+    fit_->abandon();
+    fitted_.adopt(blank_);
+    working_.adopt(blank_);
+    contest_ = {};
+    arrivals_ = 0;
+    informed_ = false;
+  }
+
   /// Does this many multiplications of refitting, if there is reason to.
   void advance(Index work, const News& news) {
     credit_ = std::min<Index>(credit_, 0) + work;

@@ -63,7 +63,7 @@ class TaskSizes {
     double largest_move = 0;
     for (Index i = 0; i < seen_.size(); ++i) {
       length_(i) = model.coordinates().is_angle(i) ? 1 : std::max(distance_(i), seen_(i));
-      for (const auto& [position, speed] : model.layout().rates) {
+      for (const auto& [position, speed] : model.rates()) {
         if (position != i || model.coordinates().is_angle(i)) continue;
         // As far as the inputs can throw it in a swing.
         const double push =
@@ -92,7 +92,7 @@ class TaskSizes {
       cost.high_wall(i) = middle + wall_share * above;
       cost.wall_weight(i) = wall_cost / std::pow((1 - wall_share) * std::min(below, above), 2);
     }
-    for (const auto& [position, speed] : model.layout().rates) {
+    for (const auto& [position, speed] : model.rates()) {
       if (std::isnan(target(speed))) cost.state(speed) = 0;
       cost.state_weight(speed) = walls_only ? 0 : speed_cost * std::pow(unit_time / length_(position), 2);
     }
