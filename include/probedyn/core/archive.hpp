@@ -14,7 +14,7 @@ namespace probedyn {
 ///
 /// A section is saved with its name and the given version. When loading, its body is told the version that
 /// was stored, and migrates from it. The arguments may be numbers, enums, strings, Eigen matrices,
-/// std::array, std::vector, std::optional, or objects with their own `serialise`. io/checkpoint.hpp has the
+/// std::array, std::vector, std::optional, or objects with their own `serialise`. byte_archive.hpp has the
 /// archives.
 template <class A>
 concept Archive = requires(A& archive, double value, void (*body)(int)) {

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <string>
 
+#include "probedyn/design/detail/model_sizes.hpp"
 #include "probedyn/design/setting.hpp"
 #include "probedyn/models/stepper.hpp"
 
@@ -32,7 +33,7 @@ template <DynamicsModel M>
 class HeldRandom {
  public:
   explicit HeldRandom(const M& model, const HeldRandomOptions& options = {})
-      : built_for_{model.shape()}, options_(options), held_(M::Input::Zero(model.inputs())) {}
+      : built_for_(model), options_(options), held_(M::Input::Zero(model.inputs())) {}
 
   Outcome check(const M& model) const {
     return options_.redraw > 0 && options_.redraw <= 1
@@ -53,7 +54,7 @@ class HeldRandom {
   }
 
  private:
-  detail::BuiltFor built_for_;
+  detail::ModelSizes built_for_;
   HeldRandomOptions options_;
   typename M::Input held_;
 };
@@ -66,7 +67,7 @@ class Uniform {
   using Scalar = typename M::Scalar;
 
   explicit Uniform(const M& model)
-      : built_for_{model.shape()},
+      : built_for_(model),
         history_(Matrix<Scalar>::Zero(model.states(), 100)),
         stepper_(model),
         mean_(M::State::Zero(model.states())),
@@ -117,7 +118,7 @@ class Uniform {
     }
   }
 
-  detail::BuiltFor built_for_;
+  detail::ModelSizes built_for_;
   Matrix<Scalar> history_;
   Index slot_ = 0, stored_ = 0;
   Stepper<M> stepper_;

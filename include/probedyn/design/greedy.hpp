@@ -4,6 +4,7 @@
 #include <limits>
 #include <string>
 
+#include "probedyn/design/detail/model_sizes.hpp"
 #include "probedyn/design/setting.hpp"
 #include "probedyn/models/stepper.hpp"
 #include "probedyn/numerics/ball_quadratic.hpp"
@@ -22,7 +23,7 @@ class Greedy {
   using Scalar = typename M::Scalar;
 
   explicit Greedy(const M& model)
-      : built_for_{model.shape()},
+      : built_for_(model),
         jacobians_(Matrix<Scalar>::Zero(model.parameters().size(), model.outputs() * (model.inputs() + 1))),
         whitened_(jacobians_),
         solver_(model.inputs()),
@@ -66,7 +67,7 @@ class Greedy {
     const Scalar span = now.setting.dt * static_cast<Scalar>(now.setting.hold);
     const Index outputs = now.model.outputs();
     stepper_.advance(now.model, span, next_ = now.x, rest_);
-    now.model.jacobian(next_, rest_, jacobians_);
+    now.model.jacobian(next_, rest_, jacobians_, 0);
     for (Index i = 0; i < rest_.size(); ++i) {
       nudged_ = rest_;
       nudged_(i) += step * now.setting.amplitude * now.setting.inputs.reach()(i);
@@ -77,7 +78,7 @@ class Greedy {
     }
   }
 
-  detail::BuiltFor built_for_;
+  detail::ModelSizes built_for_;
   Matrix<Scalar> jacobians_, whitened_;
   BallQuadratic<Scalar, M::fixed_inputs> solver_;
   Stepper<M> stepper_;

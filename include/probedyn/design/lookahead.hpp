@@ -5,6 +5,7 @@
 #include <string>
 
 #include "probedyn/design/criteria.hpp"
+#include "probedyn/design/detail/model_sizes.hpp"
 #include "probedyn/design/detail/rivals.hpp"
 #include "probedyn/design/detail/rollout.hpp"
 #include "probedyn/learn/detail/pace.hpp"
@@ -29,7 +30,7 @@ class Lookahead {
   using Scalar = typename M::Scalar;
 
   explicit Lookahead(const M& model, const LookaheadOptions& options = {})
-      : built_for_{model.shape()},
+      : built_for_(model),
         options_(options),
         view_(model),
         rivals_(model),
@@ -59,7 +60,8 @@ class Lookahead {
     excitation = plan_.col(played_ / step_);
     played_ += now.setting.hold;
     // Plans use full-size inputs, which alone would leave a network free to bend between them.
-    if (!M::Learned::linear && now.model.learns_inputs() && now.random.uniform() < weakened_share) {
+    const auto& features = features_of(now.model);
+    if (!features.linear() && features.learns_inputs() && now.random.uniform() < weakened_share) {
       excitation *= static_cast<Scalar>(now.random.uniform());
     }
   }
@@ -160,7 +162,7 @@ class Lookahead {
     return std::isfinite(value) ? value : 0;
   }
 
-  detail::BuiltFor built_for_;
+  detail::ModelSizes built_for_;
   LookaheadOptions options_;
   detail::LocalView<M> view_;
   detail::Rivals<M> rivals_;
@@ -204,6 +206,7 @@ void Lookahead<M, C>::replan(const Situation<M>& now) {
 }
 
 PROBEDYN_PRECOMPILE_FOR_MODELS(Lookahead);
+PROBEDYN_PRECOMPILE_CLASS(Lookahead<AnyModel, TaskWeighted<AnyModel>>);
 PROBEDYN_PRECOMPILE_CLASS(Lookahead<MechanismModel<double>, TaskWeighted<MechanismModel<double>>>);
 
 }  // namespace probedyn

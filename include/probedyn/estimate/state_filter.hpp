@@ -7,10 +7,6 @@
 
 namespace probedyn {
 
-/// A DynamicsModel in double, which a covariance needs.
-template <class M>
-concept FilteredModel = DynamicsModel<M> && std::same_as<typename M::Scalar, double>;
-
 /// An extended Kalman filter whose sensors each read one state. Nothing allocates after construction.
 template <FilteredModel M>
 class StateFilter {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "probedyn/core/byte_archive.hpp"
 #include "probedyn/core/result.hpp"
-#include "probedyn/io/detail/byte_archive.hpp"
 #include "probedyn/io/replace_file.hpp"
 
 namespace probedyn {

@@ -27,8 +27,9 @@ inline Outcome export_dynamics(const std::filesystem::path& folder, const Dynami
 }
 
 /// The same for a model. One that holds code is refused, with the reason.
-template <Regressor R, int States, int Inputs>
-Outcome export_dynamics(const std::filesystem::path& folder, const Model<R, States, Inputs>& model,
+template <DynamicsModel M>
+  requires requires(const M& model) { description_of(model); }
+Outcome export_dynamics(const std::filesystem::path& folder, const M& model,
                         const Discretisation& discretisation, const ChannelNames& names = {},
                         const std::string& name = "dynamics") {
   const Result<ModelDescription> description = description_of(model);

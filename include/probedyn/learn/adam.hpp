@@ -25,7 +25,8 @@ class Adam {
 
   explicit Adam(M model, const AdamOptions& options = {})
       : model_(std::move(model)),
-        outcome_(model_.check()),
+        regressor_(model_),
+        outcome_(check_model(model_)),
         rate_(static_cast<Scalar>(options.rate)),
         gram_(model_),
         sample_(model_) {
@@ -34,7 +35,7 @@ class Adam {
                   "the rate must be positive and finite, and the window from 1 to 100000"};
       return;
     }
-    z_.setZero(model_.features(), options.window);
+    z_.setZero(sample_.z.size(), options.window);
     y_.setZero(model_.outputs(), options.window);
     descent_ = mean_ = square_ = Vector<Scalar>::Zero(model_.parameters().size());
   }
@@ -46,7 +47,8 @@ class Adam {
 
   Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift) {
     if (!outcome_) return outcome_.status;
-    if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
+    if (const Status status = sample_.read(model_, regressor_(model_), x, u, drift); status != Status::ok)
+      return status;
     gram_.add(sample_);
     z_.col(slot_) = sample_.z;
     y_.col(slot_) = sample_.y;
@@ -55,7 +57,7 @@ class Adam {
 
     descent_.setZero();
     for (Index i = 0; i < stored_; ++i) {
-      sample_.linearise(model_.regressor(), model_.parameters(), &z_(0, i), &y_(0, i));
+      sample_.linearise(regressor_(model_), model_.parameters(), &z_(0, i), &y_(0, i));
       for (Index k = 0; k < model_.outputs(); ++k) descent_ += sample_.error(k) * sample_.J.col(k);
     }
     descent_ *= 2 / static_cast<Scalar>(stored_ * model_.outputs());
@@ -79,6 +81,7 @@ class Adam {
   static constexpr Scalar beta2 = Scalar(0.999);
 
   M model_;
+  RegressorOf<M> regressor_;
   Outcome outcome_;
   Scalar rate_;
   detail::Gram<Scalar> gram_;

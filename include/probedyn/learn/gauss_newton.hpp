@@ -47,7 +47,7 @@ class GaussNewton {
   /// Fits the default effort to a sample time, in seconds. An Explorer calls it.
   void pace(double dt) {
     if (refit_ && !options_.refit_effort && dt > 0)
-      refit_->pace(model_.regressor(), detail::allowed_work(dt));
+      refit_->pace(regressor_(model_), detail::allowed_work(dt));
   }
 
   Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift);
@@ -57,15 +57,14 @@ class GaussNewton {
       archive.expect(std::string("gauss-newton"), effort_, options_.forgetting);
       archive.sized(model_, information_, residual_, buffer_, random_, change_.usual_error, change_.streak);
       if (refit_) archive(*refit_);
-      if (version == 1 && refit_ && refit_->shares())
-        refit_->abandon(refit_view());  // its sums mean otherwise
+      if (version == 1 && refit_ && refit_->shares()) refit_->abandon();  // its sums mean otherwise
       if (version >= 2) archive.sized(meter_, scales_, measured_, last_error_, carried_);
     });
     if (archive.loading && buffer_.size() > 0) describe_fit();
   }
 
  private:
-  using Refit = detail::Refit<typename M::Learned>;
+  using Refit = detail::Refit<RegressorType<M>>;
 
   /// Factors by which the scales may be off before they are replaced, and before the network then restarts.
   static constexpr Scalar scale_tolerance = Scalar(1.5), kept_tolerance = 4;
@@ -82,7 +81,7 @@ class GaussNewton {
         outcome_(std::move(outcome)),
         options_(outcome_ ? options : GaussNewtonOptions{.refit_effort = 0}),
         effort_(options_.refit_effort.value_or(default_effort(prior.start.size(), model_.outputs()))),
-        exact_(M::Learned::linear && options_.forgetting == 1 &&
+        exact_(features().linear() && options_.forgetting == 1 &&
                prior.start.size() / model_.outputs() <= options_.max_full_parameters),
         information_(prior.deviation, model_.outputs(), exact_ ? 1 : Scalar(0.01),
                      block_size(prior.start.size())),
@@ -91,11 +90,14 @@ class GaussNewton {
         sample_(model_),
         buffer_(make_buffer()) {
     if (buffer_.room() > 0 && information_.full()) {
-      refit_.emplace(prior, buffer_, model_.features(), model_.outputs(), effort_,
-                     static_cast<Scalar>(options_.forgetting), model_.needs_scales());
+      refit_.emplace(prior, buffer_, sample_.z.size(), model_.outputs(), effort_,
+                     static_cast<Scalar>(options_.forgetting), features().needs_scales(),
+                     features().linear());
     }
     pace(unlimited);
   }
+
+  decltype(auto) features() const { return features_of(model_); }
 
   /// Large models need more iterations, and for very small ones they cost next to nothing.
   static double default_effort(Index parameters, Index outputs) {
@@ -104,7 +106,7 @@ class GaussNewton {
   }
 
   static Outcome validate(const M& model, const GaussNewtonOptions& options) {
-    if (!model.check()) return model.check();
+    if (Outcome outcome = check_model(model); !outcome) return outcome;
     const auto invalid = [](const char* message) { return Outcome(Status::invalid_option, message); };
     if (options.refit_effort && options.refit_effort != 0 &&
         !(options.refit_effort >= 8 && options.refit_effort <= 10000)) {
@@ -134,16 +136,18 @@ class GaussNewton {
     const Index capacity = options_.buffer > 0
                                ? options_.buffer
                                : std::clamp<Index>(5 * size / 2, 96, std::max<Index>(144, size));
-    if (exact_ || effort_ == 0) return {model_.features(), model_.outputs(), 0, 0};
-    return {model_.features(), model_.outputs(), capacity, std::max(capacity, size) + 64};
+    if (exact_ || effort_ == 0) return {sample_.z.size(), model_.outputs(), 0, 0};
+    return {sample_.z.size(), model_.outputs(), capacity, std::max(capacity, size) + 64};
   }
 
   typename Refit::Filter refit_view() {
-    return {model_.regressor(), buffer_, sample_, model_.parameters(), information_};
+    return {regressor_(model_), buffer_, sample_, model_.parameters(), information_};
   }
 
   /// Measures the sample in sample_. Returns whether that changed the model's scales.
-  bool follow_scales(const typename M::State& x, const typename M::Input& u) {
+  bool follow_scales(const typename M::State& x, const typename M::Input& u)
+    requires FeatureModel<M>
+  {
     model_.raw_features(x, u, sample_.z);
     meter_.add_features(sample_.z);
     for (Index k = 0; k < model_.outputs(); ++k)
@@ -151,7 +155,7 @@ class GaussNewton {
     const Scales<Scalar>& found = meter_.scales();
     if (measured_++ > 0 && found.near(scales_, scale_tolerance)) return model_.encode(x, u, sample_.z), false;
     // A network that was fitted in units far from these is no better a start than its weights as they are.
-    const bool keep = SuitedRegressor<typename M::Learned>
+    const bool keep = model_.prior_follows_scales()
                           ? measured_ > 1
                           : measured_ > least_kept && found.near(scales_, kept_tolerance);
     scales_ = found;
@@ -161,7 +165,8 @@ class GaussNewton {
       variance->array() *= output_gain.array().square();
     last_error_.array() *= output_gain.array();
     if (keep) information_.noise().array() *= output_gain.array().square();
-    if (refit_) refit_->abandon(refit_view());
+    if (refit_ && model_.prior_follows_scales()) refit_->follow(model_.prior());
+    if (refit_) refit_->abandon();
     return true;
   }
 
@@ -199,26 +204,28 @@ class GaussNewton {
     };
     const Index outputs = model_.outputs(), count = refit_ ? refit_->filtered() : outputs;
     const detail::OutputWindow window{count < outputs ? random_.below(outputs) : 0, count};
-    detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, stride_, window,
-                        correct);
+    detail::kalman_step(sample_, model_.parameters(), information_,
+                        detail::distrust<Scalar>(features().linear()), stride_, window, correct);
     if (exact_) information_.calibration() = residual_.value;
   }
 
   /// Blocks cannot hold what a sample says across blocks, so stored samples are fitted again, with the blocks
   /// as a preconditioner. That adds no information.
   void replay() {
-    if (buffer_.over_capacity()) buffer_.merge_one(model_.regressor(), model_.parameters());
+    if (buffer_.over_capacity()) buffer_.merge_one(regressor_(model_), model_.parameters());
     for (int done = 0; done < effort_ / 3; ++done) {
       const Index i = random_.below(buffer_.size());
-      sample_.linearise(model_.regressor(), model_.parameters(), buffer_.z(i), buffer_.y(i));
-      detail::kalman_step(sample_, model_.parameters(), information_, Refit::distrust, stride_,
-                          {0, model_.outputs()}, [&](Index, const Scalar* j, Scalar variance) -> const auto& {
+      sample_.linearise(regressor_(model_), model_.parameters(), buffer_.z(i), buffer_.y(i));
+      detail::kalman_step(sample_, model_.parameters(), information_,
+                          detail::distrust<Scalar>(features().linear()), stride_, {0, model_.outputs()},
+                          [&](Index, const Scalar* j, Scalar variance) -> const auto& {
                             return information_.gain(j, variance);
                           });
     }
   }
 
   M model_;
+  RegressorOf<M> regressor_{model_};
   Outcome outcome_;
   GaussNewtonOptions options_;
   double effort_;
@@ -231,8 +238,8 @@ class GaussNewton {
   std::optional<Refit> refit_;
   Random random_;
   Surprise<Scalar> change_{model_.outputs(), change_rule};
-  ScaleMeter<Scalar> meter_{model_.features(), model_.outputs()};
-  Scales<Scalar> scales_{model_.features(), model_.outputs()};
+  ScaleMeter<Scalar> meter_{sample_.z.size(), model_.outputs()};
+  Scales<Scalar> scales_{sample_.z.size(), model_.outputs()};
   std::int64_t measured_ = 0;
   Vector<Scalar> last_error_ = Vector<Scalar>::Zero(model_.outputs());
   Vector<Scalar> carried_ = last_error_;  // the mean product of successive errors
@@ -242,8 +249,12 @@ template <DynamicsModel M>
 Status GaussNewton<M>::update(const typename M::State& x, const typename M::Input& u,
                               const typename M::State& drift) {
   if (!outcome_) return outcome_.status;
-  if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
-  if (model_.needs_scales() && follow_scales(x, u)) static_cast<void>(sample_.read(model_, x, u, drift));
+  if (const Status status = sample_.read(model_, regressor_(model_), x, u, drift); status != Status::ok)
+    return status;
+  if constexpr (FeatureModel<M>) {
+    if (model_.needs_scales() && follow_scales(x, u))
+      static_cast<void>(sample_.read(model_, regressor_(model_), x, u, drift));
+  }
   if (options_.forgetting < 1 && plant_changed()) refit_->restart(refit_view());
   filter();
   if (buffer_.room() == 0) return Status::ok;

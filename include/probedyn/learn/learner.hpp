@@ -60,7 +60,7 @@ class Prediction {
   template <Belief L>
   void evaluate_deviations(const L& learner, const typename M::State& x, const typename M::Input& u) {
     const M& model = learner.model();
-    model.jacobian(x, u, jacobian_);
+    model.jacobian(x, u, jacobian_, 0);
     learner.information().whiten(jacobian_, model.outputs(), whitened_);
     for (Index k = 0; k < model.outputs(); ++k) {
       const Index row = model.learned_rows()[k];

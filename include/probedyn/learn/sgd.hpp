@@ -24,7 +24,8 @@ class Sgd {
 
   explicit Sgd(M model, const SgdOptions& options = {})
       : model_(std::move(model)),
-        outcome_(model_.check()),
+        regressor_(model_),
+        outcome_(check_model(model_)),
         rate_(
             static_cast<Scalar>(options.rate.value_or(0.01 / model_.output_scale().cwiseAbs2().maxCoeff()))),
         gram_(model_),
@@ -40,7 +41,8 @@ class Sgd {
 
   Status update(const typename M::State& x, const typename M::Input& u, const typename M::State& drift) {
     if (!outcome_) return outcome_.status;
-    if (const Status status = sample_.read(model_, x, u, drift); status != Status::ok) return status;
+    if (const Status status = sample_.read(model_, regressor_(model_), x, u, drift); status != Status::ok)
+      return status;
     gram_.add(sample_);
     for (Index k = 0; k < model_.outputs(); ++k) {
       const Scalar scale = model_.output_scale()(k);
@@ -56,6 +58,7 @@ class Sgd {
 
  private:
   M model_;
+  RegressorOf<M> regressor_;
   Outcome outcome_;
   Scalar rate_;
   detail::Gram<Scalar> gram_;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "probedyn/models/feature_model.hpp"
 #include "probedyn/models/known_dynamics.hpp"
 #include "probedyn/models/layout.hpp"
 #include "probedyn/models/regressor.hpp"
@@ -24,7 +25,6 @@ template <Regressor R, int States = Dynamic, int Inputs = Dynamic>
 class Model {
  public:
   using Scalar = typename R::Scalar;
-  using Learned = R;
   using State = Vector<Scalar, States>;
   using Input = Vector<Scalar, Inputs>;
   static constexpr int fixed_states = States;
@@ -68,7 +68,8 @@ class Model {
   Integration integration() const { return integration_; }
   bool learns_inputs() const { return !layout_.ignore_inputs; }
   bool has_feature(Index state) const { return !layout_.is_ignored(state); }
-  std::array<Index, 4> shape() const { return {states(), inputs(), outputs(), theta_.size()}; }
+  bool linear() const { return R::linear; }
+  decltype(auto) prior() const { return regressor_.prior(); }
   const R& regressor() const { return regressor_; }
   const Vector<Scalar>& parameters() const { return theta_; }
   Vector<Scalar>& parameters() { return theta_; }
@@ -150,15 +151,17 @@ class Model {
   /// Whether calibrate() has anything to set.
   bool needs_scales() const { return suitable || finds_feature_scales_ || finds_output_scales_; }
 
-  /// How calibrate() changed the units: the old z is gain * z + shift, and the new y is output_gain * y.
-  struct Rescaling {
-    const Vector<Scalar>&gain, &shift, &output_gain;
-  };
+  bool prior_follows_scales() const { return suitable; }
+
+  /// Sets `scales` to those that the prior follows, if the regressor keeps them.
+  void recall_scales(Scales<Scalar>& scales) const {
+    if constexpr (requires { regressor_.scales(); }) scales = regressor_.scales();
+  }
 
   /// Takes measured scales, where none were given. With `keep` the model stays the same function; without, a
   /// network's weights stay, as suits one that has learned nothing. The result lasts until the next call of
   /// any member. Allocates nothing.
-  Rescaling calibrate(const Scales<Scalar>& scales, bool keep) {
+  Rescaling<Scalar> calibrate(const Scales<Scalar>& scales, bool keep) {
     z_.setOnes();
     z_shifted_.setZero();
     y_.setOnes();
@@ -239,24 +242,9 @@ class Model {
       return {Status::wrong_size, "the regressor needs one input a feature and one output a learned row"};
     }
     const Prior<Scalar> prior = regressor_.prior();
-    const Index size = prior.start.size();
-    if (size > max_jacobian_size / regressor_.outputs())
+    if (prior.start.size() > max_jacobian_size / regressor_.outputs())
       return {Status::too_large, "parameters times learned rows may not exceed 2,000,000"};
-    if (size < 1 || prior.deviation.size() != size ||
-        (prior.stride.size() != 0 && prior.stride.size() != size) ||
-        (!prior.group.empty() && std::ssize(prior.group) != size)) {
-      return {Status::wrong_size, "the prior needs a start and a deviation for each parameter"};
-    }
-    const auto labelled = [size](int group) { return group >= 0 && group < size; };
-    bool sound = true;
-    for (Index i = 0; i < size; ++i)
-      sound = sound && std::isfinite(prior.start(i)) && std::isfinite(prior.deviation(i)) &&
-              prior.deviation(i) > 0;
-    if (!sound || !std::all_of(prior.group.begin(), prior.group.end(), labelled) || !(prior.freedom > 0)) {
-      return {Status::invalid_option,
-              "the prior needs a finite start, positive deviations and groups counted from 0"};
-    }
-    return {};
+    return prior.check();
   }
 
   void known(const State& x, const Input& u, State& f) const {

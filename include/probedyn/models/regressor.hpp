@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <string>
 #include <vector>
@@ -25,7 +26,31 @@ struct Prior {
   Scalar freedom = Scalar(0.5);  ///< of those tails, a Student-t law. The less, the sparser the fit
   /// Optional: how far each parameter may move at once. A long step can cross a pole of a user's function.
   Vector<Scalar> stride{};
+
+  Outcome check() const {
+    const Index size = start.size();
+    if (size < 1 || deviation.size() != size || (stride.size() != 0 && stride.size() != size) ||
+        (!group.empty() && std::ssize(group) != size)) {
+      return {Status::wrong_size, "the prior needs a start and a deviation for each parameter"};
+    }
+    bool sound = freedom > 0;
+    for (Index i = 0; i < size; ++i) {
+      sound = sound && std::isfinite(start(i)) && std::isfinite(deviation(i)) && deviation(i) > 0 &&
+              (group.empty() || (group[i] >= 0 && group[i] < size));
+    }
+    if (sound) return {};
+    return {Status::invalid_option,
+            "the prior needs a finite start, positive deviations and groups counted from 0"};
+  }
 };
+
+/// The part of a Regressor that a learner calls.
+template <class R>
+concept Regression = Real<typename R::Scalar> &&
+                     requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {
+                       regressor.evaluate(in, in, out);
+                       regressor.differentiate(in, in, out, out, Index{});
+                     };
 
 /// A function y = g(z; theta) with its derivatives: the learned part of a Model. It holds no parameters.
 /// Vectors are passed as pointers, and matrices are column-major with one column an output.
@@ -46,15 +71,13 @@ struct Prior {
 ///                                               and the new y is output_gain * y
 ///     suit(scales, theta)                       sets its prior from them; prior() then returns a reference
 template <class R>
-concept Regressor = std::copyable<R> && Real<typename R::Scalar> &&
+concept Regressor = Regression<R> && std::copyable<R> &&
                     requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {
                       { R::linear } -> std::convertible_to<bool>;
                       { regressor.check() } -> std::convertible_to<Outcome>;
                       { regressor.inputs() } -> std::convertible_to<Index>;
                       { regressor.outputs() } -> std::convertible_to<Index>;
                       { regressor.prior() } -> std::convertible_to<Prior<typename R::Scalar>>;
-                      regressor.evaluate(in, in, out);
-                      regressor.differentiate(in, in, out, out, Index{});
                       regressor.slope(in, in, out);
                     };
 
@@ -72,7 +95,7 @@ concept SuitedRegressor =
 ///     output_factors(theta, F, stride)     laid out as J is
 template <class R>
 concept SeparableRegressor =
-    Regressor<R> && requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {
+    Regression<R> && requires(const R& regressor, const typename R::Scalar* in, typename R::Scalar* out) {
       { regressor.separable() } -> std::same_as<bool>;
       regressor.shared_gradient(in, in, out);
       regressor.output_factors(in, out, Index{});

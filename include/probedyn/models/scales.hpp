@@ -33,6 +33,12 @@ struct Scales {
   void serialise(Archive auto& archive) { archive.sized(centre, reach, output); }
 };
 
+/// How a model's units changed: the old z is gain * z + shift, and the new y is output_gain * y.
+template <Real Scalar>
+struct Rescaling {
+  const Vector<Scalar>&gain, &shift, &output_gain;
+};
+
 /// Measures Scales from samples. Nothing allocates after construction.
 template <Real Scalar>
 class ScaleMeter {

@@ -61,9 +61,9 @@ class LocalView {
   void place(const Situation<M>& now, Index i) {
     const auto& bounds = now.setting.limits.closed(i) ? now.setting.limits : now.setting.region;
     centre(i) = bounds.closed(i) ? bounds.centre(i) : (highest_(i) + lowest_(i)) / 2;
-    radius(i) = bounds.closed(i)           ? bounds.radius(i)
-                : now.model.has_feature(i) ? (highest_(i) - lowest_(i)) / 2
-                                           : 0;
+    radius(i) = bounds.closed(i)                        ? bounds.radius(i)
+                : features_of(now.model).has_feature(i) ? (highest_(i) - lowest_(i)) / 2
+                                                        : 0;
   }
 
   Matrix<Scalar, M::fixed_states, M::fixed_states> A_;

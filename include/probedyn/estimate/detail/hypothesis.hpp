@@ -4,6 +4,7 @@
 #include "probedyn/estimate/state_filter.hpp"
 #include "probedyn/learn/detail/adaptive_prior.hpp"
 #include "probedyn/learn/information.hpp"
+#include "probedyn/models/feature_model.hpp"
 
 namespace probedyn::detail {
 
@@ -27,7 +28,7 @@ struct Hypothesis {
       : model(start),
         flaws(start.states(), start.outputs(), readings),
         prior(belief),
-        scales(start.features(), start.outputs()),
+        scales(features_of(start).features(), start.outputs()),
         found(scales),
         posterior(belief.deviation, start.outputs(), 1, belief.start.size()) {}
 

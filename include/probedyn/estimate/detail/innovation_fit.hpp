@@ -23,11 +23,11 @@ class InnovationFit {
         dt_(dt),
         pass_(model, dt, sensors.measured, rows),
         likelihood_(model, std::ssize(sensors.measured)),
-        meter_(model.features(), model.outputs()),
+        meter_(features_of(model).features(), model.outputs()),
         trial_(model),
         step_(Eigen::VectorXd::Zero(model.parameters().size())),
         scratch_(step_),
-        features_(Eigen::VectorXd::Zero(model.features())),
+        features_(Eigen::VectorXd::Zero(features_of(model).features())),
         least_noise_(Eigen::VectorXd::Zero(std::ssize(sensors.measured))),
         sizes_(Eigen::VectorXd::Ones(model.states())),
         lowest_(M::State::Zero(model.states())),
@@ -155,9 +155,11 @@ class InnovationFit {
 
   void rescale(Hypothesis<M>& fit) {
     fit.scales = fit.found;
-    if (!fit.model.needs_scales()) return;
-    fit.model.calibrate(fit.scales, fit.iterations > 1);
-    if constexpr (SuitedRegressor<typename M::Learned>) fit.prior.follow(fit.model.regressor().prior());
+    if constexpr (FeatureModel<M>) {
+      if (!fit.model.needs_scales()) return;
+      fit.model.calibrate(fit.scales, fit.iterations > 1);
+      if (fit.model.prior_follows_scales()) fit.prior.follow(fit.model.prior());
+    }
   }
 
   Index linearise(Hypothesis<M>& fit, const ReadingLog& log) {
@@ -167,7 +169,7 @@ class InnovationFit {
     lowest_ = lowest_.cwiseMin(x);
     highest_ = highest_.cwiseMax(x);
     if (!log.seam(cursor_)) {
-      fit.model.raw_features(x, pass_.input(), features_);
+      features_of(fit.model).raw_features(x, pass_.input(), features_);
       meter_.add_features(features_);
     }
     if (++cursor_ < rows_) return linearise_work_;

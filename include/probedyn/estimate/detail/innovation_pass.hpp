@@ -7,6 +7,7 @@
 #include "probedyn/estimate/detail/reading_log.hpp"
 #include "probedyn/estimate/sensors.hpp"
 #include "probedyn/learn/detail/normal_equations.hpp"
+#include "probedyn/models/feature_model.hpp"
 
 namespace probedyn::detail {
 
@@ -106,7 +107,7 @@ class InnovationPass {
     if (row == 1) u_mean_ = u_;
     u_mean_ += (u_ - u_mean_) / static_cast<double>(row);
     model.drift(filter_.x, u_, drift_);
-    model.target(filter_.x, u_, drift_, part_);
+    features_of(model).target(filter_.x, u_, drift_, part_);
     trace.parts.col(row) = part_.cwiseProduct(model.output_scale());
     filter_.predict(model, u_, flaws.process);
 

@@ -49,8 +49,7 @@ class RefitSchedule {
     blank_.flaws = flaws;
     blank_.flaws.delay = delay;
     blank_.scales.output = blank_.model.output_scale();
-    if constexpr (requires { blank_.model.regressor().scales(); })
-      blank_.scales = blank_.model.regressor().scales();
+    features_of(blank_.model).recall_scales(blank_.scales);
     blank_.found = blank_.scales;
     blank_.iterations = 2;
     fitted_.adopt(blank_);

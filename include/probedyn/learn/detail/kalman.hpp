@@ -22,6 +22,12 @@ struct OutputWindow {
   Index first, count;
 };
 
+/// See kalman_step.
+template <Real Scalar>
+Scalar distrust(bool linear) {
+  return linear ? 0 : 10;
+}
+
 /// The Kalman update of theta by some outputs of a linearised sample, one at a time. `distrust` times the
 /// squared error is added to the noise, so that a large error moves a nonlinear model only as far as its
 /// linearisation holds. `correct(k, j, variance)` returns the gain for output k.

@@ -16,7 +16,7 @@ namespace probedyn::detail {
 /// A cycle starts from the filter's parameters, takes a few damped steps, re-estimates the noise and the
 /// prior, replays the samples that arrived meanwhile, and hands its parameters and information back to the
 /// filter. Work is counted in multiplications, never in time, so that a run can be repeated bit for bit.
-template <Regressor R>
+template <Regression R>
 class Refit {
  public:
   using Scalar = typename R::Scalar;
@@ -33,7 +33,7 @@ class Refit {
   /// `effort` is the work of a step, in units of linearising one stored sample. A fit in measured scales
   /// `sharpens`: those are wide, so it needs larger weights than the prior expects.
   Refit(const Prior<Scalar>& prior, const SampleBuffer<Scalar>& buffer, Index features, Index outputs,
-        double effort, Scalar forgetting, bool sharpens)
+        double effort, Scalar forgetting, bool sharpens, bool linear)
       : prior_(prior),
         equations_(prior.start.size()),
         posterior_(prior.deviation, outputs, 1, prior.start.size()),
@@ -46,7 +46,8 @@ class Refit {
         squares_(Vector<Scalar>::Zero(outputs)),
         trial_squares_(squares_),
         forgetting_(forgetting),
-        sharpens_(sharpens) {
+        sharpens_(sharpens),
+        linear_(linear) {
     const Index q = theta_.size();
     evaluate_work_ = 200 + 6 * q;
     output_work_ = q * (q / 2 + 10);
@@ -103,11 +104,12 @@ class Refit {
   }
 
   /// The model's scales have changed, so the cycle in progress is void.
-  void abandon(Filter filter) {
-    if constexpr (SuitedRegressor<R>) prior_.follow(filter.regressor.prior());
+  void abandon() {
     equations_.flush();
     enter(Phase::merge);
   }
+
+  void follow(const Prior<Scalar>& prior) { prior_.follow(prior); }
 
   void serialise(Archive auto& archive) {
     archive.expect(budget_, forgetting_);
@@ -119,9 +121,6 @@ class Refit {
                     samples_ <= weight_.cols() && cursor_ >= 0 &&
                     (by_column ? cursor_ < theta_.size() : cursor_ <= weight_.cols()));
   }
-
-  /// See kalman_step.
-  static constexpr Scalar distrust = R::linear ? 0 : 10;
 
  private:
   enum class Phase { merge, linearise, solve, assess, conclude, replay };
@@ -291,9 +290,9 @@ class Refit {
   /// A large misfit can sustain itself: it inflates the noise, so the prior keeps the model too smooth to
   /// fit. So for a while after each doubling of the samples the noise is taken as smaller. A fit that escapes
   /// stays.
-  static bool on_trial(Scalar samples, Scalar mean_square) {
+  bool on_trial(Scalar samples, Scalar mean_square) const {
     const Scalar doublings = std::log2(samples / first_trial);
-    return !R::linear && mean_square > trial_misfit && doublings > 0 &&
+    return !linear_ && mean_square > trial_misfit && doublings > 0 &&
            doublings - std::floor(doublings) < trial_length;
   }
 
@@ -301,7 +300,7 @@ class Refit {
   bool replay(Filter& filter) {
     if (cursor_ < filter.buffer.size()) {
       filter.sample.linearise(filter.regressor, theta_, filter.buffer.z(cursor_), filter.buffer.y(cursor_));
-      kalman_step(filter.sample, theta_, posterior_, distrust, stride_,
+      kalman_step(filter.sample, theta_, posterior_, distrust<Scalar>(linear_), stride_,
                   {cursor_ * filtered_ % squares_.size(), filtered_},
                   [&](Index, const Scalar* j, Scalar variance) -> const auto& {
                     return posterior_.add(j, variance);
@@ -324,7 +323,7 @@ class Refit {
   Matrix<Scalar> weight_;
   Vector<Scalar> squares_, trial_squares_;  // weighted, for each output
   Scalar forgetting_;
-  bool sharpens_;
+  bool sharpens_, linear_;
   Index evaluate_work_ = 0, output_work_ = 0, linearise_work_ = 0, merge_work_ = 0;
   Index budget_ = 0, allowance_ = 0;  // of a step: by the effort, and as paced
   Index filtered_ = 0;

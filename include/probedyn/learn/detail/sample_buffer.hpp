@@ -37,7 +37,7 @@ class SampleBuffer {
     weight_(size_++) = 1;
   }
 
-  /// For new units: see Model::Rescaling.
+  /// For new units: see Rescaling.
   void rescale(const Vector<Scalar>& gain, const Vector<Scalar>& shift, const Vector<Scalar>& output_gain) {
     for (Index i = 0; i < size_; ++i) {
       z_.col(i) = (z_.col(i) - shift).cwiseQuotient(gain);
@@ -54,7 +54,7 @@ class SampleBuffer {
   /// Merges the closest pair among three: the newest sample and two taken in turn, each with its neighbour.
   /// The merged sample sits at their centre and has their mean residual; a mean target would be biased by
   /// curvature.
-  template <Regressor R>
+  template <Regression R>
   void merge_one(const R& regressor, const Vector<Scalar>& theta) {
     Pair pair = nearest_to(size_ - 1);
     for (int other = 0; other < 2; ++other) {
