@@ -98,10 +98,11 @@ TEST_CASE("too few samples are a verdict, and bad options an error") {
 }
 
 TEST_CASE("the controller keeps its lags, with the input really applied, and does not allocate") {
-  LaggedController controller({.states = 1, .inputs = 1, .lags = 2});
+  const LagLayout layout{.states = 1, .inputs = 1, .lags = 2};
   const OperatingPoint point{VectorXd::Constant(1, 10), VectorXd::Constant(1, 5)};
-  CHECK(controller.set_policy(MatrixXd::Ones(1, 2), point) == Status::wrong_size);
-  REQUIRE(controller.set_policy(MatrixXd{{1, 10, 100}}, point) == Status::ok);
+  CHECK(feedback_law(layout, MatrixXd::Ones(1, 2), point).status() == Status::wrong_size);
+  CHECK(feedback_law(layout, MatrixXd{{1, std::nan(""), 100}}, point).status() == Status::non_finite);
+  OutputFeedback controller(*feedback_law(layout, MatrixXd{{1, 10, 100}}, point));
   const auto input_after = [&](double x) {
     return controller.step(Vector<double, 1>(x)) == Status::ok ? controller.input()(0) : -1;
   };

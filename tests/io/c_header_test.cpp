@@ -43,16 +43,15 @@ TEST_CASE("the C header computes what the controller does, whatever the columns 
   REQUIRE(built.status == 0);
 
   std::istringstream printed(testing::run({scratch / "main"}).out);
-  LaggedController controller(layout);
-  REQUIRE(controller.set_policy(K, point) == Status::ok);
+  Eigen::VectorXd s(layout.order());  // three readings and two inputs, less the operating point
   for (int t = 0; t < 12; ++t) {
-    if (t % 8 == 0) controller.reset();
     const Eigen::Vector2d x(t, 5 - t * t);
+    if (t % 8 == 0) s << (x - point.x).replicate(3, 1), Eigen::Vector4d::Zero();
+    s.head(6) = (Eigen::VectorXd(6) << x - point.x, s.head(4)).finished();
     Eigen::Vector2d u;
     REQUIRE(printed >> u(0) >> u(1));
-    REQUIRE(controller.step(x) == Status::ok);
-    CHECK(u.isApprox(controller.input(), 1e-12));
-    if (t % 3 == 0) REQUIRE(controller.report_applied(x) == Status::ok);
+    CHECK(u.isApprox(point.u + K * s, 1e-12));
+    s.tail(4) = (Eigen::Vector4d() << (t % 3 == 0 ? x : u) - point.u, s.segment(6, 2)).finished();
   }
 
   CHECK(c_header(layout, K, point, {.prefix = "2 arms"}).status() == Status::invalid_option);

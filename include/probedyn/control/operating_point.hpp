@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "probedyn/control/identify_options.hpp"
-#include "probedyn/control/lagged_controller.hpp"
+#include "probedyn/control/output_feedback.hpp"
 #include "probedyn/learn/lagged_fit.hpp"
 
 namespace probedyn {

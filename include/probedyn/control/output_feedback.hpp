@@ -6,11 +6,20 @@
 #include <utility>
 #include <vector>
 
-#include "probedyn/control/lagged_controller.hpp"
+#include "probedyn/core/archive.hpp"
 #include "probedyn/core/delay_line.hpp"
+#include "probedyn/learn/lagged_model.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
 
 namespace probedyn {
+
+/// An equilibrium: the steady input u holds the state x.
+struct OperatingPoint {
+  Eigen::VectorXd x;
+  Eigen::VectorXd u;
+
+  void serialise(Archive auto& archive) { archive(x, u); }
+};
 
 /// An observer and its gains, as plain data. The plant's inputs are the `commanded` ones, u, and then
 /// measured disturbances, d. In deviations from `point`, with the set point r, a step is
@@ -53,8 +62,9 @@ inline Outcome check(const FeedbackLaw& law) {
        check_matrix("u", law.point.u, m, 1), check_matrix("periods", law.periods, p, 1)});
 }
 
-/// The law that computes what LaggedController does. The last `disturbances` inputs are not commanded. A new
-/// set point r moves the operating point by shift (r − x0); by default it moves only x0.
+/// The law u = u0 + K (s − s0) on the lagged state s, which starts as if the plant had been at its first
+/// reading under u0. The last `disturbances` inputs are not commanded. A new set point r moves the operating
+/// point by shift (r − x0); by default it moves only x0.
 inline Result<FeedbackLaw> feedback_law(const LagLayout& layout, const Eigen::MatrixXd& K,
                                         const OperatingPoint& point, Index disturbances = 0,
                                         Eigen::MatrixXd shift = {}) {
@@ -62,10 +72,11 @@ inline Result<FeedbackLaw> feedback_law(const LagLayout& layout, const Eigen::Ma
   const Index p = layout.states;
   const Index m = layout.inputs;
   if (p < 1 || layout.lags < 1 || disturbances < 0 || disturbances >= m) return Status::wrong_size;
-  if (const Status status = LaggedController(layout).set_policy(K, point); status != Status::ok)
-    return status;
   if (shift.size() == 0) shift = MatrixXd::Identity(p + m, p);
-  if (Outcome valid = check_matrix("the shift", shift, p + m, p); !valid) return valid;
+  const Outcome valid =
+      first_failure({check_matrix("K", K, m, layout.order()), check_matrix("x", point.x, p, 1),
+                     check_matrix("u", point.u, m, 1), check_matrix("the shift", shift, p + m, p)});
+  if (!valid) return valid;
   const Index n = p * layout.lags;
   FeedbackLaw law{.point = point,
                   .commanded = m - disturbances,

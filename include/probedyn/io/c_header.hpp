@@ -189,7 +189,7 @@ inline Result<std::string> c_header(const FeedbackLaw& law, const CHeaderOptions
        {"start", detail::c_matrix(law.start)}});
 }
 
-/// The text of a C header that computes what LaggedController does.
+/// The text of a C header for feedback_law(layout, K, point).
 inline Result<std::string> c_header(const LagLayout& layout, const Eigen::MatrixXd& K,
                                     const OperatingPoint& point, const CHeaderOptions& options = {}) {
   const Result<FeedbackLaw> law = feedback_law(layout, K, point);
