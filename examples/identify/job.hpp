@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probedyn/control/identify.hpp"
+#include "probedyn/core/input_limits.hpp"
 #include "probedyn/io/dynamics_json.hpp"
 #include "probedyn/io/log.hpp"
 #include "probedyn/statespace/validation.hpp"
@@ -21,6 +22,7 @@ struct Request {
   std::vector<std::filesystem::path> validation_logs;
   probedyn::LogColumns columns;
   probedyn::IdentifyOptions options;
+  probedyn::InputLimits limits;  ///< that controller.h keeps
   std::string model = "linear";
   std::vector<probedyn::Index> actuated;  ///< the joint of each input, for a mechanism
   double effort = 1;

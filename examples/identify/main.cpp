@@ -47,6 +47,15 @@ void add_options(CLI::App& app, Request& request, Lists& lists) {
   add_list(app, "--r", lists.r, "Weight of each input's square in the cost [ones]");
   add_list(app, "--setpoint", lists.set_point,
            "Value to hold each state at, or 'free' [near the log's mean]");
+  InputLimits& limits = request.limits;
+  add_list(app, "--input-min", limits.box.lower,
+           "Lower bound that controller.h keeps on each input, or -inf");
+  add_list(app, "--input-max", limits.box.upper, "Upper bound on each input, or inf");
+  app.add_option("--max-input", limits.max_norm, "Bound on the input's norm");
+  add_list(app, "--max-change", limits.max_change,
+           "Largest change of each input from one sample to the next");
+  add_list(app, "--safe-input", limits.safe,
+           "Input when the readings are lost [zeros; with no bound, that of the operating point]");
   app.add_option("--delta", request.options.confidence.delta, "Probability that the set misses the plant")
       ->capture_default_str();
   app.add_option("--validate", request.validation_logs,
@@ -80,6 +89,36 @@ Eigen::MatrixXd diagonal(const std::vector<double>& weights) {
   return Eigen::VectorXd::Map(weights.data(), std::ssize(weights)).asDiagonal();
 }
 
+void check_limits(const InputLimits& limits, const std::vector<std::string>& inputs) {
+  require_one_each("--input-min", limits.box.lower.size(), inputs);
+  require_one_each("--input-max", limits.box.upper.size(), inputs);
+  require_one_each("--max-change", limits.max_change.size(), inputs);
+  require_one_each("--safe-input", limits.safe.size(), inputs);
+  const Index m = std::ssize(inputs);
+  if (!limits.box.check("", m)) throw BadInput("--input-min must be below --input-max");
+  if (!(limits.max_norm > 0)) throw BadInput("--max-input must be positive");
+  if (!std::ranges::all_of(limits.max_change, [](double change) { return change > 0; }))
+    throw BadInput("--max-change must be positive");
+  Eigen::VectorXd safe = Eigen::VectorXd::Zero(m);
+  std::ranges::copy(limits.safe, safe.data());
+  if (!safe.allFinite()) throw BadInput("--safe-input must be finite");
+  if (!Bounds<double>(limits.box, m).contains(safe))
+    throw BadInput("--safe-input, which is zeros unless given, must lie between --input-min and --input-max");
+  if (safe.norm() > limits.max_norm) throw BadInput("--safe-input is longer than --max-input");
+}
+
+void note_unreachable_point(const Request& request, Identification& result) {
+  if (!result.controller) return;
+  const FeedbackLaw& law = result.controller->law;
+  const Eigen::VectorXd u = law.point.u.head(law.commanded);
+  if (Bounds<double>(request.limits.box, u.size()).contains(u) && u.norm() <= request.limits.max_norm) return;
+  std::vector<std::string> needs;
+  for (Index j = 0; j < u.size(); ++j)
+    needs.push_back(request.columns.inputs[j] + " = " + detail::brief(u(j)));
+  result.caveats.push_back("The set point needs " + detail::joined(needs, ", ") +
+                           ", which the input limits do not allow, so it will not be reached.");
+}
+
 void complete_options(Request& request, const Lists& lists) {
   LogColumns& columns = request.columns;
   IdentifyOptions& options = request.options;
@@ -88,6 +127,7 @@ void complete_options(Request& request, const Lists& lists) {
   require_one_each("--q", lists.q.size(), columns.states);
   require_one_each("--r", lists.r.size(), columns.inputs);
   require_one_each("--setpoint", lists.set_point.size(), columns.states);
+  check_limits(request.limits, columns.inputs);
   columns.inputs.insert(columns.inputs.end(), lists.disturbances.begin(), lists.disturbances.end());
   options.disturbances = std::ssize(lists.disturbances);
   require_one_each("--delay", lists.delays.size(), columns.inputs);
@@ -136,6 +176,7 @@ Exit run(const Request& request) {
   const std::optional<Log> held_out = read_validation(request, log);
 
   Findings findings{.linear = value_of(identify(log, request.options))};
+  note_unreachable_point(request, findings.linear);
   const Identification& linear = findings.linear;
   const Screening unwrapping{.periods = linear.screening.periods};
   const Screened fitted(log, linear.screening);

@@ -56,8 +56,10 @@ void write_model_file(const Request& request, const Log& log, const Findings& fi
 
 void write_controller(const Request& request, const Log& log, const std::string& name, const FeedbackLaw& law,
                       const std::string& note) {
-  const CHeaderOptions options{
-      .names = request.options.names, .sample_time = log.sample_time(), .note = note};
+  const CHeaderOptions options{.names = request.options.names,
+                               .sample_time = log.sample_time(),
+                               .note = note,
+                               .inputs = request.limits};
   require_written(replace_file(request.common.out / name, value_of(c_header(law, options))));
 }
 

@@ -96,6 +96,18 @@ TEST_CASE("identify's C header holds an unstable, delayed plant at its set point
   CHECK_FALSE(json::parse(testing::read_file(scratch / "out/model.json")).contains("gram"));
 }
 
+TEST_CASE("identify puts the input limits into its C header, and says if they miss the set point") {
+  const testing::Scratch scratch;
+  const json result = answer({scratch.write("log.csv", delayed_log(0.5)), "--states", "x", "--inputs", "u",
+                              "--out", scratch / "out", "--input-min", "-1", "--input-max", "3",
+                              "--max-input", "1.5", "--max-change", "0.25", "--safe-input", "0.5"});
+  CHECK(mentions(result["notes"].dump(), "limits do not allow"));
+  const std::string header = testing::read_file(scratch / "out/controller.h");
+  for (const char* line :
+       {"_min[1] = {-1e+00}", "_max[1] = {1.5e+00}", "_max_change[1] = {2.5e-01}", "_safe[1] = {5e-01}"})
+    CHECK(mentions(header, line));
+}
+
 TEST_CASE("identify proposes an experiment for a log without dither") {
   const testing::Scratch scratch;
   const Arguments job{scratch.write("log.csv", delayed_log(0)), "--states", "x", "--inputs", "u"};
@@ -125,6 +137,12 @@ TEST_CASE("identify names a bad flag, and never replaces a log") {
       {{"--q", "1,2"}, "--q"},
       {{"--r", "0"}, "--r"},
       {{"--lags", "0"}, "--lags"},
+      {{"--input-min", "1,2"}, "--input-min"},
+      {{"--input-min", "0", "--input-max", "-1"}, "--input-max"},
+      {{"--input-min", "1"}, "--safe-input"},
+      {{"--max-input", "0"}, "--max-input"},
+      {{"--max-input", "1", "--safe-input", "2"}, "--safe-input"},
+      {{"--max-change", "-1"}, "--max-change"},
       {{"--angles", "u"}, "--angles"},
       {{"--disturbances", "u"}, "commanded"},
       {{"--delay", "1,2"}, "--delay"},

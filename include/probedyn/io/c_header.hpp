@@ -1,11 +1,17 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "probedyn/control/output_feedback.hpp"
+#include "probedyn/core/input_limits.hpp"
 #include "probedyn/io/detail/c_text.hpp"
+#include "probedyn/io/detail/controller_template.hpp"
+#include "probedyn/numerics/singular_values.hpp"
 
 namespace probedyn {
 
@@ -14,142 +20,61 @@ struct CHeaderOptions {
   ChannelNames names;
   double sample_time = 0;  ///< 0 if unknown
   std::string note;        ///< for the opening comment, such as the certificate
+  /// Of the commanded inputs. Any bound may be left out. With no bound and no safe input, the safe input is
+  /// the operating point's, since nothing then says that zero is allowed.
+  InputLimits inputs{};
 };
 
 namespace detail {
 
-inline constexpr std::string_view c_header_template =
-    R"(/* Written by probedyn, header format 2. C89 or C++; needs no other file.
- * @note@
- *
- * x: @state_names@
- * u: @input_names@
- * d: @disturbance_names@
- * Call @name@_step once a sample@sample_time@.
- *
- * In deviations from x0 and u0, with the set point r:
- *   next = A s + L x,  u = gain [next; inputs yet to act; r; d],  s = next + B (the inputs that act now).
- */
-#ifndef @NAME@_H_INCLUDED
-#define @NAME@_H_INCLUDED
-
-#define @NAME@_STATES @states@
-#define @NAME@_INPUTS @commanded@
-#define @NAME@_DISTURBANCES @disturbances@
-
-#if defined(__GNUC__)
-#define @NAME@_FUNCTION static __attribute__((unused))
-#else
-#define @NAME@_FUNCTION static
-#endif
-
-static const double @name@_x0[@states@] = @x0@;
-static const double @name@_u0[@inputs@] = @u0@; /* u, then d */
-static const double @name@_periods[@states@] = @periods@; /* of angles that wrap */
-static const int @name@_tracked[@states@] = {@tracked@};
-static const int @name@_delays[@inputs@] = {@delays@};
-static const double @name@_A[@order@][@order@] = @A@;
-static const double @name@_B[@order@][@inputs@] = @B@;
-static const double @name@_L[@order@][@states@] = @L@;
-static const double @name@_gain[@commanded@][@known@] = @gain@;
-static const double @name@_start[@order@ + @inputs@][@states@ + @disturbances@] = @start@;
-
-typedef struct {
-  double known[@known@]; /* next, the inputs yet to act, r and d */
-  double last[@inputs@];
-  double x[@states@];
-  int started;
-} @name@_state;
-
-/* Call before the first step, and after a reset of the plant or a gap. The set point goes back to x0. */
-@NAME@_FUNCTION void @name@_reset(@name@_state *state) {
-  int k;
-  for (k = 0; k < @known@; ++k) state->known[k] = 0.0;
-  state->started = 0;
+/// The map from the observer's state to the reading that moves it least. A designed law ends in one
+/// integrator an output, and the reading that leaves those alone is its model's prediction. A lagged gain
+/// gets its last reading.
+inline Eigen::MatrixXd expected_reading(const FeedbackLaw& law) {
+  const Index n = law.order();
+  const Index p = law.outputs();
+  constexpr double rank_tolerance = 1e-12;
+  const Eigen::VectorXd size = law.L.cwiseAbs().colwise().maxCoeff();
+  const Eigen::VectorXd unit = (size.array() > 0).select(size.cwiseInverse(), 0);
+  const Eigen::MatrixXd L = law.L * unit.asDiagonal();
+  const bool integrators =
+      n >= p && law.B.bottomRows(p).isZero(0) && singular_values(L.bottomRows(p)).rank(rank_tolerance) == p;
+  const Index rows = integrators ? p : n;
+  const SingularValues parts = singular_values(L.bottomRows(rows));
+  const Eigen::MatrixXd settling = (Eigen::MatrixXd::Identity(n, n) - law.A).bottomRows(rows);
+  return unit.asDiagonal() * parts.inverse(parts.rank(rank_tolerance)).lazyProduct(settling);
 }
-
-/* Takes one value for each entry of x, at any time. Those of free entries are not read. */
-@NAME@_FUNCTION void @name@_set_point(@name@_state *state, const double *r) {
-  int i;
-  for (i = 0; i < @states@; ++i) state->known[@set_point@ + i] = @name@_tracked[i] ? r[i] - @name@_x0[i] : 0.0;
-}
-
-/* Call before a step with the measured disturbances, if there are any. They are held until the next call. */
-@NAME@_FUNCTION void @name@_disturbances(@name@_state *state, const double *d) {
-  int j;
-  for (j = @commanded@; j < @inputs@; ++j) state->known[@known@ - @inputs@ + j] = d[j - @commanded@] - @name@_u0[j];
-}
-
-@NAME@_FUNCTION double @name@_dot(const double *a, const double *b, int count) {
-  double sum = 0.0;
-  while (count-- > 0) sum += *a++ * *b++;
-  return sum;
-}
-
-/* Takes the measurement x and writes the input u. The first step assumes that the plant has been at rest at x.
- * A reading that is NaN or infinite is replaced by the one before it. */
-@NAME@_FUNCTION void @name@_step(@name@_state *state, const double *x, double *u) {
-  double s[@order@ + @inputs@];
-  double *pending = state->known + @order@;
-  const double *d = state->known + @known@ - @disturbances@;
-  int i, j, k;
-  for (i = 0; i < @states@; ++i) {
-    const double before = state->started ? state->x[i] : state->known[@set_point@ + i];
-    double value = x[i] - @name@_x0[i];
-    if (!(value - value <= 0.0)) value = before;
-    if (@name@_periods[i] > 0.0) {
-      const double turns = (value - before) / @name@_periods[i];
-      if (turns > -2e9 && turns < 2e9) value -= @name@_periods[i] * (double)(long)(turns + (turns < 0.0 ? -0.5 : 0.5));
-    }
-    state->x[i] = value;
-  }
-  for (i = 0; i < @order@ + @inputs@; ++i) {
-    if (!state->started) {
-      s[i] = @name@_dot(@name@_start[i], state->x, @states@) + @name@_dot(@name@_start[i] + @states@, d, @disturbances@);
-    } else if (i < @order@) {
-      s[i] = state->known[i];
-    }
-  }
-  for (j = 0; j < @inputs@; pending += @name@_delays[j++]) {
-    const int delay = @name@_delays[j];
-    if (state->started) {
-      const double acting = delay > 0 ? pending[delay - 1] : state->last[j];
-      for (i = 0; i < @order@; ++i) s[i] += @name@_B[i][j] * acting;
-      for (k = delay - 1; k >= 0; --k) pending[k] = k > 0 ? pending[k - 1] : state->last[j];
-    } else {
-      for (k = 0; k < delay; ++k) pending[k] = s[@order@ + j];
-    }
-  }
-  state->started = 1;
-  for (i = 0; i < @order@; ++i) {
-    state->known[i] = @name@_dot(@name@_A[i], s, @order@) + @name@_dot(@name@_L[i], state->x, @states@);
-  }
-  for (j = 0; j < @commanded@; ++j) {
-    state->last[j] = @name@_dot(@name@_gain[j], state->known, @known@);
-    u[j] = @name@_u0[j] + state->last[j];
-  }
-  for (j = @commanded@; j < @inputs@; ++j) state->last[j] = d[j - @commanded@];
-}
-
-/* Call after a step if the plant got something other than its u: a clipped input, or one with dither. That is
- * what prevents wind-up. */
-@NAME@_FUNCTION void @name@_applied(@name@_state *state, const double *u) {
-  int j;
-  for (j = 0; j < @commanded@; ++j) state->last[j] = u[j] - @name@_u0[j];
-}
-
-#endif
-)";
 
 }  // namespace detail
 
-/// The text of a C header that computes what OutputFeedback does.
+/// The text of a C header that computes what OutputFeedback does, keeps the input limits, and goes to the
+/// safe input when its readings are lost.
 inline Result<std::string> c_header(const FeedbackLaw& law, const CHeaderOptions& options = {}) {
   if (Outcome valid = check(law); !valid) return valid;
   const Index p = law.outputs();
   if (!detail::is_c_name(options.prefix)) {
     return {Status::invalid_option, "the prefix must be a letter, then letters, digits and underscores"};
   }
+  const Index m = law.commanded;
+  InputLimits limits = options.inputs;
+  limits.max_norm = std::min(limits.max_norm, std::numeric_limits<double>::max());  // check() wants a bound
+  if (Outcome valid = limits.check(m); !valid) return valid;
+  if (limits.hold != 1)
+    return {Status::invalid_option, "the controller acts at every sample, so hold must be 1"};
+
+  const Bounds<double> box(limits.box, m);
+  const auto or_zeros = [&](const std::vector<double>& list) -> Eigen::VectorXd {
+    if (list.empty()) return Eigen::VectorXd::Zero(m);
+    return Eigen::VectorXd::Map(list.data(), m);
+  };
+  Eigen::VectorXd safe = or_zeros(limits.safe);
+  if (limits.safe.empty() && !box.active && std::isinf(options.inputs.max_norm)) safe = law.point.u.head(m);
+  // Beyond any real signal, and short of the codes for an overload and of the range of a 32-bit double.
+  const double largest = 1e12 * std::max({1.0, law.point.x.cwiseAbs().maxCoeff(),
+                                          law.point.u.cwiseAbs().maxCoeff(), safe.cwiseAbs().maxCoeff()});
+  const double reach = std::min(limits.max_norm, largest);
+  const Eigen::VectorXd change = or_zeros(limits.max_change);
+
   const auto listed = [&](Index first, Index count) {
     std::vector<std::string> names;
     for (Index k = first; k < first + count; ++k) names.push_back(options.names.of(k, p));
@@ -179,12 +104,19 @@ inline Result<std::string> c_header(const FeedbackLaw& law, const CHeaderOptions
        {"set_point", std::to_string(set_point)},
        {"tracked", detail::joined(tracked, ", ")},
        {"delays", detail::joined(delays, ", ")},
+       {"largest", detail::c_number(largest)},
+       {"safe", detail::c_initialiser(safe)},
+       {"min", detail::c_initialiser(box.lower.cwiseMax(-reach))},
+       {"max", detail::c_initialiser(box.upper.cwiseMin(reach))},
+       {"max_change", detail::c_initialiser((change.array() < largest).select(change, 0))},
+       {"max_norm", detail::c_number(m > 1 && reach < largest ? reach : 0)},
        {"x0", detail::c_initialiser(law.point.x)},
        {"u0", detail::c_initialiser(law.point.u)},
        {"periods", detail::c_initialiser(law.periods)},
        {"A", detail::c_matrix(law.A)},
        {"B", detail::c_matrix(law.B)},
        {"L", detail::c_matrix(law.L)},
+       {"expected", detail::c_matrix(detail::expected_reading(law))},
        {"gain", detail::c_matrix(law.gain)},
        {"start", detail::c_matrix(law.start)}});
 }
