@@ -5,6 +5,10 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+#if __has_include(<linux/serial.h>)
+#include <linux/serial.h>
+#endif
+
 #include <cstdlib>
 #include <string_view>
 #include <utility>
@@ -39,6 +43,17 @@ void set_baud(int port, termios mode, int baud) {
                  std::to_string(taken));
 }
 
+/// An FTDI adapter holds a short line back for 16 ms, and Linux's driver makes that 1 ms on this request,
+/// which needs no privilege. Many other drivers refuse or ignore it.
+void ask_for_low_latency([[maybe_unused]] int port) {
+#ifdef ASYNC_LOW_LATENCY
+  serial_struct driver{};
+  if (::ioctl(port, TIOCGSERIAL, &driver) != 0) return;
+  driver.flags |= static_cast<int>(ASYNC_LOW_LATENCY);
+  ::ioctl(port, TIOCSSERIAL, &driver);
+#endif
+}
+
 }  // namespace
 
 /// The device is left raw afterwards: with echo back on, the plant would read its own states as inputs.
@@ -56,6 +71,7 @@ SerialPort open_serial_port(const std::string& device, int baud) {
   if (::tcsetattr(file.get(), TCSANOW, &mode) != 0)
     throw BadInput("--device: cannot set up " + device + ": " + system_reason());
   ::tcflow(file.get(), TCOON);
+  ask_for_low_latency(file.get());
   if (baud > 0) set_baud(file.get(), mode, baud);
 
   const char* name = ::ttyname(file.get());

@@ -23,8 +23,8 @@ struct SerialPort {
   Wire wire;
 };
 
-/// Opens a device as raw 8N1 with no flow control, whatever another program left set. A rate of 0 keeps the
-/// device's. Throws BadInput.
+/// Opens a device as raw 8N1 with no flow control, whatever another program left set, and asks for low
+/// latency. A rate of 0 keeps the device's. Throws BadInput.
 SerialPort open_serial_port(const std::string& device, int baud);
 
 /// The bytes that were written to a device and have not yet left.

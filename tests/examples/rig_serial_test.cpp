@@ -58,7 +58,8 @@ struct Port {
   void start(const Arguments& flags, bool as_cable = false) {
     ::fcntl(far.get(), F_SETFD, FD_CLOEXEC);
     const Arguments disguise{"/usr/bin/env", "LD_PRELOAD=" + cable_library,
-                             "PROBEDYN_QUEUE=" + scratch / "queue"};
+                             "PROBEDYN_QUEUE=" + scratch / "queue",
+                             "PROBEDYN_LOW_LATENCY=" + scratch / "low_latency"};
     rig.emplace((as_cable ? disguise : Arguments{}) +
                 rig_command(Arguments{"explore", "--device", path, "--out", scratch / "run"} + flags));
     REQUIRE(eventually([&] { return (mode().c_cflag & (CRTSCTS | CSTOPB)) == 0; }));
@@ -227,6 +228,14 @@ TEST_CASE("a rate with no constant is set") {
   CHECK(fast.finish().status == 0);
 }
 
+TEST_CASE("the driver is asked for low latency") {
+  SKIP_UNLESS(!cable_library.empty(), "no stand-in for a cable");
+  Port port;
+  port.start(sizes(2, 1, 1, 1), true);
+  port.repeat("0 0\n");
+  CHECK(std::filesystem::exists(port.scratch / "low_latency"));
+}
+
 TEST_CASE("no reply queues behind another, so the safe input comes next") {
   SKIP_UNLESS(!cable_library.empty(), "no stand-in for a cable");
   Port port;
@@ -272,9 +281,19 @@ TEST_CASE("the sketch's watchdog brings the safe input, whatever else arrives") 
   };
   REQUIRE(send("-0.2\n"));
   CHECK(eventually([&] { return board.output() == "0\n-51\n0\n"; }));
-  REQUIRE(send("7\n"));
-  const std::string bad = "\n0.5 0.5\nnan\n0.3x\n0.11111111111111111111\n";
+  REQUIRE(send("1\n"));
+  const std::string bad = "\n0.5 0.5\nnan\n0.3x\n0.11111111111111111111\n-7\n-005\n-01\n";
   CHECK(eventually([&] { return send(bad) && board.output() == "0\n-51\n0\n255\n0\n"; }));
+}
+
+TEST_CASE("the sketch's watchdog is not held up by a host that stops reading") {
+  SKIP_UNLESS(!board_program.empty(), "no Arduino core");
+  const std::string how = GENERATE("pulled", "frozen");
+  const int room = GENERATE(0, 1, 5, 16, 64);
+  const auto printed = rows_of(testing::run({board_program, how, std::to_string(room)}).out);
+  REQUIRE(printed.size() == 4);
+  CHECK(printed[1](0) == 128);
+  CHECK(printed[3](0) <= 102);  // five periods, and a turn of the loop
 }
 
 }  // namespace rig_serial_test

@@ -13,6 +13,8 @@ inline float constrain(float value, float low, float high) { return std::clamp(v
 
 unsigned long micros();
 inline unsigned long millis() { return micros() / 1000; }
+void noInterrupts();
+void interrupts();
 inline void pinMode(int, int) {}
 void digitalWrite(int pin, int level);
 void analogWrite(int pin, int duty);

@@ -10,7 +10,7 @@ const unsigned long BAUD = 115200;
 const unsigned long PERIOD_US = 20000;            // rig's --dt
 const unsigned long WATCHDOG_US = 5 * PERIOD_US;  // this long without a good reply brings the safe input
 const float SAFE_INPUT[INPUTS] = {0};             // rig's --safe-input
-const float INPUT_BOUND = 1;
+const float INPUT_BOUND = 1;                      // at least rig's --max-input
 const int DECIMALS = 5;
 const int PWM_PIN = 9;
 const int DIRECTION_PIN = 8;
@@ -28,18 +28,58 @@ unsigned int reply_length = 0;
 unsigned long last_sample = 0;
 unsigned long last_reply = 0;
 
+// The line that is on its way out. Serial's own print waits for room: on a Leonardo whose cable is out, for
+// 250 ms a digit, with the motor running.
+struct Outbox : Print {
+  uint8_t text[(13 + DECIMALS) * (STATES + INPUTS)];
+  int length = 0;
+  int sent = 0;
+
+  size_t write(uint8_t character) override {
+    if (length == static_cast<int>(sizeof text)) return 0;
+    text[length++] = character;
+    return 1;
+  }
+
+  // Hands on what the port takes without a wait. A write that fills a USB packet waits too, so a byte is
+  // left.
+  void send() {
+    if (length == 0) return;
+#ifdef __AVR_ATmega32U4__
+    noInterrupts();  // or the start of a USB frame could take the room away
+#endif
+    const int room = Serial.availableForWrite() - 1;
+    const int count = room < length - sent ? room : length - sent;
+    if (count > 0) {
+      Serial.write(text + sent, count);
+      sent += count;
+    }
+#ifdef __AVR_ATmega32U4__
+    interrupts();
+#endif
+    if (sent == length) sent = length = 0;
+  }
+} outbox;
+
 void apply(const float* u) {
   for (int k = 0; k < INPUTS; ++k) applied[k] = constrain(u[k], -INPUT_BOUND, INPUT_BOUND);
   drive(applied);
 }
 
-// A line with anything but INPUTS numbers is ignored, and so does not feed the watchdog.
+// rig writes no zero before a digit, so "01" is a 0.1 that was damaged.
+bool lost_its_point(const char* number) {
+  while (*number == ' ' || *number == '-') ++number;
+  return number[0] == '0' && number[1] >= '0' && number[1] <= '9';
+}
+
+// A line with anything but INPUTS numbers within the bound is ignored, and so does not feed the watchdog.
 void obey(char* text) {
   float u[INPUTS];
   for (int k = 0; k < INPUTS; ++k) {
     const char* start = text;
     u[k] = strtod(start, &text);
-    if (text == start || !isfinite(u[k])) return;
+    const bool allowed = fabs(u[k]) <= 1.0001f * INPUT_BOUND;  // strtod may round the bound itself upwards
+    if (text == start || !allowed || lost_its_point(start)) return;
   }
   if (*text != '\0') return;
   apply(u);
@@ -64,9 +104,10 @@ void read_reply() {
 void report() {
   float x[STATES];
   measure(x);
+  if (outbox.length > 0) return;  // nobody is reading
   for (int k = 0; k < STATES + INPUTS; ++k) {
-    Serial.print(k < STATES ? x[k] : applied[k - STATES], DECIMALS);
-    Serial.print(k + 1 < STATES + INPUTS ? ' ' : '\n');
+    outbox.print(k < STATES ? x[k] : applied[k - STATES], DECIMALS);
+    outbox.print(k + 1 < STATES + INPUTS ? ' ' : '\n');
   }
 }
 
@@ -86,4 +127,5 @@ void loop() {
     last_sample += PERIOD_US;
     report();
   }
+  outbox.send();
 }
