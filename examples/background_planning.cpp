@@ -74,31 +74,31 @@ int main() {
   }
 
   const Eigen::MatrixXd identity = Eigen::MatrixXd::Identity(2, 2);
-  auto loop = RecedingHorizon::create(initial_data, {.weights = {identity, Eigen::MatrixXd::Ones(1, 1)},
+  RecedingHorizon loop(initial_data, {.weights = {identity, Eigen::MatrixXd::Ones(1, 1)},
                                                      .noise_covariance = plant.sigma * plant.sigma * identity,
                                                      .epoch_lengths = {100, 100, 100, 100, 100}});
   // The first policy is planned before the loop starts, since there is none to go on with.
-  if (const Outcome ready = loop ? loop->replan() : loop.outcome(); !ready) {
+  if (const Outcome ready = loop.replan(); !ready) {
     std::fprintf(stderr, "%s\n", ready.message.c_str());
     return 3;
   }
-  std::printf("first policy: a step costs at most %.4f\n", loop->policy().cost);
+  std::printf("first policy: a step costs at most %.4f\n", loop.policy().cost);
 
-  Mailbox box{.snapshot = loop->snapshot()};  // sized now, so that later snapshots do not allocate
+  Mailbox box{.snapshot = loop.snapshot()};  // sized now, so that later snapshots do not allocate
   std::thread planner(serve, std::ref(box));
   int failed_plans = 0;
-  for (auto tick = std::chrono::steady_clock::now(); !loop->finished();
+  for (auto tick = std::chrono::steady_clock::now(); !loop.finished();
        std::this_thread::sleep_until(tick += 1ms)) {
-    exchange(box, *loop, failed_plans);
-    if (loop->propose(x, u) != Status::ok) break;
+    exchange(box, loop, failed_plans);
+    if (loop.propose(x, u) != Status::ok) break;
     const Eigen::Vector2d next = plant.step(x, u(0));
-    if (loop->observe(x, u, next) != Status::ok) loop->skip();
+    if (loop.observe(x, u, next) != Status::ok) loop.skip();
     x = next;
   }
   box.state = Mail::closed;
   planner.join();
 
   std::printf("last policy, from epoch %d: a step costs at most %.4f; %d plans failed\n",
-              static_cast<int>(loop->policy_epoch() + 1), loop->policy().cost, failed_plans);
-  return loop->finished() ? 0 : 3;
+              static_cast<int>(loop.policy_epoch() + 1), loop.policy().cost, failed_plans);
+  return loop.finished() ? 0 : 3;
 }

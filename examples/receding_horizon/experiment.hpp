@@ -98,7 +98,7 @@ inline Trial run_trial(const Settings& settings, std::uint64_t seed) {
   Trial trial;
   for (const Method method : {nom, rrl, greedy}) {
     auto loop =
-        *RecedingHorizon::create(data, {.weights = plant.weights,
+        RecedingHorizon(data, {.weights = plant.weights,
                                         .noise_covariance = plant.noise_covariance,
                                         .epoch_lengths = std::vector<Index>(epochs, epoch_length),
                                         .strategy = method == rrl ? EpochStrategy::rrl : EpochStrategy::nom,

@@ -8,41 +8,43 @@
 
 namespace examples::rig {
 
-/// `rig control`: the library's task loop, with its hand-over to the regulator.
-template <RigModel M>
+/// `rig control`: the library's task loop, with its hand-over to a checked controller.
 class Controlling {
  public:
+  using Planner = probedyn::BackgroundPlanner<probedyn::CheckedTask<AnyModel>>;
   static constexpr const char* name = "control";
-  probedyn::CheckedTask<M> loop;
+  probedyn::CheckedTask<AnyModel> loop;
 
   explicit Controlling(const Settings& s)
-      : loop(blank_model<M>(s), {.dt = s.dt,
-                                 .inputs = s.input_limits(),
-                                 .target = s.target,
-                                 .limits = s.state_box,
-                                 .sensors = {.delay = s.delay},
-                                 .tolerance = s.tolerance,
-                                 .seed = s.seed}),
+      : loop(blank_model(s), {.dt = s.dt,
+                              .inputs = s.input_limits(),
+                              .target = s.target,
+                              .limits = s.state_box,
+                              .sensors = {.delay = s.delay},
+                              .tolerance = s.tolerance,
+                              .seed = s.seed,
+                              .speed_limits = s.speed_limits,
+                              .supervisor = {.patience = s.patience}}),
         settings_(&s) {}
 
-  static bool holds_plant() { return true; }
-  void plan(std::int64_t, const Patience& patience) { poll(planner_, loop, patience); }
+  const char* controller() const { return loop.regulated() ? "controller" : "planner"; }
+  VectorXd target() const { return loop.target(); }
+  void plan(Planner& planner, std::int64_t, const Patience& patience) { poll(planner, loop, patience); }
 
-  Findings conclude(const std::filesystem::path& folder, Finish finish) {
-    const auto& task = loop.task();
-    Findings found{{{"reached", task.reached()}, {"reached_at", nullptr}, {"attempts", task.attempts()}},
-                   "The target is not held.\n",
-                   task.reached()};
-    if (const auto step = task.reached_at()) {
+  Findings conclude(const std::filesystem::path& folder, bool /*completed*/) {
+    Findings found{{{"reached", loop.reached()}, {"reached_at", nullptr}, {"attempts", loop.attempts()}},
+                   "The target is not held.\n"};
+    if (const auto step = loop.reached_at()) {
       found.json["reached_at"] = *step;
       found.summary = "The target is held from " +
                       probedyn::detail::brief(settings_->dt * static_cast<double>(*step)) + " s on.\n";
+    } else {
+      found.shortfall = loop.shortfall();
     }
-    report_assurance(loop.assurance(), *settings_, folder, finish, found);
-    report_model(task.model(), task.learner().discretisation(), *settings_, task.learner().samples(), folder,
-                 found);
-    report_sensors(task.learner(), found);
-    report_skill(!task.learner().unskilled(), found);
+    report_assurance(loop.assurance(), *settings_, folder, found);
+    report_model(loop.model(), loop.learner().discretisation(), *settings_, loop.samples(), folder, found);
+    report_sensors(loop.learner(), found);
+    report_skill(!loop.learner().unskilled(), found);
     return found;
   }
 
@@ -50,7 +52,6 @@ class Controlling {
 
  private:
   const Settings* settings_;
-  probedyn::BackgroundPlanner<probedyn::CheckedTask<M>> planner_;
 };
 
 }  // namespace examples::rig

@@ -1,6 +1,8 @@
 #include "rig/folder.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <ctime>
 #include <fstream>
 
@@ -65,21 +67,35 @@ void abandon_folder(const Request& request, const fs::path& folder) {
 void plot_signals(const fs::path& folder, const Settings& settings, LogFile& log, std::int64_t rows) {
   constexpr std::int64_t most_points = 4000;
   const Index channels = settings.states + settings.inputs;
+  const std::array<std::string, 3> stages{"exploring", "moving", "holding"};
   Figure figure{.name = "signals", .columns = channels > 4 ? 2 : 1};
   for (Index i = 0; i < channels; ++i) {
     figure.panels.push_back({.x_label = "time (s)",
                              .y_label = probedyn::ChannelNames().of(i, settings.states),
-                             .series = {Series()}});
+                             .series = std::vector<Series>(stages.size())});
   }
   std::int64_t seen = 0;
+  std::size_t stage = 0;
   log.read([&](const Row& row) {
     if (seen++ % (1 + rows / most_points) != 0) return;
+    // A point also ends the line of the stage before, so that the curves have no gaps.
+    const std::size_t before = stage;
+    if (const auto* found = std::ranges::find(stages, row.stage); found != stages.end()) stage = found - stages.begin();
+    figure.panels.front().series[stage].name = stages[stage];
     for (Index i = 0; i < channels; ++i) {
-      Series& series = figure.panels[i].series.front();
-      series.x.push_back(static_cast<double>(row.tick) * settings.dt);
-      series.y.push_back(i < settings.states ? row.x(i) : row.u(i - settings.states));
+      const auto add = [&](std::size_t to, double value) {
+        figure.panels[i].series[to].x.push_back(static_cast<double>(row.tick) * settings.dt);
+        figure.panels[i].series[to].y.push_back(value);
+      };
+      const double value = i < settings.states ? row.x(i) : row.u(i - settings.states);
+      if (before != stage) add(before, value), add(before, NAN);
+      add(stage, value);
     }
   });
+  for (Panel& panel : figure.panels) {
+    for (std::size_t k = 0; k < stages.size(); ++k) panel.series[k].colour = static_cast<int>(k);
+    std::erase_if(panel.series, [](const Series& series) { return series.x.empty(); });
+  }
   draw(folder, {figure});
 }
 

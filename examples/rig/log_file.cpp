@@ -16,6 +16,7 @@
 namespace examples::rig {
 
 constexpr const char* comment_start = "# ";
+constexpr std::string_view stage_start = "# stage: ";
 
 LogFile::LogFile(std::filesystem::path path, const Settings& settings)
     : path_(std::move(path)),
@@ -50,11 +51,12 @@ void LogFile::read(const std::function<void(const Row&)>& visit) {
     throw BadInput(path_.string() + " does not start with the header " + header());
   }
   end_ = std::ssize(line) + 1;
-  std::string comment;  // above this row
+  stage_ = stage_before_ = "";
+  std::string new_stage, comment;  // the lines above this row
   // A last line with no line end was cut short by a kill.
   for (std::int64_t number = 2; std::getline(file, line) && !file.eof(); ++number) {
     if (line.starts_with(comment_start) && comment.empty()) {
-      comment = line + '\n';
+      (line.starts_with(stage_start) && new_stage.empty() ? new_stage : comment) = line + '\n';
       continue;
     }
     const VectorXd values = read_numbers(line, ",").value_or(VectorXd());
@@ -66,10 +68,12 @@ void LogFile::read(const std::function<void(const Row&)>& visit) {
         noted.size() != (mark == Mark::saturated ? m : 0)) {
       throw BadInput(path_.string() + ", line " + std::to_string(number) + ": the row is damaged");
     }
-    last_row_ = std::exchange(end_, end_ + std::ssize(comment) + std::ssize(line) + 1);
+    last_row_ = std::exchange(end_, end_ + std::ssize(new_stage) + std::ssize(comment) + std::ssize(line) + 1);
+    stage_before_ = stage_;
+    if (!new_stage.empty()) stage_ = probedyn::detail::trimmed(new_stage.substr(stage_start.size()), "\n");
     visit({std::llround(values(0) / settings_->dt), values.segment(1, n),
-           noted.size() > 0 ? noted : VectorXd(values.tail(m)), *mark});
-    comment.clear();
+           noted.size() > 0 ? noted : VectorXd(values.tail(m)), *mark, stage_});
+    new_stage = comment = "";
   }
 }
 
@@ -78,9 +82,10 @@ void LogFile::append(const Row& row) {
   const double t = static_cast<double>(row.tick) * settings_->dt;
   std::to_chars(time.data(), &time.back(), t, std::chars_format::general, 14);
   const bool saturated = row.mark == Mark::saturated;
-  std::string text;
+  stage_before_ = std::exchange(stage_, row.stage);
+  std::string text = stage_ == stage_before_ ? "" : std::string(stage_start) + stage_ + '\n';
   if (row.mark != Mark::clean) {
-    text = comment_start + std::string(mark_words[static_cast<std::size_t>(row.mark)]) +
+    text += comment_start + std::string(mark_words[static_cast<std::size_t>(row.mark)]) +
            (saturated ? ' ' + write_numbers(row.u, ' ') : "") + '\n';
   }
   const VectorXd u = saturated ? VectorXd::Constant(row.u.size(), std::nan("")) : row.u;

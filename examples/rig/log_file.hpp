@@ -14,10 +14,11 @@ struct Row {
   std::int64_t tick = 0;  ///< the time over dt; it jumps at a seam
   VectorXd x, u;
   Mark mark = Mark::clean;  ///< of x
+  std::string stage{};  ///< of the loop when it chose u; empty in the log of an older release
 };
 
 /// The CSV log, t,x1,...,u1,..., locked against other runs. Each row is one write to the system, so a row
-/// survives the program being killed. A mark is a comment above its row. A saturated row's inputs stand there
+/// survives the program being killed. A new stage and a mark are comments above their row. A saturated row's inputs stand there
 /// too, and are NaN in the row, so that no reader learns from it.
 class LogFile {
  public:
@@ -34,7 +35,7 @@ class LogFile {
   void append(const Row& row);
 
   /// Makes the next append take the place of the last row.
-  void reopen_last_row() { end_ = last_row_; }
+  void reopen_last_row() { end_ = last_row_, stage_ = stage_before_; }
 
   /// Flushes to the disk. Any thread may call it.
   void sync() const;
@@ -48,6 +49,7 @@ class LogFile {
   Descriptor file_;
   off_t last_row_ = 0, end_ = 0;  // where the last row starts, and where the next will
   off_t size_ = 0;
+  std::string stage_, stage_before_;  // of the last row, and of the one before it
 };
 
 }  // namespace examples::rig

@@ -19,6 +19,7 @@ inline constexpr const char* checkpoint_name = "checkpoint.bin";
 inline constexpr const char* network_name = "network.bin";
 inline constexpr const char* mechanism_name = "mechanism.bin";
 inline constexpr const char* controller_name = "controller.h";
+inline constexpr const char* earlier_controller_name = "controller-withdrawn.h";
 inline constexpr const char* report_name = "report.json";
 
 /// Asked while slow work on another thread is unfinished. True means that the plant can wait a little longer.
@@ -28,21 +29,19 @@ using Patience = std::function<bool()>;
 struct Findings {
   nlohmann::ordered_json json;
   std::string summary;
-  bool answered = true;  ///< false if it did not find what its mode is for
+  std::string shortfall{};  ///< why it did not find what its mode is for, if it did not, and what to try
 };
 
-/// How a run ended, as far as its findings depend on that.
-enum class Finish { completed, stopped, runaway };
-
 /// One of rig's modes: a loop of the library, and its report. plan() comes before each step's input.
-/// conclude() may change the loop, so it is called on a copy.
+/// conclude() is told whether all steps are done. It may change the loop, so it is called on a copy.
 template <class M>
 concept Mode = std::copyable<M> && std::constructible_from<M, const Settings&> &&
-               probedyn::Loop<decltype(M::loop)> && requires(M& mode, const Patience& patience) {
-                 mode.plan(std::int64_t{}, patience);
-                 { mode.holds_plant() } -> std::same_as<bool>;
+               probedyn::Loop<decltype(M::loop)> && requires(M& mode, typename M::Planner& planner, const Patience& patience) {
+                 mode.plan(planner, std::int64_t{}, patience);
+                 { mode.controller() } -> std::convertible_to<std::string>;
+                 { mode.target() } -> std::same_as<VectorXd>;
                  { M::name } -> std::convertible_to<std::string>;
-                 { mode.conclude(std::filesystem::path(), Finish::completed) } -> std::same_as<Findings>;
+                 { mode.conclude(std::filesystem::path(), true) } -> std::same_as<Findings>;
                };
 
 /// Polls for as long as the plant can wait.

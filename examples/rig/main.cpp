@@ -15,12 +15,13 @@ namespace {
 
 template <Mode M>
 Exit report(const Request& request, const std::filesystem::path& folder, Session<M>& session,
-            const Ending& ending, const Timing& timing) {
+            Ending ending, const Timing& timing) {
   const Run<M>& run = session.run();
-  const Finish finish = ending.status == "runaway"                ? Finish::runaway
-                        : run.steps + 1 >= request.settings.steps ? Finish::completed
-                                                                  : Finish::stopped;
-  const Findings findings = M(run.mode).conclude(folder, finish);
+  const Findings findings = M(run.mode).conclude(folder, run.steps + 1 >= request.settings.steps);
+  if (ending.exit == Exit::done && !findings.shortfall.empty()) {
+    ending = {ending.status, ending.reason + ", but there is no success: " + findings.shortfall};
+    std::cerr << "rig: " << ending.reason << (ending.reason.ends_with('.') ? "\n" : ".\n");
+  }
   Json json = {{"mode", request.mode},
                {"status", ending.status},
                {"reason", ending.reason},
@@ -47,7 +48,7 @@ Exit report(const Request& request, const std::filesystem::path& folder, Session
   if (!saved) throw std::runtime_error(saved.message);
   if (!request.common.out.empty() && run.steps > 1)
     plot_signals(folder, request.settings, session.log(), run.rows);
-  return ending.exit == Exit::done && !findings.answered ? Exit::no_answer : ending.exit;
+  return ending.exit;
 }
 
 template <Mode M>
@@ -57,6 +58,8 @@ Exit run_loop(const Request& request) {
   const std::filesystem::path folder = claim_folder(request);
   Session<M> session(request.settings, folder, request.save_interval);
   request.resume ? session.resume() : session.start();
+  // A run that is over leaves its plant alone, and reports as it did.
+  if (session.run().steps >= request.settings.steps) return report(request, folder, session, session.last_ending(), {});
   catch_stop_signals();
   std::optional<Link> link;
   try {
@@ -88,11 +91,9 @@ int main(int argc, char** argv) {
   add_options(app, request);
   return examples::run_program(app, argc, argv, request.common, [&] {
     complete(app, request);
-    const bool mechanism = request.settings.mechanism;
     if (request.mode == "explore")
-      return mechanism ? run_loop<Exploring<Mechanism>>(request) : run_loop<Exploring<Network>>(request);
-    if (request.mode == "control")
-      return mechanism ? run_loop<Controlling<Mechanism>>(request) : run_loop<Controlling<Network>>(request);
+      return request.settings.mechanism ? run_loop<Exploring<true>>(request) : run_loop<Exploring<false>>(request);
+    if (request.mode == "control") return run_loop<Controlling>(request);
     return run_loop<Regulating>(request);
   });
 }

@@ -6,34 +6,26 @@
 #include "probedyn/estimate/sensor_learner.hpp"
 #include "probedyn/io/checkpoint.hpp"
 #include "probedyn/io/export_dynamics.hpp"
+#include "probedyn/models/any_model.hpp"
 #include "probedyn/models/mechanism.hpp"
 #include "rig/loop.hpp"
 
 namespace examples::rig {
 
-using Network = probedyn::NeuralModel<double>;
-using Mechanism = probedyn::MechanismModel<double>;
+using probedyn::AnyModel;
 
 /// A network of `--states`, or a mechanism of `--positions`.
-template <class M>
-concept RigModel = std::same_as<M, Network> || std::same_as<M, Mechanism>;
-
-template <RigModel M>
-M blank_model(const Settings& s) {
-  if constexpr (std::same_as<M, Network>) {
-    return probedyn::neural_model<double>({.states = s.states, .inputs = s.inputs, .angles = s.angles},
-                                          {.hidden = s.hidden, .seed = s.seed});
-  } else {
-    return probedyn::mechanism_model({s.states, s.angles, s.actuated, s.hidden, s.seed});
-  }
+inline AnyModel blank_model(const Settings& s) {
+  if (s.mechanism) return AnyModel(probedyn::mechanism_model({s.states, s.angles, s.actuated, s.hidden, s.seed}));
+  return AnyModel(probedyn::neural_model<double>({.states = s.states, .inputs = s.inputs, .angles = s.angles},
+                                                 {.hidden = s.hidden, .seed = s.seed}));
 }
 
 /// Saves and exports the model, and reports where.
-template <RigModel M>
-void report_model(const M& model, const probedyn::Discretisation& steps, const Settings& settings,
-                  std::int64_t samples, const std::filesystem::path& folder, Findings& found) {
-  const std::string kind = std::same_as<M, Network> ? "network" : "mechanism";
-  const std::string file = (folder / (std::same_as<M, Network> ? network_name : mechanism_name)).string();
+inline void report_model(const AnyModel& model, const probedyn::Discretisation& steps, const Settings& settings,
+                         std::int64_t samples, const std::filesystem::path& folder, Findings& found) {
+  const std::string kind = settings.mechanism ? "mechanism" : "network";
+  const std::string file = (folder / (settings.mechanism ? mechanism_name : network_name)).string();
   if (const auto saved = probedyn::save(file, model); !saved) throw std::runtime_error(saved.message);
   if (const auto written = export_dynamics(folder, model, steps); !written)
     throw std::runtime_error(written.message);
@@ -44,8 +36,7 @@ void report_model(const M& model, const probedyn::Discretisation& steps, const S
   found.summary += "The " + kind + " learned from " + std::to_string(samples) + " samples: " + file + "\n";
 }
 
-template <RigModel M>
-void report_sensors(const probedyn::SensorLearner<M>& learner, Findings& found) {
+inline void report_sensors(const probedyn::SensorLearner<AnyModel>& learner, Findings& found) {
   const VectorXd noise = learner.imperfections().sensor.cwiseSqrt();
   if (!learner.informed()) return;
   found.json.update({{"delay", learner.delay()}, {"sensor_noise", to_list(noise)}});
@@ -56,9 +47,9 @@ void report_sensors(const probedyn::SensorLearner<M>& learner, Findings& found) 
 inline void report_skill(bool skilled, Findings& found) {
   found.json["model_has_skill"] = skilled;
   if (skilled) return;
-  found.summary +=
-      "The model predicts no better than assuming that nothing changes. Do the inputs reach the plant?\n";
-  found.answered = false;
+  found.shortfall =
+      "the model predicts no better than assuming that nothing changes. Check that the inputs reach the plant, "
+      "and that --dt is short enough to follow it";
 }
 
 }  // namespace examples::rig

@@ -46,6 +46,7 @@ void add_plant_options(CLI::App& app, Request& request) {
   app.add_option("--state-max", settings.state_box.upper, "Upper limit of each state, or inf")
       ->excludes(symmetric);
   app.add_option("--safe-input", settings.safe_input, "Input in trouble and at the end [zeros]");
+  app.add_option("--patience", settings.patience, "Factor on the waits for an answer and for a stalled plant [1]");
   app.add_option("--timeout", request.link.timeout, "Seconds of silence that end the run [2 + 2 dt]");
   app.add_flag("--lock-step", request.link.lock_step,
                "The plant waits for every reply, so planning may pause it");
@@ -65,13 +66,14 @@ void add_loop_options(CLI::App& app, Settings& settings) {
         app.add_option("--actuated", settings.actuated,
                        "The joint that each input drives, counted from 1 [1,2,...]")
             ->needs("--positions"),
+        app.add_option("--speed-limits", settings.speed_limits, "Bound on the size of each joint's speed, or inf; best effort")->needs("--positions"),
         app.add_option("--delay", settings.delay, "Samples before an input acts [from the data]")}) {
     option->group("explore and control");
   }
   app.add_option("--angles", settings.angles, "States in radians that wrap around, counted from 1");
   app.add_option("--target", settings.target, "Value to bring each state or position to")->group("control");
   app.add_option("--tolerance", settings.tolerance, "How near to it counts as there [from the data]")
-      ->group("control");
+      ->group("control and regulate");
   for (CLI::Option* option :
        {app.add_option("--strategy", settings.strategy, "rrl plans a dither, nom has none [rrl]")
             ->check(CLI::IsMember({"rrl", "nom"})),
@@ -120,6 +122,8 @@ void check_numbers(const Request& request, bool bounded) {
   require_list("--state-max", s.state_box.upper, s.states, -huge, probedyn::unlimited, "numbers");
   require_list("--target", s.target, s.states, -huge, huge, "finite");
   require_list("--tolerance", s.tolerance, s.states, tiny, probedyn::unlimited, "positive");
+  require_list("--speed-limits", s.speed_limits, s.states, tiny, probedyn::unlimited, "positive");
+  require_list("--patience", {s.patience}, 1, 0.1, 1000, "from 0.1 to 1000");
   require_list("--delay", {s.delay.value_or(0)}, 1, 0, probedyn::max_given_delay, "from 0 to 64 samples");
   require_list("--timeout", {request.link.timeout}, 1, tiny, 1e8, "positive, and at most 1e8 seconds");
   require_list("--save-every", {request.save_interval}, 1, 0, huge, "zero or positive");
@@ -156,9 +160,9 @@ void complete_limits(Request& request) {
   require(
       probedyn::Bounds<double>(settings.input_box, settings.inputs).contains(to_vector(settings.safe_input)),
       "--safe-input, which is zeros unless given, must lie between --input-min and --input-max");
-  require(settings.set_point.empty() || settings.usage(to_vector(settings.set_point)) < 1,
+  require(settings.inside_limits(settings.set_point),
           "--setpoint must lie inside the state limits");
-  require(settings.target.empty() || settings.usage(to_vector(settings.target)) < 1,
+  require(settings.inside_limits(settings.target),
           "--target must lie inside the state limits");
 }
 
@@ -203,7 +207,7 @@ void complete(const CLI::App& app, Request& request) {
   require(!request.resume || !request.common.out.empty(), "--resume needs --out, the folder of the run");
   for (const CLI::Option* option : app.get_options()) {
     const std::string& modes = option->get_group();
-    const bool shared = !modes.starts_with("explore") && modes != "control" && modes != "regulate";
+    const bool shared = !modes.starts_with("explore") && !modes.starts_with("control") && modes != "regulate";
     require(option->count() == 0 || shared || modes.find(request.mode) != std::string::npos,
             option->get_name() + " is a flag of rig " + modes);
   }

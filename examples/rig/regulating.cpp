@@ -28,7 +28,7 @@ probedyn::RegulatorOptions regulator_options(const Settings& s) {
           .steps = s.steps,
           .initial = given(s.initial),
           .epoch = given(s.epoch),
-          .seed = s.seed};
+          .seed = s.seed, .tolerance = s.tolerance, .dt = s.dt, .supervisor = {.patience = s.patience}};
 }
 
 nlohmann::ordered_json to_json(const Assurance& assurance, const Settings& s) {
@@ -49,19 +49,20 @@ nlohmann::ordered_json to_json(const Assurance& assurance, const Settings& s) {
 
 }  // namespace
 
-void report_assurance(Assurance assurance, const Settings& settings, const std::filesystem::path& folder,
-                      Finish finish, Findings& found) {
-  if (finish == Finish::runaway) assurance = {probedyn::Verdict::model_inadequate, "The plant ran away."};
+void report_assurance(const Assurance& assurance, const Settings& settings, const std::filesystem::path& folder, Findings& found) {
   found.json.update(to_json(assurance, settings));
   const std::string verdict = "Verdict: " + std::string(name_of(assurance.verdict)) + ". ";
   found.summary += verdict + assurance.reason + "\n";
   const std::filesystem::path file = folder / controller_name;
-  std::filesystem::remove(file);  // that of an earlier sitting must not lie beside a refusal
-  if (!assurance.controller) return;
+  if (!assurance.controller) {
+    // That of an earlier sitting must not pass for this one's.
+    if (std::filesystem::exists(file)) std::filesystem::rename(file, folder / earlier_controller_name);
+    return;
+  }
   const std::string guarantee =
       describe(*assurance.controller, {.sample_time = settings.dt, .delta = settings.delta});
   const auto header =
-      c_header(assurance.controller->law, {.sample_time = settings.dt, .note = verdict + guarantee});
+      c_header(assurance.controller->law, {.sample_time = settings.dt, .note = verdict + guarantee, .inputs = settings.input_limits()});
   if (const auto saved = header ? probedyn::replace_file(file, *header) : header.outcome(); !saved)
     throw std::runtime_error(saved.message);
   found.json["controller"]["file"] = file.string();
@@ -72,13 +73,13 @@ Regulating::Regulating(const Settings& settings)
     : loop(probedyn::Recording(settings.states, settings.inputs), regulator_options(settings)),
       settings_(&settings) {}
 
-void Regulating::plan(std::int64_t step, const Patience& patience) {
+void Regulating::plan(Planner& planner, std::int64_t step, const Patience& patience) {
   if (std::exchange(setbacks_, loop.setbacks()) < loop.setbacks()) {
     record(step,
            loop.policy_epoch() < 0 ? "it failed, so back to probing" : "it failed, so back to the one before",
            false);
   }
-  const std::optional<probedyn::Outcome> outcome = poll(planner_, loop, patience);
+  const std::optional<probedyn::Outcome> outcome = poll(planner, loop, patience);
   if (!outcome || loop.policy_epoch() < 0) return;
   const bool kept = loop.policy_epoch() < loop.epoch();
   record(step,
@@ -100,11 +101,11 @@ void Regulating::record(std::int64_t step, const std::string& event, bool kept) 
               std::string(name_of(loop.policy().verdict)) + "\n";
 }
 
-Findings Regulating::conclude(const std::filesystem::path& folder, Finish finish) {
-  if (finish == Finish::completed) static_cast<void>(loop.conclude());  // the policy holds its answer
-  Findings found{.summary = summary_.empty() ? "No controller was applied.\n" : summary_,
-                 .answered = loop.policy().controller.has_value()};
-  report_assurance(loop.policy(), *settings_, folder, finish, found);
+Findings Regulating::conclude(const std::filesystem::path& folder, bool completed) {
+  Findings found{.json = {{"reached", loop.reached()}}, .summary = summary_.empty() ? "No controller was applied.\n" : summary_};
+  found.summary += loop.reached() ? "The set point is held.\n" : "The set point is not held.\n";
+  if (completed) found.shortfall = loop.conclude().message;
+  report_assurance(loop.policy(), *settings_, folder, found);
   found.json.update({{"strategy", settings_->strategy},
                      {"clipped_inputs", loop.clipped_inputs()},
                      {"failed_controllers", loop.setbacks()}});

@@ -16,25 +16,22 @@ struct Run {
   std::int64_t rows = 0;   ///< of the log, before `now`
   std::int64_t steps = 0;  ///< transitions
   std::int64_t steps_outside = 0;  ///< wild readings aside
-  bool entered = false;  ///< whether the state has been inside its limits since the plant was put in place
-  bool broke_limits = false;  ///< whether it has left them after that
+  bool broke_limits = false;  ///< whether a reading has left its limits, once inside them
   bool migrating = false;     ///< whether the checkpoint was too old to hold the loop
 
   /// The reply to the latest state. Asking again changes nothing.
-  const VectorXd& decide(const Patience& patience) {
+  const VectorXd& decide(typename M::Planner& planner, const Patience& patience) {
     if (now.u.size() > 0) return now.u;
-    mode.plan(steps, patience);
+    mode.plan(planner, steps, patience);
     static_cast<void>(mode.loop.propose(now.x, now.u));  // the input is safe whatever the status
     return now.u;
   }
 
   /// The plant has moved on to `next` under `applied`, which is NaN if it is not known.
   void advance(const VectorXd& applied, const VectorXd& next, Mark mark) {
-    const bool wild = mode.loop.observe(now.x, applied, next, mark) == probedyn::Status::outlier;
-    const bool outside = !wild && settings->usage(next) > 1;
-    entered = mark != Mark::reset && (entered || settings->usage(now.x) <= 1);
-    broke_limits = broke_limits || (entered && outside);
-    steps_outside += outside ? 1 : 0;
+    static_cast<void>(mode.loop.observe(now.x, applied, next, mark));  // a sample that fails is left out
+    broke_limits = broke_limits || !mode.loop.supervisor().kept_limits();
+    steps_outside += mode.loop.supervisor().outside() ? 1 : 0;
     const bool seam = mark == Mark::reset || mark == Mark::dropped;
     now = {now.tick + (seam ? gap : 1), next, {}, mark};
     ++rows;
@@ -45,22 +42,42 @@ struct Run {
   void restart(const VectorXd& x) {
     if (now.x.size() > 0) {
       static_cast<void>(mode.loop.resume_from(to_vector(settings->safe_input)));
+      mode.loop.restart();
       now.tick += gap;
       ++rows;
     }
-    entered = false;
     now = {now.tick, x};
   }
 
+  std::string stage() const { return mode.loop.fault() ? "stopped" : std::string(name_of(mode.loop.stage())); }
+
+  /// The time, the stage, who has the plant, the distance to the target, and any doubt.
+  std::string progress() const {
+    using probedyn::detail::brief;
+    const probedyn::Source source = mode.loop.source();
+    std::string text = brief(settings->dt * static_cast<double>(steps), 4) + " of " + brief(settings->dt * static_cast<double>(settings->steps), 4) + " s, " + stage() + ", by the " +
+                       (source == probedyn::Source::policy ? mode.controller() : source == probedyn::Source::designer ? "explorer" : "guard");
+    if (const probedyn::Fault& doubt = mode.loop.supervisor().doubt())
+      text += ", in doubt: " + probedyn::ChannelNames().of(doubt.reading, settings->states) + " " + std::string(name_of(doubt.status));
+    const VectorXd target = mode.target();
+    if (target.size() > 0) text += ", off by";
+    for (Index i = 0; i < target.size(); ++i) {
+      if (!std::isnan(target(i))) text += " " + brief(probedyn::Coordinates(settings->angles).offset(i, now.x(i), target(i)), 2);
+    }
+    return text;
+  }
+
   void serialise(probedyn::Archive auto& archive) {
-    archive.section("rig", 2, [&](int version) {
+    archive.section("rig", 3, [&](int version) {
       archive.expect(std::string("rig"));
       settings->serialise(archive);
       archive.expect(std::string(M::name));
       // The log holds every sample, so an older run is migrated by playing all of it through today's loop.
       if (archive.loading) migrating = version == 1;
       if (version == 1) return archive.skip_rest();
-      archive(mode, now.tick, now.x, now.u, now.mark, rows, steps, steps_outside, entered, broke_limits);
+      archive(mode, now.tick, now.x, now.u, now.mark, rows, steps, steps_outside);
+      if (bool entered = false; version == 2) archive(entered);
+      archive(broke_limits);
       archive.require((now.x.size() == 0 || now.x.size() == settings->states) &&
                       (now.u.size() == 0 || now.u.size() == settings->inputs));
     });

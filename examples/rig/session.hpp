@@ -1,14 +1,13 @@
 #pragma once
 
-#include <cstdio>
 #include <filesystem>
 #include <future>
 #include <optional>
 
 #include "probedyn/io/checkpoint.hpp"
-#include "probedyn/learn/surprise.hpp"
 #include "rig/link.hpp"
 #include "rig/run.hpp"
+#include "rig/status_line.hpp"
 
 namespace examples::rig {
 
@@ -58,22 +57,29 @@ class Session {
     if (rows > 0 && (logged_.x != run_.now.x || logged_.tick != run_.now.tick)) {
       throw BadInput("--resume: the log and the checkpoint are of different runs");
     }
-    if (std::exchange(run_.migrating, false)) run_.mode.plan(run_.steps, [] { return true; });
+    if (std::exchange(run_.migrating, false)) run_.mode.plan(planner_, run_.steps, [] { return true; });
+  }
+
+  /// How a run ended whose steps are all done.
+  Ending last_ending() const {
+    if (run_.mode.loop.fault()) return stop();
+    if (!run_.broke_limits) return {"completed", "all steps are done", Exit::done};
+    return {"limits_broken", "all steps are done, but " + describe_breach(run_.mode.loop.supervisor().breach())};
   }
 
   /// Runs until the steps are done or something stops it. Then it releases the plant and saves.
   Ending drive(Link& link) {
-    Ending ending{"completed", "all steps are done", Exit::done};
+    std::optional<Ending> early;
     try {
       exchange(link);
-    } catch (const Ending& early) {
+    } catch (const Ending& thrown) {
       // A plant that counts its own steps may leave once it has had the last input.
       const bool all_sent = run_.steps + 1 == settings_->steps && sent_.size() > 0;
-      if (early.status != "plant_exited" || !all_sent) ending = early;
+      if (thrown.status != "plant_exited" || !all_sent) early = thrown;
     }
-    if (ending.exit == Exit::done && run_.broke_limits)
-      ending = {"limits_broken", "all steps are done, but the state passed its limits"};
+    Ending ending = early.value_or(last_ending());
     const std::string exit = link.release();
+    status_line_.clear();
     if (ending.status == "plant_exited" && !exit.empty()) ending.reason = "the plant " + exit;
     if (connected_) log_.append(latest_row(sent_.size() > 0 ? sent_ : to_vector(settings_->safe_input)));
     if (saving_.valid()) saving_.get();
@@ -82,25 +88,21 @@ class Session {
   }
 
  private:
-  static constexpr double runaway = 10;  // times a state limit, or times the first state if that was outside
-  /// In samples. The loops coast over a wild reading, and stopping for one would drop what a controller
-  /// holds.
-  int longest_glitch() const {
-    return run_.mode.holds_plant() ? probedyn::Surprise<double>::longest_glitch : 0;
-  }
+  Ending stop() const { return {std::string(name_of(run_.mode.loop.fault().status)), describe(run_.mode.loop.fault())}; }
 
-  Row latest_row(const VectorXd& u) const { return {run_.now.tick, run_.now.x, u, run_.now.mark}; }
+  Row latest_row(const VectorXd& u) const { return {run_.now.tick, run_.now.x, u, run_.now.mark, run_.stage()}; }
 
   /// A regulator must not try its controllers on the inputs of an older release.
   void replay(const Row& row) {
     if (row.tick != logged_.tick + 1 && row.mark == Mark::clean) return run_.restart(row.x);
-    if (!run_.migrating || !probedyn::PlanningLoop<decltype(M::loop)>) run_.decide([] { return true; });
+    if (run_.mode.loop.fault()) run_.mode.loop.restart();  // an older release went on
+    if (!run_.migrating || !probedyn::PlanningLoop<decltype(M::loop)>) run_.decide(planner_, [] { return true; });
     run_.advance(logged_.u, row.x, row.mark);
   }
 
   /// A plant that starts exactly where the log ends has only been paused, and the run goes on with no seam.
   void connect(const VectorXd& x) {
-    if (run_.now.x.size() > 0 && x == run_.now.x) {
+    if (run_.now.x.size() > 0 && x == run_.now.x && !run_.mode.loop.fault()) {
       log_.reopen_last_row();
     } else {
       run_.restart(x);
@@ -115,19 +117,16 @@ class Session {
       return link.can_wait();
     };
     connect(link.receive().x);
-    const double worst_usage = runaway * std::max(1.0, settings_->usage(run_.now.x));
-    for (int beyond = 0; run_.steps < settings_->steps;) {
-      sent_ = link.send(run_.decide(patience));
+    while (run_.steps < settings_->steps) {
+      sent_ = link.send(run_.decide(planner_, patience));
+      if (status_line_.due()) status_line_.show(run_.progress());
       std::optional<Run<M>> snapshot = save_due() ? std::optional(run_) : std::nullopt;
       const Reading reading = link.receive();
       log_.append(latest_row(reading.applied));
       if (snapshot) save_in_background(*std::move(snapshot));
       sent_.resize(0);
       run_.advance(reading.applied, reading.x, reading.mark);
-      beyond = settings_->usage(reading.x) > worst_usage ? beyond + 1 : 0;
-      if (beyond > longest_glitch()) {
-        throw Ending{"runaway", "the state ran away, to more than 10 times a state limit"};
-      }
+      if (run_.mode.loop.fault()) throw stop();
     }
   }
 
@@ -138,16 +137,9 @@ class Session {
     return true;
   }
 
-  /// Progress is shown from the saving thread, since a terminal can block.
   void save_in_background(Run<M> snapshot) {
     last_save_ = Clock::now();
-    saving_ = std::async(std::launch::async, [this, run = std::move(snapshot)] {
-      save(run);
-      if (::isatty(STDERR_FILENO) == 0) return;
-      std::fputs(
-          ("step " + std::to_string(run.steps) + " of " + std::to_string(settings_->steps) + "\r").c_str(),
-          stderr);
-    });
+    saving_ = std::async(std::launch::async, [this, run = std::move(snapshot)] { save(run); });
   }
 
   void save(const Run<M>& run) const {
@@ -160,6 +152,8 @@ class Session {
   double save_interval_;
   LogFile log_;
   Run<M> run_;
+  typename M::Planner planner_;
+  StatusLine status_line_;
   Row logged_;     // the last row that resuming read
   VectorXd sent_;  // the reply to the latest state, if it has gone out
   bool connected_ = false;

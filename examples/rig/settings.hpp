@@ -35,6 +35,8 @@ struct Settings {
   std::vector<double> max_change;
   probedyn::Box state_box;         ///< both sides have an entry for each state
   std::vector<double> safe_input;  ///< one for each input
+  std::vector<double> speed_limits;
+  double patience = 1;
   std::uint64_t seed = 0;
 
   std::string policy = "lookahead";
@@ -55,20 +57,19 @@ struct Settings {
     return {.max_norm = max_input, .box = input_box, .max_change = max_change, .safe = safe_input};
   }
 
-  /// How far x has gone towards its nearest limit; 1 is on it. It counts from the middle between two limits.
-  double usage(const VectorXd& x) const {
+  /// Whether each value that is not free is inside its limits, an angle in some turn.
+  bool inside_limits(const std::vector<double>& values) const {
     const probedyn::Bounds<double> limits(state_box, states);
-    VectorXd home = VectorXd::Zero(states);
-    for (Index i = 0; i < states; ++i) {
-      const double low = limits.lower(i), high = limits.upper(i);
-      home(i) = limits.closed(i) ? limits.centre(i) : low >= 0 ? 2 * low + 1 : high <= 0 ? 2 * high - 1 : 0;
+    for (Index i = 0; i < std::ssize(values); ++i) {
+      const double value = probedyn::Coordinates(angles).placed(limits, i, values[i]);
+      if (value <= limits.lower(i) || value >= limits.upper(i)) return false;
     }
-    return probedyn::Coordinates(angles).usage(limits, home, x);
+    return true;
   }
 
-  /// A resumed run must keep everything but its length.
+  /// A resumed run must keep everything but its length and its patience.
   void serialise(probedyn::Archive auto& archive) const {
-    archive.section("settings", 2, [&](int version) {
+    archive.section("settings", 3, [&](int version) {
       archive.expect(states, inputs, dt, max_input, state_box.upper, safe_input, seed, policy, hidden, angles,
                      strategy, q, r, set_point, lags, delta, initial, epoch);
       if (version >= 2) {
@@ -77,6 +78,7 @@ struct Settings {
       } else {
         archive.require(!mechanism);
       }
+      version >= 3 ? archive.expect(speed_limits) : archive.require(speed_limits.empty());
     });
   }
 };

@@ -2,6 +2,8 @@
 #include <numbers>
 
 #include "probedyn/io/checkpoint.hpp"
+#include "probedyn/io/dynamics_json.hpp"
+#include "probedyn/models/any_model.hpp"
 #include "probedyn/models/mechanism.hpp"
 #include "rig_harness.hpp"
 
@@ -52,6 +54,17 @@ TEST_CASE("rig control balances a Furuta pendulum from its encoders") {
   const std::vector<VectorXd> rows = rows_of(read_file(scratch / "run/log.csv"));
   for (std::size_t k = result.report["reached_at"].get<std::size_t>() + 1; k < rows.size(); ++k)
     REQUIRE(tilt(rows[k](2)) < 0.175);
+  const std::string log = read_file(scratch / "run/log.csv"), controller = read_file(scratch / "run/controller.h");
+  CHECK(log.find("# stage: exploring") < log.find("# stage: moving"));
+  CHECK(log.find("# stage: holding") != std::string::npos);
+
+  // Resuming loses nothing, whether the run is over or its plant has been put back.
+  const Result again = run_rig(furuta("control", scratch / "run", 1500) + upright + Arguments{"--resume"});
+  CHECK((again.status == 0 && read_file(scratch / "run/log.csv") == log));
+  const Result longer = run_rig(furuta("control", scratch / "run", 1510) + upright + Arguments{"--resume"});
+  CHECK((longer.status == 3 && longer.report["reached"] == false));
+  CHECK(longer.report["verdict"] == "validated");
+  CHECK(read_file(scratch / "run/controller.h") == controller);
 }
 
 TEST_CASE("rig control exits with 3 short of its target, and refuses a bad one before anything moves") {
@@ -59,6 +72,7 @@ TEST_CASE("rig control exits with 3 short of its target, and refuses a bad one b
   const Result early = run_rig(furuta("control", scratch / "run", 30) + upright);
   CHECK(early.status == 3);
   CHECK(early.report["reached"] == false);
+  CHECK(early.report["reason"].get<std::string>().find("Run for longer") != std::string::npos);
   for (const Arguments& flags :
        {Arguments{"--target", "2,0"}, Arguments{"--target", "0"}, Arguments{},
         upright + Arguments{"--actuated", "3"}, upright + Arguments{"--delay", "-1"}}) {
@@ -139,6 +153,35 @@ TEST_CASE("folders that rig 0.1.0 wrote are resumed with every sample") {
   CHECK(read_file(scratch / "run/log.csv").starts_with(log));
   if (name == "rig_explore") CHECK(result.report["samples_learned"] >= steps + 25);
   if (name == "rig_regulate") CHECK(result.status == 0);
+}
+
+TEST_CASE("folders that rig 0.2.0 wrote are resumed with every sample, and their models and controllers") {
+  const Arguments servo = Arguments{"--command", plant_command("servo_plant")};
+  const Arguments cartpole{"--command", plant_command("mechanism_plant", "--plant cartpole"), "--positions", "2", "--inputs", "1",
+                           "--angles", "2", "--dt", "0.033333333", "--max-input", "10", "--steps"};
+  const auto [name, flags, steps] = GENERATE_COPY(table<std::string, Arguments, int>(
+      {{"rig_control", Arguments{"control", "--target", "0,3.14159"} + cartpole + Arguments{"1200"}, 1200},
+       {"rig_mechanism", Arguments{"explore", "--state-limits", "2,inf"} + cartpole + Arguments{"110"}, 110},
+       {"rig_explore", Arguments{"explore", "--hidden", "3", "--state-limits", "5,inf,inf"} + servo + sizes(3, 2, 150, 3, 0.02), 150},
+       {"rig_network", Arguments{"control", "--hidden", "3", "--target", "0,0,0"} + servo + sizes(3, 2, 90, 3, 0.02), 90},
+       {"rig_regulate", Arguments{"regulate", "--epoch", "250"} + servo + sizes(3, 2, 700, 3, 0.02), 700}}));
+  const Scratch scratch;
+  std::filesystem::copy(PROBEDYN_SOURCE_DIR "/tests/stored/0.2.0/" + name, scratch / "run");
+  const std::string log = read_file(scratch / "run/log.csv");
+  if (name == "rig_control" || name == "rig_explore") {
+    CHECK(probedyn::read_dynamics(scratch / "run/dynamics.json").message().empty());
+    probedyn::AnyModel model = name == "rig_control"
+        ? probedyn::AnyModel(probedyn::mechanism_model({.joints = 2, .angles = {1}, .actuated = {0}}))
+        : probedyn::AnyModel(probedyn::neural_model<double>({.states = 3, .inputs = 2}, {.hidden = {3}}));
+    CHECK(probedyn::load_model(scratch / (name == "rig_control" ? "run/mechanism.bin" : "run/network.bin"), model).message.empty());
+  }
+  const Result result = run_rig(flags + Arguments{"--lock-step", "--resume", "--out", scratch / "run"});
+  CAPTURE(name, result.err);
+  CHECK(result.report["steps"] == steps);
+  CHECK(read_file(scratch / "run/log.csv").starts_with(log));
+  if (name != "rig_regulate") CHECK(result.report["samples_learned"] >= 0.75 * steps);
+  if (name != "rig_network") CHECK(result.status == 0);
+  if (name == "rig_control" || name == "rig_regulate") CHECK(result.report["verdict"] == "validated");
 }
 
 TEST_CASE("power_on holds mechanisms of random build, sensors and delay inside their limits") {

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -100,6 +101,11 @@ class Background {
     if (id_ > 0) ::kill(id_, number);
   }
 
+  bool ended() const {
+    siginfo_t state{};
+    return ::waitid(P_PID, static_cast<id_t>(id_), &state, WEXITED | WNOHANG | WNOWAIT) == 0 && state.si_pid != 0;
+  }
+
   std::string output() const { return testing::read_file(out_); }
 
   testing::Finished finish() {
@@ -149,6 +155,15 @@ class Terminal {
 
   VectorXd exchange(const VectorXd& line) {
     write(examples::rig::write_numbers(line, ' ') + '\n');
+    return read();
+  }
+
+  /// Nothing once rig has ended.
+  std::optional<VectorXd> exchange_unless_ended(const VectorXd& line) {
+    write(examples::rig::write_numbers(line, ' ') + '\n');
+    for (pollfd request{.fd = master_.get(), .events = POLLIN}; ::poll(&request, 1, 20) != 1;) {
+      if (rig_->ended()) return std::nullopt;
+    }
     return read();
   }
 

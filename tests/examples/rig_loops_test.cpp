@@ -162,13 +162,12 @@ double arm_error(const std::string& policy, int steps, int seed, const std::vect
   // The network can be loaded alone.
   auto network = probedyn::neural_model<double>({.states = 4, .inputs = 2}, {.hidden = {12}});
   REQUIRE(probedyn::load_model(report["network"].get<std::string>(), network));
-  const VectorXd centre = examples::rig::to_vector(report["centre"]);
   Eigen::Array4d error = Eigen::Array4d::Zero();
   Eigen::Array4d change = error;
   for (const VectorXd& row : test_set) {
     const VectorXd x = row.head(4);
     const VectorXd u = row.segment(4, 2);
-    const VectorXd next = x + 0.05 * network.drift(x - centre, u);
+    const VectorXd next = x + 0.05 * network.drift(x, u);
     error += (row.tail(4) - next).array().square();
     change += (row.tail(4) - x).array().square();
   }

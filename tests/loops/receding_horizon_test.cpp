@@ -14,7 +14,7 @@ const examples::horizon::Plant plant;
 RecedingHorizonOptions options() {
   return {plant.weights, plant.noise_covariance, {40, 60, 2000}, EpochStrategy::rrl, {.delta = 1e-6}};
 }
-RecedingHorizon fresh_loop() { return *RecedingHorizon::create(initial_data(plant, 1), options()); }
+RecedingHorizon fresh_loop() { return RecedingHorizon(initial_data(plant, 1), options()); }
 
 /// Runs the loop as a caller would, and returns the inputs.
 MatrixXd drive(RecedingHorizon& loop, VectorXd& x, Random& noise, Index samples) {
@@ -96,7 +96,7 @@ TEST_CASE("the receding-horizon loop resumes bit for bit from any point") {
 
     RecedingHorizonOptions same = options();
     same.noise_covariance *= 9;  // the saved estimate wins
-    RecedingHorizon resumed = *RecedingHorizon::create(LeastSquares::for_plant(3, 2), same);
+    RecedingHorizon resumed = RecedingHorizon(LeastSquares::for_plant(3, 2), same);
     REQUIRE(load(scratch / "loop", resumed));
     VectorXd resumed_x = x;
     Random resumed_noise = noise;
@@ -104,7 +104,7 @@ TEST_CASE("the receding-horizon loop resumes bit for bit from any point") {
     CHECK(resumed.data().factor() == loop.data().factor());
 
     same.epoch_lengths.push_back(1);
-    RecedingHorizon other = *RecedingHorizon::create(LeastSquares::for_plant(3, 2), same);
+    RecedingHorizon other = RecedingHorizon(LeastSquares::for_plant(3, 2), same);
     CHECK(load(scratch / "loop", other).status == Status::mismatched_file);
   }
 }
@@ -150,12 +150,12 @@ TEST_CASE("a failed or stale plan leaves the last certified policy in place") {
 TEST_CASE("epochs beyond the horizon count into the plan's last") {
   RecedingHorizonOptions short_sighted = options();
   short_sighted.horizon = 2;
-  CHECK(RecedingHorizon::create(initial_data(plant, 1), short_sighted)->snapshot().lengths ==
+  CHECK(RecedingHorizon(initial_data(plant, 1), short_sighted).snapshot().lengths ==
         std::vector<double>{40, 2060});
 }
 
 TEST_CASE("the receding-horizon loop proposes nothing that is not certified, and refuses bad input") {
-  RecedingHorizon empty = *RecedingHorizon::create(LeastSquares::for_plant(3, 2), options());
+  RecedingHorizon empty = RecedingHorizon(LeastSquares::for_plant(3, 2), options());
   VectorXd x = VectorXd::Zero(3);
   VectorXd u(2);
   CHECK(empty.replan().status == Status::too_few_samples);
@@ -170,7 +170,7 @@ TEST_CASE("the receding-horizon loop proposes nothing that is not certified, and
   const auto status = [](auto spoil) {
     RecedingHorizonOptions spoilt = options();
     spoil(spoilt);
-    return RecedingHorizon::create(LeastSquares::for_plant(3, 2), spoilt).status();
+    return RecedingHorizon(LeastSquares::for_plant(3, 2), spoilt).check().status;
   };
   CHECK(status([](auto& o) { o.epoch_lengths = {10, 0}; }) == Status::invalid_option);
   CHECK(status([](auto& o) { o.confidence.delta = 2; }) == Status::invalid_confidence);

@@ -77,6 +77,52 @@ void check_loop_contract(Eigen::Index readings, Make make) {
     CHECK(loop.resume_from(VectorXd::Constant(1, nan).eval()) == Status::non_finite);
   }
 
+  SECTION("step() is observe() and then propose(), and neither it nor restart() allocates") {
+    L loop = make(limits, true), stepped = loop;
+    VectorXd y = still;
+    std::size_t allocations = 0;
+    for (int t = 0; t < 60; ++t) {
+      static_cast<void>(loop.propose(y, u));
+      double input = 0;
+      allocations += allocations_in([&] { input = stepped.step(y)(0); });
+      REQUIRE(input == u(0));
+      const VectorXd next = next_of(y, u);
+      if (t == 40) {
+        loop.restart();
+        allocations += allocations_in([&] { stepped.restart(); });
+      } else {
+        static_cast<void>(loop.observe(y, u, next, Mark::clean));
+      }
+      y = next;
+    }
+    CHECK(allocations == 0);
+  }
+
+  if constexpr (requires(L& loop) { loop.fault(); }) {
+    SECTION("a plant that never answers gets the safe input, until restart()") {
+      L loop = make(limits, true);
+      const std::size_t allocations = allocations_in([&] {
+        for (int t = 0; t < 2000; ++t) loop.step(still);
+      });
+      CHECK(allocations == 0);
+      REQUIRE(loop.fault().status == Status::no_response);
+      CHECK(loop.status() == Status::no_response);
+      CHECK(loop.propose(still, u) == Status::no_response);
+      CHECK(u(0) == 2.5);
+      CHECK(loop.observe(still, u, still, Mark::reset) == Status::no_response);
+
+      const Scratch scratch;
+      L loaded = make(limits, true);
+      REQUIRE((save(scratch / "loop", loop) && load(scratch / "loop", loaded)));
+      CHECK(loaded.fault().status == Status::no_response);
+      loop.restart();
+      double farthest = 0;
+      for (int t = 0; t < 30; ++t) farthest = std::max(farthest, std::abs(loop.step(still)(0) - 2.5));
+      CHECK(!loop.fault());
+      CHECK(farthest > 0);
+    }
+  }
+
   SECTION("a copy, and a loop loaded from a checkpoint, go on exactly as the loop does") {
     const auto run = [&](L& loop, VectorXd& y) {
       for (int t = 0; t < 30; ++t) {

@@ -59,6 +59,12 @@ class Planner {
     return status;
   }
 
+  /// The same as one call. The input is the safe one if no plan was found.
+  const Input& step(const State& x) {
+    static_cast<void>(propose(x, direction_));
+    return limiter_.input();
+  }
+
   /// Forgets the plan, after a reset of the plant.
   void restart() { planned_ = false; }
 

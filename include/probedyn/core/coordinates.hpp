@@ -17,6 +17,13 @@ Scalar wrapped(Scalar angle) {
   return std::abs(angle) > pi ? std::remainder(angle, 2 * pi) : angle;
 }
 
+/// The same angle, in the turn that is nearest to `near`.
+template <Real Scalar>
+Scalar unwrapped(Scalar angle, Scalar near) {
+  constexpr Scalar turn = 2 * std::numbers::pi_v<Scalar>;
+  return std::abs(near - angle) > turn / 2 ? angle + turn * std::round((near - angle) / turn) : angle;
+}
+
 /// The geometry of a plant's states: which are angles, how far apart two states are, and how much of a limit
 /// a state uses.
 class Coordinates {
@@ -39,7 +46,7 @@ class Coordinates {
     for (const Index i : angles_) difference(i) = wrapped(difference(i));
   }
 
-  /// Entry i as the limits count it. An angle that is confined to one turn is moved to that turn.
+  /// Entry i, moved by whole turns to the bounds if it is an angle that they confine to one turn.
   template <Real Scalar, int Size>
   Scalar placed(const Bounds<Scalar, Size>& limits, Index i, Scalar value) const {
     if (value >= limits.lower(i) && value <= limits.upper(i)) return value;
@@ -47,13 +54,14 @@ class Coordinates {
     return limits.centre(i) + offset(i, value, limits.centre(i));
   }
 
-  /// How far x has gone from `home`, which is inside, towards its nearest limit. 1 is on it.
+  /// How far x has gone from `home`, which is inside, towards its nearest limit. 1 is on it. An angle counts
+  /// whole turns.
   template <Real Scalar, int Size>
-  Scalar usage(const Bounds<Scalar, Size>& limits, const Vector<Scalar, Size>& home,
-               const Vector<Scalar, Size>& x) const {
+  static Scalar usage(const Bounds<Scalar, Size>& limits, const Vector<Scalar, Size>& home,
+               const Vector<Scalar, Size>& x) {
     Scalar most = 0;
     for (Index i = 0; i < x.size(); ++i) {
-      const Scalar gone = placed(limits, i, x(i)) - home(i);
+      const Scalar gone = x(i) - home(i);
       if (gone != 0) most = std::max(most, gone / ((gone > 0 ? limits.upper(i) : limits.lower(i)) - home(i)));
     }
     return most;

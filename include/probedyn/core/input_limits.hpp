@@ -62,8 +62,7 @@ class InputSet {
     for (Index i = 0; i < inputs; ++i) {
       if (rate_limited_) max_change_(i) = detail::rounded_down<Scalar>(limits.max_change[i]);
       if (!limits.safe.empty()) safe_(i) = static_cast<Scalar>(limits.safe[i]);
-      const Scalar low = std::max(box_.lower(i), -max_norm_);
-      const Scalar high = std::min(box_.upper(i), max_norm_);
+      const Scalar low = lowest(i), high = highest(i);
       centre_(i) = low / 2 + high / 2;
       reach_(i) = std::min(max_norm_, std::sqrt(static_cast<Scalar>(inputs)) * (high / 2 - low / 2));
     }
@@ -76,8 +75,19 @@ class InputSet {
   const Input& centre() const { return centre_; }
   const Input& reach() const { return reach_; }
 
-  /// How far each channel can go from end to end.
+  /// The ends of channel i, and how far each channel can go from end to end.
+  Scalar lowest(Index i) const { return std::max(box_.lower(i), -max_norm_); }
+  Scalar highest(Index i) const { return std::min(box_.upper(i), max_norm_); }
   Input range() const { return box_.upper.cwiseMin(max_norm_) - box_.lower.cwiseMax(-max_norm_); }
+
+  /// Whether u is all but on the ball or the box.
+  bool at_limit(const Input& u) const {
+    constexpr Scalar nearly = Scalar(0.99);
+    for (Index i = 0; i < u.size(); ++i) {
+      if (std::abs(u(i) - centre_(i)) >= nearly * (highest(i) - centre_(i))) return true;
+    }
+    return u.norm() >= nearly * max_norm_;
+  }
 
   /// Replaces u by the nearest input inside the ball and the box. A non-finite u becomes the safe input.
   void project(Input& u) const { project_into(box_, u); }

@@ -8,6 +8,7 @@
 
 #include "probedyn/design/detail/brake.hpp"
 #include "probedyn/design/detail/envelope.hpp"
+#include "probedyn/estimate/observer.hpp"
 
 namespace probedyn {
 
@@ -19,17 +20,6 @@ struct GuardOptions {
   double first_amplitude = 0.03;  ///< the share of the inputs' reach with which exploration starts
   int ramp = 60;                  ///< samples that the amplitude takes to grow from there to full
   double room = 0.92;             ///< the share of the way to each limit that may be used, from 0.5 to 1
-};
-
-/// A Drift that knows how unsure it is.
-///
-///     informed()      whether it knows what the inputs do
-///     doubt(x, u, d)  sets a standard deviation for each row of the drift
-template <class P>
-concept Predictor = Drift<P> && requires(const P& predictor, const typename P::State& x,
-                                         const typename P::Input& u, typename P::State& d) {
-  { predictor.informed() } -> std::same_as<bool>;
-  predictor.doubt(x, u, d);
 };
 
 /// Keeps a plant inside its state limits, as far as a predictor that is still being learned can tell. M gives
@@ -91,7 +81,7 @@ class Guard {
   template <Predictor P>
   Scalar watch(const Moment<P>& now) {
     const auto first = static_cast<Scalar>(options_.first_amplitude);
-    const bool inside = now.model.coordinates().excess(now.setting.limits, now.x) == 0;
+    const bool inside = now.setting.limits.contains(now.x);
     vouched_ = std::max<Index>(vouched_ - 1, 0);
     if (inside && !has_home_) home_ = now.x;
     has_home_ = has_home_ || inside;
@@ -130,6 +120,9 @@ class Guard {
     seen_.setZero();
     has_home_ = false;
   }
+
+  /// The amplitude grows again from its first value.
+  void start_gently() { gentleness_ = probing_ = static_cast<Scalar>(options_.first_amplitude); }
 
   /// Sets u from the excitation, or from a weaker or reversed one. Returns false if none of them is safe.
   template <Predictor P>
@@ -218,7 +211,7 @@ class Guard {
   Scalar authority() const { return std::min<Scalar>(overdrive * gentleness_, 1); }
   template <Predictor P>
   Scalar usage(const Moment<P>& now, const State& x) const {
-    return now.model.coordinates().usage(now.setting.limits, home_, x);
+    return Coordinates::usage(now.setting.limits, home_, x);
   }
 
   template <Predictor P>
@@ -229,7 +222,7 @@ class Guard {
       if (now.fallback) now.fallback(x, u);
       return;
     }
-    brake_->steer(now.model.coordinates(), now.setting, home_, x, u);
+    brake_->steer(now.setting, home_, x, u);
     now.setting.inputs.project(u);
     Scalar square = 0;
     for (Index j = 0; j < u.size(); ++j) {
@@ -283,7 +276,7 @@ class Guard {
             std::copysign(margin * setting.dt * static_cast<Scalar>(samples) * push_(i), x_(i) - home_(i));
       if (!x_.allFinite() || usage(now, x_) > room) return false;
       t += samples;
-      envelope_.cover(now.model.coordinates(), setting.limits, x_);
+      envelope_.cover(x_);
       if (options_.horizon || (step + 1) % stretch != 0) continue;
       const Scalar to_come = static_cast<Scalar>(end - t) / static_cast<Scalar>(stretch * stride);
       if (step >= stretch && envelope_.clears(setting.limits, home_, room, spread_allowance * to_come)) break;

@@ -15,15 +15,18 @@ class Opening {
 
   explicit Opening(Index inputs) : direction_(Input::Zero(inputs)) {}
 
-  /// Sets a vector of length 1.
-  void choose(Random& random, Input& excitation) {
+  void restart() { quarter_ = played_ = 0; }
+
+  /// Sets a vector of length 1, or a shorter one in the first blocks if they are to be `rising`.
+  void choose(Random& random, bool rising, Input& excitation) {
     if (played_ == 4 * quarter_) {
       quarter_ = std::min(quarter_ + 1 + quarter_ / 2, longest_quarter);
       played_ = 0;
       random.fill_direction(direction_);
     }
     const Index part = played_++ / quarter_;
-    excitation = (part == 0 || part == 3 ? 1 : -1) * direction_;
+    const Scalar size = rising ? std::min<Scalar>(first_size * static_cast<Scalar>(quarter_ * quarter_), 1) : 1;
+    excitation = (part == 0 || part == 3 ? size : -size) * direction_;
   }
 
   void serialise(Archive auto& archive) {
@@ -33,6 +36,7 @@ class Opening {
 
  private:
   static constexpr Index longest_quarter = 1000;  // choices
+  static constexpr Scalar first_size = Scalar(0.1);
 
   Input direction_;
   Index quarter_ = 0, played_ = 0;

@@ -35,6 +35,7 @@ template <FilteredModel M>
 class SensorLearner {
  public:
   using ModelType = M;
+  using Scalar = double;
   using State = typename M::State;
   using Input = typename M::Input;
   using Reading = Eigen::VectorXd;
@@ -47,7 +48,8 @@ class SensorLearner {
         screen_(sensors_.measured, model.coordinates()),
         tracker_(model, dt, sensors_),
         refits_(model, dt, sensors_, tracker_.recent.values().cols(), outcome_ ? capacity(dt, options) : 0),
-        reading_(screen_.believed) {
+        reading_(screen_.believed),
+        prediction_(model) {
     if (!outcome_) return;
     const auto row = static_cast<double>(refits_.row_work());
     budget_ = static_cast<Index>(options.refit_effort
@@ -68,9 +70,11 @@ class SensorLearner {
   const Scales<double>& scales() const { return fitted().scales; }
   Index delay() const { return refits_.delay(); }
 
+  Index substeps() const { return tracker_.filter.stepper().steps(dt_); }  ///< of the filter, in a sample
+
   /// How the filter steps the model, with the delay in whole samples.
   Discretisation discretisation() const {
-    return {dt_, tracker_.filter.stepper().steps(dt_), sensors_.measured,
+    return {dt_, substeps(), sensors_.measured,
             std::vector(model().inputs(), delay())};
   }
 
@@ -88,6 +92,20 @@ class SensorLearner {
   /// nothing.
   bool unskilled() const { return !informed() && samples_ >= fair_chance; }
 
+  bool answers(bool /*moved*/) const { return informed(); }
+
+  /// It is the guard's Predictor, by its model.
+  const SensorLearner& brake_model() const { return *this; }
+  Index states() const { return model().states(); }
+  Index inputs() const { return model().inputs(); }
+  const Coordinates& coordinates() const { return model().coordinates(); }
+  Integration integration() const { return model().integration(); }
+  void drift(const State& x, const Input& u, State& f) const { model().drift(x, u, f); }
+  void doubt(const State& x, const Input& u, State& deviation) const {
+    prediction_.evaluate_deviations(*this, x, u);
+    deviation = prediction_.deviation;
+  }
+
   std::int64_t samples() const { return samples_; }
 
   /// Whether an early reading turned out to be wild, since this was last asked.
@@ -96,14 +114,25 @@ class SensorLearner {
   /// The inputs have been `u` for a long time.
   void rest_at(const Input& u) { tracker_.recent.fill(u); }
 
+  /// The plant is somewhere else, so the estimate starts again at the next reading.
+  void relocate() {
+    tracker_.filter.x.setZero();
+    reading_.setConstant(nan);
+  }
+
+  /// The same, and the readings so far are dropped with what was fitted to them.
+  void forget() {
+    relocate();
+    refits_.forget();
+  }
+
   /// Takes the present reading. Unless it is the one last given, the plant has moved unseen, and the estimate
   /// starts again. Returns non_finite if there has been nothing to go by for too long.
   Status sense(const Reading& reading) {
     if (!outcome_) return outcome_.status;
     if (reading.size() != readings()) return Status::wrong_size;
     const auto same = [](double a, double b) { return a == b || (!std::isfinite(a) && !std::isfinite(b)); };
-    if (!std::equal(reading.begin(), reading.end(), reading_.begin(), same))
-      static_cast<void>(take(reading, true));
+    if (!std::equal(reading.begin(), reading.end(), reading_.begin(), same)) start_from(reading);
     return blind_ > longest_coast ? Status::non_finite : Status::ok;
   }
 
@@ -113,11 +142,27 @@ class SensorLearner {
     if (!outcome_) return outcome_.status;
     if (reading.size() != readings() || next.size() != readings() || applied.size() != model().inputs())
       return Status::wrong_size;
+    const Status status = track(reading, applied, next, mark);
+    static_cast<void>(learn(true));
+    return status;
+  }
+
+  /// The two halves of observe(), for arguments of the right sizes. The first moves the estimate on. The
+  /// second stores the sample and refits, if it is `trusted`.
+  Status track(const Reading& reading, const Input& applied, const Reading& next, Mark mark) {
     static_cast<void>(sense(reading));
     const Status status = move_on(applied, next, mark);
-    refit(budget_);
     return applied.allFinite() ? status : Status::non_finite;
   }
+
+  Status learn(bool trusted) {
+    store(trusted);
+    if (trusted) refit(budget_);
+    return Status::ok;
+  }
+
+  /// What the filter had not expected of the last reading; NaN where that was left out.
+  const Reading& innovation() const { return tracker_.innovation; }
 
   /// Finishes fitting what is stored, in at most this many iterations. Not for the real-time thread.
   void settle(int iterations = 50);
@@ -137,9 +182,9 @@ class SensorLearner {
     Reading reading;
     const Outcome read = source.replay([&](const Eigen::VectorXd& sample, bool starts_segment) {
       reading = sample.head(readings());
-      if (!starts_segment) static_cast<void>(move_on(sent, reading, Mark::clean));
+      if (!starts_segment) static_cast<void>(move_on(sent, reading, Mark::clean)), store(true);
       sent = sample.tail(sent.size());
-      if (starts_segment) rest_at(sent), static_cast<void>(take(reading, true));
+      if (starts_segment) rest_at(sent), start_from(reading);
       // Early rows get the most work, since that is where a fit can go astray.
       const double effort = std::clamp(study_work / static_cast<double>(samples_ + 1), least_study_effort,
                                        found ? least_study_effort : most_study_effort);
@@ -199,12 +244,20 @@ class SensorLearner {
     unsure_ = applied.allFinite() ? std::max<Index>(unsure_ - 1, 0) : delay() + 1;
     if (mark == Mark::reset) tracker_.filter.x.setZero();
     const Status status = take(next, mark != Mark::clean);
-    if (status == Status::ok && mark == Mark::clean) ++samples_;
+    whole_ = status == Status::ok && mark == Mark::clean;
     return status;
   }
 
-  /// Screens, filters and stores one reading. With `seam` it does not follow from the last.
+  void start_from(const Reading& reading) {
+    static_cast<void>(take(reading, true));
+    store(true);
+  }
+
+  /// Screens and filters one reading. With `seam` it does not follow from the last.
   Status take(const Reading& reading, bool seam);
+
+  /// After take().
+  void store(bool trusted);
 
   void refit(Index work);
 
@@ -223,6 +276,8 @@ class SensorLearner {
   detail::StateTracker<M> tracker_;
   detail::RefitSchedule<M> refits_;
   Reading reading_;
+  mutable Prediction<M> prediction_;
+  bool seam_ = false, whole_ = false;  // of the reading that waits for store()
   std::int64_t samples_ = 0;
   Index budget_ = 0;
   Index unsure_ = 0;                 // samples for which an unknown input may still act
@@ -244,10 +299,17 @@ Status SensorLearner<M>::take(const Reading& reading, bool seam) {
       [&](Index s) { return tracker_.filter.compare(model(), sensors_.measured[s], reading_(s), 0); });
   tracker_.correct(fitted(), screen_, warm, seam);
   blind_ = screen_.believed.hasNaN() ? blind_ + 1 : 0;
-  refits_.add(screen_.believed, state(), tracker_.recent.values(), seam || unsure_ > 0);
-  if (refits_.log.size() == detail::ReadingLog::warm_up) screen_.end_warm_up(refits_.log, tracker_.filter.x);
-  tracker_.look_ahead(model(), informed() ? delay() : 0);
+  seam_ = seam || unsure_ > 0;
   return status;
+}
+
+template <FilteredModel M>
+void SensorLearner<M>::store(bool trusted) {
+  samples_ += std::exchange(whole_, false) && trusted ? 1 : 0;
+  trusted ? refits_.add(screen_.believed, state(), tracker_.recent.values(), seam_) : refits_.log.skip();
+  if (trusted && refits_.log.size() == detail::ReadingLog::warm_up)
+    screen_.end_warm_up(refits_.log, tracker_.filter.x);
+  tracker_.look_ahead(model(), informed() ? delay() : 0);
 }
 
 template <FilteredModel M>

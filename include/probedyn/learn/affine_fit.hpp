@@ -56,6 +56,14 @@ class AffineFit {
   /// Of each row: the variance of the errors of the fit to all samples.
   const Eigen::VectorXd& residual_variance() const { return noise_; }
 
+  /// Forgets every sample.
+  void clear() {
+    squares_.clear();
+    slopes_.setZero();
+    for (Eigen::VectorXd* sums : {&origin_, &noise_, &last_error_, &recent_error_, &carried_}) sums->setZero();
+    informed_ = false;
+  }
+
   /// `drift` is (next x - x) / dt.
   void add(const State& x, const Input& u, const State& drift) {
     this->drift(x, u, predicted_);

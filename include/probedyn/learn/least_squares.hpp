@@ -34,6 +34,12 @@ class LeastSquares {
   Index outputs() const { return row_.size() - regressors_; }
   std::int64_t samples() const { return samples_; }
 
+  /// Forgets every sample.
+  void clear() {
+    factor_.setZero();
+    samples_ = 0;
+  }
+
   Status add(const Sample& z, const Sample& y) {
     if (z.size() != regressors() || y.size() != outputs()) return Status::wrong_size;
     row_.head(z.size()) = z;

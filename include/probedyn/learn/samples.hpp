@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "probedyn/core/archive.hpp"
@@ -47,6 +49,15 @@ class Recording {
  public:
   Recording(Index states, Index inputs) : states_(states), inputs_(inputs) {}
 
+  /// A copy keeps the room that was reserved.
+  Recording(const Recording& other) : Recording(other.states_, other.inputs_) {
+    reserve(static_cast<Index>(other.starts_.capacity()));
+    catch_up_with(other, other.size());
+  }
+  Recording& operator=(const Recording& other) { return *this = Recording(other); }
+  Recording(Recording&&) = default;
+  Recording& operator=(Recording&&) = default;
+
   Index states() const { return states_; }
   Index inputs() const { return inputs_; }
   Index size() const { return static_cast<Index>(starts_.size()); }
@@ -79,9 +90,28 @@ class Recording {
   /// Removes the samples from `first` up to `end`, and leaves a seam there.
   void erase(Index first, Index end) {
     if (first >= end) return;
+    ++erasures_;
     values_.erase(values_.begin() + first * width(), values_.begin() + end * width());
     starts_.erase(starts_.begin() + first, starts_.begin() + end);
     first < size() ? void(starts_[first] = 1) : end_segment();
+  }
+
+  /// Becomes a copy of a source that may be growing, by at most this many samples a call. Returns whether
+  /// it is one. It must start empty.
+  bool catch_up_with(const Recording& source, Index most) {
+    if (std::exchange(erasures_, source.erasures_) != source.erasures_ || size() > source.size()) clear();
+    const Index first = size(), end = first + std::min(most, source.size() - first);
+    values_.insert(values_.end(), source.values_.begin() + first * width(), source.values_.begin() + end * width());
+    starts_.insert(starts_.end(), source.starts_.begin() + first, source.starts_.begin() + end);
+    seam_ = source.seam_;
+    return end == source.size();
+  }
+
+  /// Removes all samples, and keeps their room.
+  void clear() {
+    values_.clear();
+    starts_.clear();
+    seam_ = true;
   }
 
   /// [x; u] of sample k, and whether a seam lies before it.
@@ -112,6 +142,7 @@ class Recording {
   std::vector<double> values_;
   std::vector<char> starts_;
   bool seam_ = true;
+  Index erasures_ = 0;
 };
 
 /// The columns' names, for messages. Those left out are x1, x2, ... and u1, u2, ...

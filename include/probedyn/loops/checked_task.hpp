@@ -1,9 +1,10 @@
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-#include <optional>
+#include <functional>
+#include <limits>
+#include <memory>
 #include <type_traits>
+#include <utility>
 
 #include "probedyn/loops/detail/model_trial.hpp"
 #include "probedyn/loops/regulator.hpp"
@@ -11,134 +12,115 @@
 
 namespace probedyn {
 
-/// A TaskLoop that hands over to a Regulator at the target, and so ends with a checked controller. It is a
-/// Loop, and plans as a regulator does.
+/// A TaskLoop that hands over to a checked controller at the target. It plans as a regulator does.
 ///
-/// While the planner holds the target, the regulator adds dither within the tolerance and records the result.
-/// The learned model can veto a controller, but plays no part in its verdict. If the plant strays, the
-/// planner takes it back.
+/// While the planner holds the target, dither is added within the tolerance, and the result is recorded. The
+/// learned model can veto a controller, but plays no part in its verdict. If the plant strays, the planner
+/// takes it back.
 template <FilteredModel M>
-class CheckedTask {
+class CheckedTask : public TaskLoop<M> {
+  using Regulation = detail::Regulation<detail::Identified>;
+  using Trial = detail::ModelTrial<M>;
+
  public:
-  using Reading = typename TaskLoop<M>::Reading;
-  using Input = typename M::Input;
+  using Snapshot = RegulatorSnapshot;
 
-  CheckedTask(const M& model, const TaskOptions<M>& options)
-      : task_(model, options),
-        regulator_(Recording(task_.learner().readings(), model.inputs()), regulator_options(options)),
-        outcome_(first_failure({task_.check(), regulator_.check()})),
-        tolerance_(regulator_.states()),
-        nominal_(Input::Zero(model.inputs())),
-        previous_(regulator_.inputs()) {}
-
-  const Outcome& check() const { return outcome_; }
-  const TaskLoop<M>& task() const { return task_; }
-  const M& model() const { return task_.model(); }
-  const Regulator& regulator() const { return regulator_; }
-
-  /// Whether a checked controller, and not the planner, has the plant.
-  bool regulated() const { return engaged_ && regulator_.policy_epoch() >= 0; }
-
-  /// Of the controller that has the plant. The planner's is a refusal.
-  Assurance assurance() const {
-    if (!engaged_) return {Verdict::insufficient_data, "The target is not held, so no controller was tried."};
-    return regulator_.policy();
+  CheckedTask(const M& model, const TaskOptions<M>& options) : TaskLoop<M>(model, options) {
+    this->policy_.regulation.emplace(Recording(this->learner().readings(), model.inputs()), regulator_options(options));
+    if (this->outcome_) this->outcome_ = regulator().check();
+    if (!this->outcome_) return;
+    const InputSet<double> inputs(options.inputs, model.inputs());
+    const Trial blank{model, this->learner().discretisation(), inputs, this->state(), this->target(), this->target(), trial_samples};
+    maker_ = std::make_shared<const std::function<Snapshot()>>([make = regulator().snapshot_maker(), blank] {
+      Snapshot made = (*make)();
+      const auto trial = std::make_shared<Trial>(blank);
+      made.approves = [trial](const FeedbackLaw& law) { return (*trial)(law); };
+      made.approver = trial;
+      return made;
+    });
   }
 
-  bool plan_due() const { return outcome_ && engaged_ && regulator_.plan_due(); }
-  Status adopt(const RegulatorPlan& plan) { return regulator_.adopt(plan); }
+  const TaskLoop<M>& task() const { return *this; }
 
-  /// The regulator's, with a trial on the learned model that each new controller must pass.
-  RegulatorSnapshot snapshot() const {
-    RegulatorSnapshot taken = regulator_.snapshot();
-    taken.approves = detail::ModelTrial<M>{model(),
-                                           task_.learner().discretisation(),
-                                           {taken.options.inputs, model().inputs()},
-                                           task_.state(),
-                                           task_.learner().imperfections().sensor.cwiseSqrt(),
-                                           taken.territory.radius,
-                                           trial_samples};
-    return taken;
+  /// Has those calls of a Regulator that tell of its controller and its data, such as covered().
+  const Regulation& regulator() const { return *this->policy_.regulation; }
+
+  /// Whether a checked controller, and not the planner, has the plant.
+  bool regulated() const { return this->policy_.regulated() && !this->fault(); }
+
+  /// Of the controller that has the plant at the target, or that will have it there again.
+  const Assurance& assurance() const {
+    if (this->supervisor_.refutes_model()) return detail::Identified::refuted();
+    return regulator().data().size() > 0 || regulator().policy_epoch() >= 0 ? regulator().policy() : untried_;
+  }
+
+  /// These are as a Regulator's. A snapshot has a trial on the learned model, which each new controller must
+  /// pass.
+  bool plan_due() const { return this->outcome_ && !this->fault() && this->policy_.engaged && regulator().plan_due(); }
+  Status adopt(const RegulatorPlan& plan) { return this->outcome_ ? this->policy_.regulation->adopt(plan) : this->outcome_.status; }
+  Status adopt(RegulatorPlan&& plan) { return this->outcome_ ? this->policy_.regulation->adopt(plan) : this->outcome_.status; }
+  const typename Regulation::SnapshotMaker& snapshot_maker() const { return maker_; }
+
+  Snapshot snapshot() const {
+    Snapshot fresh;
+    if (this->outcome_) snapshot(fresh = (*maker_)(), std::numeric_limits<Index>::max());
+    return fresh;
+  }
+
+  bool snapshot(Snapshot& into, Index most) const {
+    if (!regulator().snapshot(into, most)) return false;
+    Trial& trial = *static_cast<Trial*>(into.approver.get());
+    trial.model.adopt(this->model());
+    trial.steps.substeps = this->learner().substeps();
+    std::ranges::fill(trial.steps.delays, this->learner().delay());
+    trial.start = this->state();
+    trial.noise = this->learner().imperfections().sensor.cwiseSqrt();
+    trial.tolerance = regulator().territory.radius;
+    return true;
   }
 
   Outcome replan() {
-    if (!outcome_) return outcome_;
-    const RegulatorPlan plan = plan_epoch(snapshot());
-    return detail::outcome_of(plan, adopt(plan));
-  }
-
-  template <Dense Y>
-  Status propose(const Y& reading, Input& u) {
-    const Status status = task_.propose(reading, u, [&](Input& wanted) {
-      engage();
-      nominal_ = wanted;
-      if (engaged_ && regulator_.propose(reading, wanted, nominal_) != Status::ok) wanted = nominal_;
-    });
-    if (task_.stage() == Stage::exploring) disengage();
-    previous_ = u;
-    return outcome_ ? status : outcome_.status;
-  }
-
-  template <Dense Y, Dense U, Dense Z>
-  Status observe(const Y& reading, const U& applied, const Z& next, Mark mark = Mark::clean) {
-    if (!outcome_) return outcome_.status;
-    if (mark == Mark::reset) engaged_ = false;
-    if (engaged_) static_cast<void>(regulator_.observe(reading, applied, next, mark));
-    return task_.observe(reading, applied, next, mark);
-  }
-
-  template <Dense U>
-  Status resume_from(const U& input) {
-    if (!outcome_) return outcome_.status;
-    engaged_ = false;
-    return task_.resume_from(input);
+    if (!this->outcome_) return this->outcome_;
+    RegulatorPlan plan = plan_epoch(snapshot());
+    return detail::outcome_of(plan, this->policy_.regulation->adopt(plan));
   }
 
   void serialise(Archive auto& archive) {
-    archive.section("checked task", 1, [&](int) {
-      archive(task_, regulator_, engaged_);
-      archive.sized(previous_);
+    archive.section("checked task", 2, [&](int version) {
+      TaskLoop<M>::serialise(archive);
+      version >= 2 ? this->policy_.serialise_hand_over(archive) : migrate(archive);
+      if (archive.loading) this->policy_.follow_goal();
     });
   }
 
  private:
   static constexpr Index initial_samples = 300, trial_samples = 1000;
-  static constexpr double tolerance_share = 0.6;  // that is the regulator's radius
 
   RegulatorOptions regulator_options(const TaskOptions<M>& options) const {
     RegulatorOptions chosen{.inputs = options.inputs,
-                            .set_point = options.target,
+                            .set_point = {this->target().begin(), this->target().end()},
                             .initial = initial_samples,
                             .nominal_from_readings = true,
                             .seed = options.seed};
-    for (Index s = 0; s < std::ssize(task_.learner().measured()); ++s) {
-      if (task_.model().coordinates().is_angle(task_.learner().measured()[s])) chosen.angles.push_back(s);
+    for (Index s = 0; s < this->learner().readings(); ++s) {
+      if (this->model().coordinates().is_angle(this->learner().measured()[s])) chosen.angles.push_back(s);
     }
     return chosen;
   }
 
-  void engage() {
-    if (!task_.near_target()) disengage();
-    if (engaged_ || !outcome_ || !task_.reached()) return;
-    for (Index s = 0; s < tolerance_.size(); ++s)
-      tolerance_(s) = std::isnan(task_.tolerance(s)) ? unlimited : tolerance_share * task_.tolerance(s);
-    engaged_ =
-        regulator_.set_radius(tolerance_) == Status::ok && regulator_.resume_from(previous_) == Status::ok;
+  /// Release 0.2.0 stored a whole Regulator, and the last input.
+  void migrate(Archive auto& archive) {
+    if constexpr (std::remove_reference_t<decltype(archive)>::loading) {
+      Regulator stored(Recording(regulator().states(), regulator().inputs()), regulator().method.options());
+      Eigen::VectorXd last_input;
+      archive(stored, this->policy_.engaged, last_input);
+      this->policy_.regulation = stored.regulation();
+      this->policy_.y = stored.observer().y();
+    }
   }
 
-  /// A controller that lets the plant stray has failed.
-  void disengage() {
-    if (engaged_) regulator_.reject();
-    engaged_ = false;
-  }
-
-  TaskLoop<M> task_;
-  Regulator regulator_;
-  Outcome outcome_;
-  Eigen::VectorXd tolerance_;
-  Input nominal_;
-  Eigen::VectorXd previous_;
-  bool engaged_ = false;
+  typename Regulation::SnapshotMaker maker_;
+  Assurance untried_{Verdict::insufficient_data, "The target was not held, so no controller was tried."};
 };
 
 template <FilteredModel M>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,6 +26,7 @@ struct RecedingHorizonOptions {
   /// keep `limits` on the states. The guarantee is that of the unsaturated policy.
   InputLimits inputs{.max_norm = max_magnitude};
   Box limits{};
+  SupervisorOptions supervisor{};
 };
 
 namespace detail {
@@ -51,6 +53,10 @@ class KnownNoise {
   Index states() const { return data_.outputs(); }
   Index inputs() const { return std::max<Index>(data_.regressors() - data_.outputs(), 0); }
   const LeastSquares& data() const { return data_; }
+  const Options& options() const { return options_; }
+  static const Claim& claim_of(const Pilot<Claim>& pilot) { return pilot.claim; }
+  static void open(RunState&) {}
+  static void forget() {}  // its data may begin with the caller's
   Territory territory() const { return {states(), options_.limits}; }
   bool probes() const {
     return options_.inputs.max_norm < max_magnitude || !options_.inputs.box.upper.empty();
@@ -72,8 +78,15 @@ class KnownNoise {
     return progress.sample >= options_.epoch_lengths[progress.epoch];
   }
 
-  /// It allocates only if `into` has not held a snapshot of this loop before.
-  void snapshot(const RunState& progress, const Territory&, const Pilot<Claim>&, EpochSnapshot& into) const {
+  std::function<Snapshot()> snapshot_maker() const {
+    return [blank = Snapshot{.data = data_, .noise_covariance = options_.noise_covariance, .weights = options_.weights}] {
+      Snapshot made = blank;
+      made.lengths.reserve(max_planned_epochs);
+      return made;
+    };
+  }
+
+  bool snapshot(const RunState& progress, const Territory&, const Pilot<Claim>&, EpochSnapshot& into, Index) const {
     into.epoch = progress.epoch;
     into.data = data_;
     into.noise_covariance = options_.noise_covariance;
@@ -86,6 +99,7 @@ class KnownNoise {
       into.lengths.back() +=
           static_cast<double>(options_.epoch_lengths[i] - (i == progress.epoch ? progress.sample : 0));
     }
+    return true;
   }
 
   static Status accept(const EpochPlan& plan, const RunState&, Pilot<Claim>&) {
@@ -125,8 +139,9 @@ class KnownNoise {
       return {Status::too_large, "the horizon is limited to 200 epochs"};
     if (!probes() && Bounds<double>(options_.limits, n).active)
       return {Status::invalid_input_bound, "limits on the states need limits on the inputs"};
+    if (options_.inputs.hold != 1) return {Status::invalid_option, "a regulator chooses an input at every sample, so the hold must be 1"};
     return first_failure(
-        {probedyn::check(options_.weights, n, m), check_noise_covariance(options_.noise_covariance, n)});
+        {options_.limits.check("limits", n), probedyn::check(options_.weights, n, m), check_noise_covariance(options_.noise_covariance, n)});
   }
 
   Options options_;

@@ -20,6 +20,7 @@ struct EpochSnapshot {
   std::vector<double> lengths;  ///< of this epoch and of those that it looks ahead to
 
   Result<CredibleSet> set() const { return credible_set_with_constant(data, noise_covariance, c_delta); }
+  static void clear() {}  ///< it holds nothing that the next snapshot would have to free
 };
 
 namespace detail {
@@ -52,6 +53,7 @@ class EpochPlan {
   const Outcome& outcome() const { return outcome_; }
   const CertifiedPolicy& certified() const { return pilot_.claim; }
   const detail::Pilot<CertifiedPolicy>& pilot() const { return pilot_; }
+  detail::Pilot<CertifiedPolicy>& pilot() { return pilot_; }
 
  private:
   Index epoch_;

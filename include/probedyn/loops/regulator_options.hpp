@@ -9,6 +9,7 @@
 #include "probedyn/control/identify_options.hpp"
 #include "probedyn/control/verdict.hpp"
 #include "probedyn/core/input_limits.hpp"
+#include "probedyn/supervise/supervisor.hpp"
 
 namespace probedyn {
 
@@ -35,6 +36,12 @@ struct RegulatorOptions {
   double dither = 0.3;  ///< beside a nominal controller: its largest size, as a share of the inputs' reach
   bool nominal_from_readings = false;  ///< promises that the nominal controller uses no other sensor
   std::uint64_t seed = 0;
+
+  /// How near its set point each reading must stay to count as held. If empty: 2% of the range that it has
+  /// covered, or five deviations of its predicted noise if that is more.
+  std::vector<double> tolerance{};
+  double dt = 0;  ///< the sample time in seconds, if it is known. A fast loop then waits longer for an answer
+  SupervisorOptions supervisor{};
 };
 
 /// identify()'s proof: u = u0 + K (s − s0) stabilises the credible set of the lagged model.

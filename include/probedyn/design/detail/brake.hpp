@@ -60,12 +60,10 @@ class Brake {
   }
 
   /// Before the input limits.
-  void steer(const Coordinates& coordinates, const Setting<M>& setting, const State& home, const State& x,
-             Input& u) const {
+  void steer(const Setting<M>& setting, const State& home, const State& x, Input& u) const {
     for (Index j = 0; j < u.size(); ++j) u(j) = setting.inputs.safe()(j) + gain_(j, n_);
     for (Index i = 0; i < n_; ++i) {
-      const Scalar offset = coordinates.placed(setting.limits, i, x(i)) - home(i);
-      for (Index j = 0; j < u.size(); ++j) u(j) += gain_(j, i) * offset;
+      for (Index j = 0; j < u.size(); ++j) u(j) += gain_(j, i) * (x(i) - home(i));
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "probedyn/core/coordinates.hpp"
+#include "probedyn/core/box.hpp"
 
 namespace probedyn::detail {
 
@@ -22,11 +22,10 @@ class Envelope {
     empty_ = true;
   }
 
-  void cover(const Coordinates& coordinates, const Bounds<Scalar, Size>& limits, const State& x) {
+  void cover(const State& x) {
     for (Index i = 0; i < x.size(); ++i) {
-      const Scalar value = coordinates.placed(limits, i, x(i));
-      low_(i) = empty_ ? value : std::min(low_(i), value);
-      high_(i) = empty_ ? value : std::max(high_(i), value);
+      low_(i) = empty_ ? x(i) : std::min(low_(i), x(i));
+      high_(i) = empty_ ? x(i) : std::max(high_(i), x(i));
     }
     empty_ = false;
   }

@@ -18,11 +18,13 @@ class StateTracker {
   StateFilter<M> filter;
   DelayLine recent;  ///< the latest inputs
   typename M::State ahead;
+  Eigen::VectorXd innovation;  ///< of the last reading; NaN where that was not believed
 
   StateTracker(const M& model, double dt, const Sensors& sensors)
       : filter(model, dt),
         recent(model.inputs(), 1 + static_cast<Index>(sensors.delay.value_or(max_found_delay))),
         ahead(filter.x),
+        innovation(Eigen::VectorXd::Zero(std::ssize(sensors.measured))),
         measured_(sensors.measured),
         u_(M::Input::Zero(model.inputs())),
         u_slope_(u_),
@@ -51,16 +53,18 @@ class StateTracker {
     for (Index s = 0; s < std::ssize(measured_); ++s) {
       const double value = screen.believed(s),
                    jump = seam ? nan : screen.offset(s, value, screen.records[s].last);
+      innovation(s) = value;
       if (std::isnan(value)) continue;
       const Index i = measured_[s];
       double error = jump;
       if (seam || !fit.usable())
         filter.x(i) = std::isnan(jump) ? value : filter.x(i) + screen.offset(s, value, filter.x(i));
       if (fit.usable()) {
-        const auto innovation = filter.correct(fit.model, i, value, fit.flaws.sensor(s));
-        error = innovation.error;
-        surprise = std::max(surprise, error * error / innovation.variance);
+        const auto found = filter.correct(fit.model, i, value, fit.flaws.sensor(s));
+        error = found.error;
+        surprise = std::max(surprise, error * error / found.variance);
       }
+      innovation(s) = std::isfinite(error) ? error : 0;
       if (warm) screen.records[s].accept(value, jump, error);
     }
     surprise_ += surprise_fading * (std::min(surprise, largest_surprise) - surprise_);

@@ -63,6 +63,12 @@ class DelayedFit {
     past_.fill(u);
   }
 
+  /// Forgets every sample.
+  void clear() {
+    for (Fit& fit : fits_) fit.clear();
+    best_ = 0, count_ = 0;
+  }
+
   void sense(const State& y) { state_.head(n_) = y; }
 
   /// The state at which the next input will start to act.

@@ -8,6 +8,7 @@
 
 #include "probedyn/control/identify.hpp"
 #include "probedyn/control/step_response.hpp"
+#include "probedyn/loops/loop.hpp"
 #include "probedyn/loops/regulator_plan.hpp"
 
 namespace probedyn::detail {
@@ -23,16 +24,12 @@ class Incumbent {
     return wanted.array().isNaN().all() || designed_for(wanted);
   }
 
-  bool designed_for(const Eigen::VectorXd& point) const {
-    const Eigen::VectorXd& own = now_.running.claim.set_point;
-    return own.size() == point.size() &&
-           (own.array() == point.array() || (own.array().isNaN() && point.array().isNaN())).all();
-  }
+  bool designed_for(const Eigen::VectorXd& point) const { return same_entries(now_.running.claim().set_point, point); }
 
   /// Those on the models of all the data, if they would do for a new controller.
   std::optional<Margins> upheld(const Identification& found) const {
     if (!now_.running.active || !found.plants) return std::nullopt;
-    const Result<Margins> now = margins(now_.running.feedback.law(), *found.plants);
+    const Result<Margins> now = margins(now_.running.law(), *found.plants);
     return now && now->suffice() ? std::optional(*now) : std::nullopt;
   }
 
@@ -40,9 +37,8 @@ class Incumbent {
   /// set point quietly, as its model predicts, is left alone.
   bool has_no_news() const {
     constexpr double quiet_share = 0.03;  // of the variation before
-    const Pilot<Assurance>& pilot = now_.running;
-    if (!pilot.active || !pilot.probation || pilot.claim.verdict != Verdict::validated ||
-        !pilot.dither.root.isZero(0) || !at_set_point())
+    const Running& running = now_.running;
+    if (!running.active || running.claim().verdict != Verdict::validated || running.dithers || !at_set_point())
       return false;
     const Record found = record();
     return !has_slipped(found) && (found.variation.col(1) <= quiet_share * found.variation.col(0)).all();
@@ -51,11 +47,11 @@ class Incumbent {
   /// The running controller's claim, in the light of all the data. A quiet loop teaches little, and may well
   /// spoil a new fit. That refutes nothing while the old model goes on predicting.
   Assurance reviewed(const Identification& found, const std::optional<Margins>& upheld) const {
-    Assurance claim = now_.running.claim;
+    Assurance claim = now_.running.claim();
     if (!claim.controller) return claim;
     const bool proof_fails = claim.certificate && found.checks && !found.checks->passed();
     const bool proved = claim.controller->guarantee == Guarantee::proved;
-    if (!upheld && ((proof_fails && proved) || !now_.running.probation || has_slipped(record()))) {
+    if (!upheld && ((proof_fails && proved) || has_slipped(record()))) {
       return {Verdict::model_inadequate,
               "Later data contradict the controller's model. " + (found.controller ? "" : found.reason)};
     }
@@ -76,9 +72,8 @@ class Incumbent {
       return {Verdict::model_inadequate,
               "A controller did worse than its model predicted, and no later one has passed its trial."};
     }
-    const std::optional<Probation>& trial = now_.running.probation;
-    const bool tried = running_stands && trial && trial->passed();
-    if ((tried && !settles(law, trial->twin.model(), trial->window())) ||
+    const Running& running = now_.running;
+    if ((running_stands && running.passed && !settles(law, running.twin().model(), running.window)) ||
         (now_.approves && !now_.approves(law)))
       return {Verdict::insufficient_data,
               "The controller from these data fails on another model of the plant."};
@@ -95,8 +90,7 @@ class Incumbent {
   Record record() const {
     constexpr Index settling = 10;  // samples of a segment, in which the predictor finds the state
     const Index p = data_.states();
-    Twin twin = now_.running.probation->twin;
-    const std::int64_t first_new = data_.size() - (now_.stored - now_.running.seen);
+    Twin twin = now_.running.twin();
     Record sums{Eigen::ArrayXXd::Zero(p, 2), Eigen::ArrayXXd::Zero(p, 2)};
     Eigen::ArrayXXd mean = sums.error;
     Eigen::VectorXd before = Eigen::VectorXd::Zero(p);
@@ -107,7 +101,7 @@ class Incumbent {
       before = twin.error();
       if (data_.starts_segment(k)) age = 0;
       if (age < settling) continue;
-      const Index part = k < first_new ? 0 : 1;
+      const Index part = k < now_.earlier ? 0 : 1;
       const double share = 1 / ++counts[part];
       const Eigen::ArrayXd offset = twin.y().array() - mean.col(part);
       mean.col(part) += share * offset;
@@ -120,7 +114,7 @@ class Incumbent {
   /// Whether the running controller's model predicts the newer samples much worse than those before.
   static bool has_slipped(const Record& record) {
     constexpr double tolerated_ratio = 4;
-    return (record.error.col(1) > tolerated_ratio * record.error.col(0)).any();
+    return (record.error.col(1) > tolerated_ratio * record.error.col(0) && record.error.col(0) > 0).any();
   }
 
   /// Whether the inputs come to rest after a load.

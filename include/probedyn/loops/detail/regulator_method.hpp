@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <utility>
 
 #include "probedyn/loops/detail/pilot.hpp"
 
@@ -19,8 +20,20 @@ struct RunState {
   bool foreign_input = false;   ///< whether some input may have come from a sensor that is not read
 };
 
+/// Takes a plan's part: by a copy if the plan is to stay as it is, and otherwise by a swap, which neither
+/// allocates nor frees.
+template <class Part>
+void take_part(Part& to, const Part& from) {
+  to = from;
+}
+
+template <class Part>
+void take_part(Part& to, Part& from) {
+  std::swap(to, from);
+}
+
 /// How a regulator gets from samples to controllers: what it keeps of them, when it plans, and what it
-/// claims. loops/receding_horizon.hpp and loops/regulator.hpp each have one.
+/// claims. loops/receding_horizon.hpp and loops/detail/identified.hpp each have one.
 template <class M>
 concept RegulatorMethod = requires(M& method, const RunState& progress, const Eigen::VectorXd& signal,
                                    Pilot<typename M::Claim>& pilot, const typename M::Plan& plan) {
@@ -29,6 +42,9 @@ concept RegulatorMethod = requires(M& method, const RunState& progress, const Ei
   { method.finished(progress) } -> std::same_as<bool>;
   { method.epoch_over(progress, true) } -> std::same_as<bool>;
   { method.accept(plan, progress, pilot) } -> std::same_as<Status>;
+  { method.claim_of(pilot) } -> std::same_as<const typename M::Claim&>;
+  { method.snapshot_maker()() } -> std::same_as<typename M::Snapshot>;
+  method.forget();
 };
 
 /// One that keeps the samples and fits a model with hidden states, and so has set points and probation.

@@ -28,13 +28,16 @@ class RegulatorPlanner {
   RegulatorPlan plan() && {
     plan_.next.dither = Dither::none(data_.inputs());
     if (incumbent_.has_no_news()) {
-      conclude(now_.running.claim);
+      conclude(now_.running.claim());
     } else {
       Result<Identification> found = identify(data_, options_);
       found ? choose(*found) : conclude({Verdict::insufficient_data, found.message()});
     }
-    if (now_.last && plan_.next.claim.controller && runs_away())
-      conclude({Verdict::model_inadequate, "The plant has run away, beyond what its inputs can undo."});
+    Pilot<Assurance>& next = plan_.next;
+    if (next.probation) next.predict_scatter(inputs_);
+    const Twin twin = next.active ? next.probation->twin : now_.running.active ? now_.running.twin() : Twin();
+    if (now_.last && next.claim.controller) judge_ending(twin, next.active ? next.probation->window() : now_.running.window);
+    next.blueprint = std::make_shared<const Blueprint<Assurance>>(Blueprint<Assurance>{next.claim, twin});
     return std::move(plan_);
   }
 
@@ -89,8 +92,8 @@ class RegulatorPlanner {
     const Territory& territory = now_.territory;
     Eigen::VectorXd point = territory.set_point;
     if (point.array().isNaN().all()) {
-      if (const Eigen::VectorXd& own = now_.running.claim.set_point; own.size() == point.size()) return own;
-      if (now_.running.active) return now_.running.feedback.law().point.x;
+      if (const Eigen::VectorXd& own = now_.running.claim().set_point; own.size() == point.size()) return own;
+      if (now_.running.active) return now_.running.law().point.x;
       const Eigen::ArrayXd lead = design_lead * (territory.high - territory.low);
       const bool reached = (territory.low.array() <= lead && territory.high.array() >= -lead).all();
       return reached && territory.allows(point.setZero()) ? point : Eigen::VectorXd();
@@ -112,17 +115,44 @@ class RegulatorPlanner {
     return true;
   }
 
+  void judge_ending(const Twin& twin, Index window) {
+    if (runs_away(twin, window))
+      return conclude({Verdict::model_inadequate, "The plant has run away, beyond what its inputs can undo."});
+    const OperatingPoint& point = twin.controller.law().point;
+    for (Index j = 0; j < point.u.size(); ++j) {
+      if (point.u(j) >= inputs_.lowest(j) && point.u(j) <= inputs_.highest(j)) continue;
+      conclude({Verdict::model_inadequate, "The set point needs " + ChannelNames().of(j, 0) + " at " + brief(point.u(j)) +
+                                               ", which is past its limit. " + reach_of(twin.model(), point)});
+      plan_.result.status = Status::unreachable;
+      return;
+    }
+  }
+
+  /// The steady values of each reading that has a set point, over the inputs' limits.
+  std::string reach_of(const StateSpaceModel& model, const OperatingPoint& point) const {
+    const Eigen::MatrixXd gain = steady_gain(model);
+    std::vector<std::string> ranges;
+    for (Index i = 0; i < gain.rows(); ++i) {
+      double least = point.x(i), most = least;
+      for (Index j = 0; j < gain.cols(); ++j) {
+        const double low = gain(i, j) * (inputs_.lowest(j) - point.u(j)), high = gain(i, j) * (inputs_.highest(j) - point.u(j));
+        least += std::min(low, high), most += std::max(low, high);
+      }
+      ranges.push_back(ChannelNames().of(i, gain.rows()) + " from " + brief(least) + " to " + brief(most));
+    }
+    return "By the model, the inputs can hold " + joined(ranges, ", ") + ".";
+  }
+
   /// Whether the controller would lose its own model, from where the plant is.
-  bool runs_away() const {
+  bool runs_away(Twin twin, Index window) const {
     constexpr Index windows = 6;
-    Pilot<Assurance> pilot = plan_.next.probation ? plan_.next : now_.running;
-    if (!pilot.probation) return false;
-    Eigen::VectorXd y, u;
-    catch_up(data_, now_.stored, pilot, y, u);
-    Twin& twin = pilot.probation->twin;
     if (spectral_radius(twin.model().A) <= 1) return false;
+    for (Index k = std::max<Index>(data_.size() - observer_memory, 0); k < data_.size(); ++k) {
+      if (data_.starts_segment(k)) twin.controller.reset();
+      twin.follow(data_[k].head(data_.states()), data_[k].tail(data_.inputs()));
+    }
     const Eigen::VectorXd none = Eigen::VectorXd::Zero(data_.inputs());
-    for (Index t = 0; t < windows * pilot.probation->window(); ++t) twin.step(none, inputs_, nullptr);
+    for (Index t = 0; t < windows * window; ++t) twin.step(none, inputs_, nullptr);
     const Eigen::ArrayXd range = now_.territory.high - now_.territory.low;
     return !((twin.y() - twin.controller.law().point.x).array().abs() <= range).all();
   }

@@ -54,16 +54,8 @@ class Territory {
 
   const Coordinates& coordinates() const { return coordinates_; }
 
-  /// Whether no reading that was believed has been outside the limits since the first inside them.
-  bool kept_limits() const { return kept_; }
-
-  /// Moves each angle by whole turns, to the nearest to `before` or, if there is none, to its set point.
-  void unwrap(const Signal* before, Signal& y) const {
-    for (const Index i : coordinates_.angles()) {
-      const double from = before != nullptr ? (*before)(i) : set_point(i);
-      y(i) = std::isnan(from) ? coordinates_.placed(limits_, i, y(i)) : from + wrapped(y(i) - from);
-    }
-  }
+  /// The turn in which each angle is counted after a jump: that of its set point, or else of its limits.
+  double turn_of(Index i) const { return std::isnan(set_point(i)) && limits_.closed(i) ? limits_.centre(i) : set_point(i); }
 
   /// How far y is from the set point, in radii.
   double distance(const Signal& y) const {
@@ -78,7 +70,7 @@ class Territory {
   /// The share of a dither that is left at y: it fades out on the way from `centre` to a limit or a radius.
   double dither_share(const Signal& centre, const Signal& y) const {
     constexpr double fades_from = 0.5, gone_at = 0.75;
-    const double used = std::max(distance(y), limits_.active ? coordinates_.usage(limits_, centre, y) : 0);
+    const double used = std::max(distance(y), limits_.active ? Coordinates::usage(limits_, centre, y) : 0);
     return std::clamp((gone_at - used) / (gone_at - fades_from), 0.0, 1.0);
   }
 
@@ -100,9 +92,13 @@ class Territory {
   void visit(const Signal& y) {
     const bool inside = limits_.contains(y);
     if (inside && !entered_) home_ = y;
-    kept_ = kept_ && (inside || !entered_);
     entered_ = entered_ || inside;
     home_ = set_point.array().isNaN().select(home_, set_point);
+  }
+
+  void uncover() {
+    low.setConstant(unlimited);
+    high.setConstant(-unlimited);
   }
 
   void cover(const Signal& y) {
@@ -110,9 +106,10 @@ class Territory {
     high = high.cwiseMax(y);
   }
 
-  void serialise(Archive auto& archive) {
+  /// Release 0.2.0 stored here whether the limits were `kept`.
+  void serialise(Archive auto& archive, bool& kept) {
     archive.expect(limits_, coordinates_.angles());
-    archive.sized(set_point, radius, low, high, home_, entered_, kept_);
+    archive.sized(set_point, radius, low, high, home_, entered_, kept);
   }
 
  private:
@@ -124,7 +121,7 @@ class Territory {
   Bounds<double> limits_;
   Coordinates coordinates_;
   Signal home_;
-  bool entered_ = false, kept_ = true;
+  bool entered_ = false;
 };
 
 }  // namespace probedyn::detail

@@ -4,17 +4,20 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <utility>
 
 #include "probedyn/learn/affine_fit.hpp"
+#include "probedyn/learn/detail/pace.hpp"
 #include "probedyn/learn/outlier_gate.hpp"
 #include "probedyn/models/stepper.hpp"
 
-namespace probedyn::detail {
+namespace probedyn {
 
-/// Lets a Learner of exact states stand where a SensorLearner does. It turns transitions into samples of the
-/// drift, screens them, and keeps the model's score.
+/// The Observer of exact states, around any Learner. It turns transitions into samples of the drift, screens
+/// them, and keeps the model's score. It predicts by an affine fit, but for the rows in which the model has
+/// proved better.
 template <Learner L>
 class StateReader {
  public:
@@ -32,6 +35,7 @@ class StateReader {
   StateReader(L given, double dt, bool screen, bool guarded)
       : learner(std::move(given)),
         gate(model()),
+        given_dt_(dt),
         dt_(static_cast<Scalar>(dt)),
         screen_(screen),
         x_(State::Zero(model().states())),
@@ -40,6 +44,9 @@ class StateReader {
         target_(x_),
         first_(x_),
         last_(x_),
+        innovation_(x_),
+        u_(Input::Zero(model().inputs())),
+        prediction_(model()),
         error_(Eigen::VectorXd::Zero(model().outputs())),
         change_(error_),
         recent_error_(error_),
@@ -49,19 +56,38 @@ class StateReader {
     if (guarded) rough_.emplace(model().states(), model().inputs(), model().coordinates());
   }
 
+  Outcome check() const { return learner.check(); }
   const ModelType& model() const { return learner.model(); }
+  const Information<Scalar>& information() const { return learner.information(); }
+  double dt() const { return given_dt_; }
   Index readings() const { return model().states(); }
   const State& state() const { return x_; }
   const State& ahead() const { return x_; }
   std::int64_t samples() const { return samples_; }
   bool informed() const { return rough_ && rough_->informed(); }
 
-  const std::optional<Rough>& rough() const { return rough_; }
+  bool answers(bool moved) const {
+    return rough_ ? informed() : moved || (samples_ > 2 * opening && (lead * error_.array() < change_.array()).any());
+  }
 
-  /// Whether the model has proved better than the affine fit in learned row k.
-  bool leads(Index k) const {
-    return samples_ >= least_trial &&
-           lead * recent_error_(k) < rough_->recent_error()(model().learned_rows()[k]);
+  /// One refit that goes astray must not turn the brake's sign.
+  const Rough& brake_model() const { return *rough_; }
+
+  Index states() const { return model().states(); }
+  Index inputs() const { return model().inputs(); }
+  const Coordinates& coordinates() const { return model().coordinates(); }
+  static Integration integration() { return Integration::euler; }
+
+  void drift(const State& x, const Input& u, State& f) const {
+    rough_->drift(x, u, f);
+    overlay(f, prediction_.drift, [&] { model().drift(x, u, prediction_.drift); });
+  }
+
+  void doubt(const State& x, const Input& u, State& deviation) const {
+    rough_->doubt(x, u, deviation);
+    // A large model's own doubt is too dear, and that of the fit which it has beaten errs on the safe side.
+    if (!detail::has_many_outputs(model().outputs(), learner.information().column_work()))
+      overlay(deviation, prediction_.deviation, [&] { prediction_.evaluate_deviations(learner, x, u); });
   }
 
   /// Whether the model has had its chance, and has predicted no learned row better than "no change".
@@ -82,17 +108,38 @@ class StateReader {
     return Status::ok;
   }
 
-  Status observe(const State& x, const Input& applied, const State& next, Mark mark) {
-    if (mark != Mark::clean) return Status::ok;
-    if (!x.allFinite() || !applied.allFinite() || !next.allFinite()) return Status::non_finite;
+  Status track(const State& x, const Input& applied, const State& next, Mark mark) {
+    const bool known = x.allFinite() && applied.allFinite() && next.allFinite();
+    innovation_.setConstant(next.allFinite() ? 0 : nan);
+    pending_ = known && mark == Mark::clean;
+    if (!pending_) return mark == Mark::clean ? Status::non_finite : Status::ok;
+    x_ = x, u_ = applied;
     drift_ = next - x;
     model().coordinates().wrap(drift_);
     drift_ /= dt_;
-    if (!screen_ || opened_ == opening) return learn(x, applied, drift_);
+    if (waits()) return Status::ok;
+    pending_ = compare(x, applied, drift_);
+    pending_ ? void(innovation_ = dt_ * (target_ - first_)) : void(innovation_.setConstant(nan));
+    return pending_ ? Status::ok : Status::outlier;
+  }
+
+  const State& innovation() const { return innovation_; }
+
+  Status learn(bool trusted) {
+    if (!std::exchange(pending_, false) || !trusted) return Status::ok;
+    if (!waits()) return update(x_, u_, drift_);
     Transition& held = waiting_[opened_++];
-    held.x = x, held.drift = drift_, held.u = applied;
+    held.x = x_, held.drift = drift_, held.u = u_;
     if (opened_ == opening) learn_opening();
     return Status::ok;
+  }
+
+  static void rest_at(const Input&) {}
+  static void relocate() {}
+
+  /// A learner cannot take samples back, so only the affine fit starts again.
+  void forget() {
+    if (rough_) rough_->clear();
   }
 
   /// In its place in the explorer's section.
@@ -114,12 +161,27 @@ class StateReader {
     Input u;
   };
 
+  static constexpr Scalar nan = std::numeric_limits<Scalar>::quiet_NaN();
   static constexpr int opening = 5;  // transitions that wait for wild_size()
   static constexpr Scalar fine_steps = 32;
   static constexpr double negligible = 1e-4;  // beside the recent squared errors
   static constexpr std::int64_t fair_chance = 200;
   static constexpr std::int64_t least_trial = 100;  // samples before the model may lead
   static constexpr double lead = 4;                 // in mean squared errors
+
+  bool waits() const { return screen_ && opened_ < opening; }
+
+  /// Takes the model's values for the rows in which it has proved better. `evaluate` sets them.
+  template <std::invocable Evaluate>
+  void overlay(State& values, const State& models, Evaluate evaluate) const {
+    bool evaluated = false;
+    for (Index k = 0; k < model().outputs() && samples_ >= least_trial; ++k) {
+      const Index row = model().learned_rows()[k];
+      if (!(lead * recent_error_(k) < rough_->recent_error()(row))) continue;
+      if (!std::exchange(evaluated, true)) evaluate();
+      values(row) = models(row);
+    }
+  }
 
   void learn_opening() {
     std::array<bool, opening> wild{};
@@ -131,17 +193,24 @@ class StateReader {
     }
     misled_ = wild[0];
     for (int t = 0; t < opening; ++t) {
-      if (!wild[t]) static_cast<void>(learn(waiting_[t].x, waiting_[t].u, waiting_[t].drift));
+      const auto& [x, mean, u] = waiting_[t];
+      if (!wild[t] && compare(x, u, mean)) static_cast<void>(update(x, u, mean));
     }
   }
 
+  /// Sets target_ to the drift that was seen at point_, and first_ to the model's, unless the sample is wild.
   /// `mean` is the change over the sample, divided by dt.
-  Status learn(const State& x, const Input& u, const State& mean) {
+  bool compare(const State& x, const Input& u, const State& mean) {
     point_ = x;
     target_ = mean;
     if (model().integration() != Integration::euler) collocate(x, u, mean);
-    if (screen_ && gate.wild(learner, point_, u, target_)) return Status::outlier;
+    if (screen_ && gate.wild(learner, point_, u, target_)) return false;
     model().drift(point_, u, first_);
+    return true;
+  }
+
+  /// After compare().
+  Status update(const State& x, const Input& u, const State& mean) {
     if (const Status status = learner.update(point_, u, target_); status != Status::ok) return status;
     if (screen_) gate.accept();
     if (rough_) rough_->add(x, u, mean);
@@ -194,9 +263,12 @@ class StateReader {
     }
   }
 
+  double given_dt_;
   Scalar dt_;
   bool screen_;
-  State x_, point_, drift_, target_, first_, last_;
+  State x_, point_, drift_, target_, first_, last_, innovation_;
+  Input u_;
+  mutable Prediction<ModelType> prediction_;
   std::optional<Rough> rough_;
   Stepper<ModelType> stepper_{model()};
   std::array<Transition, opening> waiting_;
@@ -204,6 +276,7 @@ class StateReader {
   std::int64_t samples_ = 0;
   Eigen::VectorXd error_, change_, recent_error_, recent_change_;
   bool misled_ = false;
+  bool pending_ = false;  // whether a tracked sample waits for learn()
 };
 
-}  // namespace probedyn::detail
+}  // namespace probedyn
