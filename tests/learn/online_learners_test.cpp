@@ -194,7 +194,8 @@ TEST_CASE("one pass for all of a network's outputs gives the Hessian of a pass f
   network.output_factors(theta.data(), J.data(), q);
   shared.modulate(J);
   SquareRoot<double> expected(VectorXd::Ones(q)), found = expected;
-  for (Index j = 0; j < q; ++j) each.invert_column(j, 1, expected), shared.invert_column(j, 1, found);
+  for (Index j = 0; j < q;) each.invert_next(j, VectorXd::Ones(q), 0, expected);
+  for (Index j = 0; j < q;) shared.invert_next(j, VectorXd::Ones(q), 0, found);
   CHECK((found.factor() - expected.factor()).norm() < 1e-9);
 }
 

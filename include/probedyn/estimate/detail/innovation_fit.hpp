@@ -7,8 +7,8 @@
 #include "probedyn/estimate/detail/hypothesis.hpp"
 #include "probedyn/estimate/detail/innovation_pass.hpp"
 #include "probedyn/estimate/detail/sensor_record.hpp"
-#include "probedyn/learn/detail/damped_step.hpp"
 #include "probedyn/learn/detail/sample.hpp"
+#include "probedyn/numerics/levenberg_marquardt.hpp"
 
 namespace probedyn::detail {
 
@@ -96,17 +96,19 @@ class InnovationFit {
   void serialise(Archive auto& archive) {
     archive.section("fit", 1, [&](int) {
       archive.sized(pass_, likelihood_, meter_, trial_, step_, least_noise_, sizes_, lowest_, highest_,
-                    phase_, cursor_, rows_, substeps_, tries_, delay_step_, trial_delay_, trial_cost_, gain_);
+                    phase_, cursor_, rows_, substeps_, search_.tries, delay_step_, trial_delay_, trial_cost_,
+                    gain_);
       const bool by_column = phase_ == Phase::solve || phase_ == Phase::conclude;
-      archive.require(phase_ >= Phase::idle && tries_ >= 0 && tries_ <= rule.most_tries &&
-                      phase_ <= Phase::conclude && substeps_ >= 1 && rows_ >= 0 &&
-                      rows_ <= pass_.trace.errors.cols() && cursor_ >= 0 &&
+      archive.require(phase_ >= Phase::idle && search_.tries >= 0 &&
+                      search_.tries <= search_.rule.most_tries && phase_ <= Phase::conclude &&
+                      substeps_ >= 1 && rows_ >= 0 && rows_ <= pass_.trace.errors.cols() && cursor_ >= 0 &&
                       cursor_ < std::max<Index>(by_column ? step_.size() : rows_, 1));
     });
   }
 
  private:
   enum class Phase { idle, linearise, smooth, solve, assess, conclude };
+  using Next = LevenbergMarquardt<double>::Next;
 
   static constexpr double step_share = 0.4;  // of the fastest time constant, for Runge-Kutta
   static constexpr double most_substeps = 6, close_fit = 0.02, most_peak = 4;
@@ -116,8 +118,6 @@ class InnovationFit {
   static constexpr double least_process = 1e-3;     // of a learned row's size
   static constexpr double most_change = 1e3;        // of a variance, in one iteration
   static constexpr double delay_damping = 0.5;      // 1 / samples^2
-  static constexpr StepRule<double> rule{
-      .most_tries = 3, .shortening = 0.3, .damping_factor = 3, .least_raised = 1};
   /// Samples whose misfit is shared, as the designers should count them.
   static constexpr double noise_inflation = 4;
 
@@ -174,7 +174,7 @@ class InnovationFit {
     }
     if (++cursor_ < rows_) return linearise_work_;
 
-    add_prior(pass_.equations, fit.prior, fit.model.parameters());
+    pass_.equations.add_prior(fit.prior.precision(), fit.prior.mean(), fit.model.parameters());
     pass_.delay.curvature += delay_damping;
     if (!sensors_.delay)
       pass_.equations.eliminate(pass_.delay.cross, pass_.delay.curvature, pass_.delay.gradient);
@@ -199,7 +199,7 @@ class InnovationFit {
   }
 
   bool invert(Hypothesis<M>& fit, double damping) {
-    return invert_damped(pass_.equations, fit.prior, damping, cursor_, fit.posterior.root());
+    return pass_.equations.invert_next(cursor_, fit.prior.precision(), damping, fit.posterior.root());
   }
 
   Index solve(Hypothesis<M>& fit) {
@@ -208,13 +208,14 @@ class InnovationFit {
     solve_step(pass_.equations.gradient(), fit.posterior.root(), scratch_, step_);
     delay_step_ =
         sensors_.delay ? 0 : (pass_.delay.gradient - pass_.delay.cross.dot(step_)) / pass_.delay.curvature;
-    tries_ = 0;
+    search_.linearised();
+    search_.solved();
     try_step(fit);
     return work;
   }
 
   void try_step(const Hypothesis<M>& fit) {
-    const double length = rule.length(++tries_);
+    const double length = search_.length();
     trial_.adopt(fit.model);
     trial_.parameters() += length * step_;
     trial_delay_ = sensors_.delay.value_or(std::clamp(
@@ -227,13 +228,13 @@ class InnovationFit {
     trial_cost_ += pass_.assess(trial_, trial_delay_, log, cursor_);
     if (++cursor_ < rows_) return assess_work_;
     const double gain = pass_.cost + fit.prior.penalty(fit.model.parameters()) - trial_cost_;
-    if (rule.tries_again(gain > 0, tries_)) return try_step(fit), assess_work_;
-    if (gain > 0) {
+    const Next next = search_.judge(gain > 0, fit.damping);
+    if (next == Next::shorten) return try_step(fit), assess_work_;
+    if (next == Next::accept) {
       fit.model.parameters() = trial_.parameters();
       fit.flaws.delay = trial_delay_;
       gain_ = gain;
     }
-    fit.damping = rule.next_damping(fit.damping, tries_);
     enter(Phase::conclude);
     return assess_work_;
   }
@@ -302,7 +303,7 @@ class InnovationFit {
 
   Phase phase_ = Phase::idle;
   Index cursor_ = 0, rows_ = 0, substeps_ = 1;
-  int tries_ = 0;
+  LevenbergMarquardt<double> search_{{.most_tries = 3, .shortening = 0.3, .damping_factor = 3}};
   double delay_step_ = 0, trial_delay_ = 0, trial_cost_ = 0, gain_ = 0;
 };
 

@@ -6,8 +6,9 @@
 #include "probedyn/estimate/detail/noise_likelihood.hpp"
 #include "probedyn/estimate/detail/reading_log.hpp"
 #include "probedyn/estimate/sensors.hpp"
-#include "probedyn/learn/detail/normal_equations.hpp"
 #include "probedyn/models/feature_model.hpp"
+#include "probedyn/numerics/normal_equations.hpp"
+#include "probedyn/numerics/robust_loss.hpp"
 
 namespace probedyn::detail {
 
@@ -124,7 +125,7 @@ class InnovationPass {
 
   void correct(const M& model, double reading, double noise, Index s, Index row) {
     const auto [error, variance] = filter_.correct(model, measured_[s], reading, noise);
-    const double weight = 1 / (variance + error * error / outlier_variances);
+    const double weight = RobustLoss<double>{}.weight(error, variance);
     trace.gains.col(row).segment(s * model.states(), model.states()) = filter_.gain();
     trace.errors(s, row) = error;
     trace.precisions(s, row) = 1 / variance;

@@ -4,10 +4,13 @@
 #include <cmath>
 #include <utility>
 
-#include "probedyn/learn/detail/damped_step.hpp"
+#include "probedyn/learn/detail/adaptive_prior.hpp"
 #include "probedyn/learn/detail/kalman.hpp"
 #include "probedyn/learn/detail/pace.hpp"
 #include "probedyn/learn/detail/sample_buffer.hpp"
+#include "probedyn/numerics/levenberg_marquardt.hpp"
+#include "probedyn/numerics/normal_equations.hpp"
+#include "probedyn/numerics/robust_loss.hpp"
 
 namespace probedyn::detail {
 
@@ -113,9 +116,11 @@ class Refit {
 
   void serialise(Archive auto& archive) {
     archive.expect(budget_, forgetting_);
+    bool shortened = search_.tries > 1;
     archive.sized(prior_, equations_, posterior_, theta_, trial_, step_, weight_, squares_, trial_squares_,
-                  phase_, cursor_, samples_, arrivals_, credit_, iteration_, rejections_, shortened_,
+                  phase_, cursor_, samples_, arrivals_, credit_, iteration_, search_.rejections, shortened,
                   damping_, cost_);
+    if (archive.loading) search_.tries = shortened ? 2 : 1;
     const bool by_column = phase_ == Phase::solve || phase_ == Phase::conclude;
     archive.require(phase_ >= Phase::merge && phase_ <= Phase::replay && samples_ >= 0 &&
                     samples_ <= weight_.cols() && cursor_ >= 0 &&
@@ -124,15 +129,13 @@ class Refit {
 
  private:
   enum class Phase { merge, linearise, solve, assess, conclude, replay };
+  using Next = typename LevenbergMarquardt<Scalar>::Next;
 
   // In units of linearising one output of a sample: a step's work when they share, and the work for each that
   // is filtered.
   static constexpr Index shared_effort = 56, work_per_filtered = 28;
   static constexpr Index least_effort = 8;
   static constexpr int iterations = 2;
-  static constexpr int max_rejections = 3;
-  static constexpr StepRule<Scalar> rule{
-      .most_tries = 2, .shortening = Scalar(0.4), .damping_factor = Scalar(2.2), .least_raised = 4};
   /// Neighbouring samples share their misfit, so each tells less than its residual suggests.
   static constexpr Scalar noise_inflation = 4;
   /// Added to that factor for residuals above about a tenth of the output scale, which the model cannot
@@ -176,7 +179,7 @@ class Refit {
     for (Index k = 0; k < squares_.size(); ++k) {
       const Scalar error = filter.sample.error(k);
       weight_(k, cursor_) =
-          filter.buffer.weight(cursor_) / (filter.information.noise()(k) + error * error / outlier_variances);
+          RobustLoss<Scalar>{}.weight(error, filter.information.noise()(k), filter.buffer.weight(cursor_));
       squares_(k) += weight_(k, cursor_) * error * error;
       if (!shares_) equations_.add(&filter.sample.J(0, k), error, weight_(k, cursor_));
     }
@@ -185,9 +188,9 @@ class Refit {
     if (++cursor_ < filter.buffer.size()) return;
     samples_ = cursor_;
     if (shares_) spread_shared(filter);
-    add_prior(equations_, prior_, theta_);
+    equations_.add_prior(prior_.precision(), prior_.mean(), theta_);
     cost_ = squares_.sum() + prior_.penalty(theta_);
-    rejections_ = 0;
+    search_.linearised();
     enter(Phase::solve);
   }
 
@@ -221,21 +224,19 @@ class Refit {
 
   bool invert(Scalar damping) {
     credit_ -= 150 + 3 * cursor_ * cursor_ / 2;
-    return invert_damped(equations_, prior_, damping, cursor_, posterior_.root());
+    return equations_.invert_next(cursor_, prior_.precision(), damping, posterior_.root());
   }
 
   void solve() {
     if (!invert(damping_)) return;
     solve_step(equations_.gradient(), posterior_.root(), scratch_, step_);
     step_ *= allowed_share<Scalar>(step_, 1, stride_);
-    try_step(false);
+    search_.solved();
+    try_step();
   }
 
-  int tries() const { return shortened_ ? 2 : 1; }
-
-  void try_step(bool shortened) {
-    shortened_ = shortened;
-    trial_ = theta_ + rule.length(tries()) * step_;
+  void try_step() {
+    trial_ = theta_ + search_.length() * step_;
     trial_squares_.setZero();
     enter(Phase::assess);
   }
@@ -250,15 +251,10 @@ class Refit {
     credit_ -= evaluate_work_;
     if (++cursor_ < samples_) return;
 
-    const bool better = trial_squares_.sum() + prior_.penalty(trial_) < cost_;
-    if (rule.tries_again(better, tries())) return try_step(true);
-    damping_ = rule.next_damping(damping_, tries());
-    if (better) {
-      theta_ = trial_;
-      squares_ = trial_squares_;
-    } else if (++rejections_ < max_rejections) {
-      return enter(Phase::solve);
-    }
+    const Next next = search_.judge(trial_squares_.sum() + prior_.penalty(trial_) < cost_, damping_);
+    if (next == Next::shorten) return try_step();
+    if (next == Next::solve) return enter(Phase::solve);
+    if (next == Next::accept) theta_ = trial_, squares_ = trial_squares_;
     enter(++iteration_ < iterations ? Phase::linearise : Phase::conclude);
   }
 
@@ -331,8 +327,8 @@ class Refit {
 
   Phase phase_ = Phase::merge;
   Index cursor_ = 0, samples_ = 0, arrivals_ = 0, credit_ = 0;
-  int iteration_ = 0, rejections_ = 0;
-  bool shortened_ = false;
+  int iteration_ = 0;
+  LevenbergMarquardt<Scalar> search_{{.most_rejections = 3, .least_raised = 4}};
   Scalar damping_ = 0, cost_ = 0;
 };
 

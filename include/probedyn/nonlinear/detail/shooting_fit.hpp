@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "probedyn/core/parallel.hpp"
-#include "probedyn/learn/detail/damped_step.hpp"
+#include "probedyn/learn/detail/adaptive_prior.hpp"
 #include "probedyn/nonlinear/detail/window_pass.hpp"
+#include "probedyn/numerics/levenberg_marquardt.hpp"
 
 namespace probedyn::detail {
 
@@ -72,12 +73,17 @@ class ShootingFit {
     linearise(now);
     Point best = here();
     best.cost = before;
-    for (int rejections = 0; best.cost == before && rejections < (frozen ? 1 : most_rejections);
-         ++rejections) {
-      const int tries = try_step(now, best);
-      if (!frozen) damping_ = rule.next_damping(damping_, tries);
-    }
-    failures_ = best.cost < before ? std::max(failures_ - 1, 0) : failures_ + 1;
+    Eigen::VectorXd step = Eigen::VectorXd::Zero(now.root.size()), scratch = step;
+    const auto solve = [&](double damping) {
+      if (!frozen)
+        invert(now, damping), solve_step(now.parts[0].equations.gradient(), now.root, scratch, step);
+    };
+    double unused = 0;
+    LevenbergMarquardt<double> search{
+        {.most_rejections = frozen ? 1 : most_rejections, .most_damping = 1e15}};
+    const bool improved = search.iterate(frozen ? unused : damping_, solve,
+                                         [&](double length) { return improves(now, step, length, best); });
+    failures_ = improved ? std::max(failures_ - 1, 0) : failures_ + 1;
     fitted.model.parameters() = best.theta;
     sums_ = best.sums;
     for (std::size_t w = 0; w < windows_.size(); ++w) windows_[w].start = best.starts[w];
@@ -86,8 +92,6 @@ class ShootingFit {
   }
 
  private:
-  static constexpr StepRule<double> rule{
-      .most_tries = 2, .shortening = 0.4, .damping_factor = 2.2, .least_raised = 1, .most_damping = 1e15};
   static constexpr int most_rejections = 8, most_corrections = 4;
   static constexpr double first_damping = 100, first_start_damping = 1e-4;
   static constexpr double most_correlation = 0.999, fewest_independent = 50;  // rows
@@ -187,11 +191,11 @@ class ShootingFit {
       now.parts[k].equations.flush();
       now.parts[0].equations.merge(now.parts[k].equations);
     }
-    add_prior(now.parts[0].equations, prior, fitted.model.parameters());
+    now.parts[0].equations.add_prior(prior.precision(), prior.mean(), fitted.model.parameters());
   }
 
   void invert(Iteration& now, double damping) const {
-    for (Index column = 0; !invert_damped(now.parts[0].equations, prior, damping, column, now.root);)
+    for (Index column = 0; !now.parts[0].equations.invert_next(column, prior.precision(), damping, now.root);)
       continue;
   }
 
@@ -206,26 +210,21 @@ class ShootingFit {
     return point;
   }
 
-  /// Replaces `best` if a step lowers its cost, and returns the number of tries.
-  int try_step(Iteration& now, Point& best) const {
-    Eigen::VectorXd step = Eigen::VectorXd::Zero(now.root.size()), scratch = step;
-    if (!now.frozen)
-      invert(now, damping_), solve_step(now.parts[0].equations.gradient(), now.root, scratch, step);
-    for (int tries = 1;; ++tries) {
-      Point trial = here();
-      trial.theta.head(step.size()) += rule.length(tries) * step;
-      for (std::size_t w = 0; w < windows_.size(); ++w)
-        trial.starts[w] += rule.length(tries) * (now.kept[w].own_step - times(now.kept[w].response, step));
-      trial = assess(now, std::move(trial));
-      for (int k = 0; k < most_corrections && !now.frozen && std::isfinite(trial.cost); ++k) {
-        Point bent = assess(now, corrected(now, trial));
-        if (!(bent.cost < trial.cost)) break;
-        trial = std::move(bent);
-      }
-      const bool better = trial.cost < best.cost;
-      if (better) best = std::move(trial);
-      if (!rule.tries_again(better, tries)) return tries;
+  /// Replaces `best` if that share of a step in theta lowers its cost.
+  bool improves(Iteration& now, const Eigen::VectorXd& step, double length, Point& best) const {
+    Point trial = here();
+    trial.theta.head(step.size()) += length * step;
+    for (std::size_t w = 0; w < windows_.size(); ++w)
+      trial.starts[w] += length * (now.kept[w].own_step - times(now.kept[w].response, step));
+    trial = assess(now, std::move(trial));
+    for (int k = 0; k < most_corrections && !now.frozen && std::isfinite(trial.cost); ++k) {
+      Point bent = assess(now, corrected(now, trial));
+      if (!(bent.cost < trial.cost)) break;
+      trial = std::move(bent);
     }
+    if (!(trial.cost < best.cost)) return false;
+    best = std::move(trial);
+    return true;
   }
 
   /// A straight step leaves the curved valley of the cost. This solves the same damped equations again for

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "probedyn/learn/detail/normal_equations.hpp"
 #include "probedyn/nonlinear/fitted_model.hpp"
 #include "probedyn/numerics/kernels/padded.hpp"
+#include "probedyn/numerics/normal_equations.hpp"
 
 namespace probedyn::detail {
 

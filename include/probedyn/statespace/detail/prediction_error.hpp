@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "probedyn/numerics/levenberg_marquardt.hpp"
 #include "probedyn/numerics/singular_values.hpp"
 #include "probedyn/statespace/detail/predictor.hpp"
 
@@ -154,8 +156,13 @@ inline bool can_run_free(const StateSpaceModel& model, Index samples) {
 /// noise.
 inline Evaluation refine(StateSpaceModel& model, const Batch& batch, Unknowns unknowns, int iterations,
                          std::optional<double> held_pole = {}, const SampleWeights& weights = {}) {
-  constexpr double least_damping = 1e-12;
-  constexpr double most_damping = 10;
+  LevenbergMarquardt<double> search{{.most_tries = 1,
+                                     .most_rejections = std::numeric_limits<int>::max(),
+                                     .damping_factor = 20,
+                                     .least_damping = 1e-12,
+                                     .least_raised = 0,
+                                     .most_damping = 10,
+                                     .eases_after_rejection = false}};
   const double worthwhile = std::max(0.5 / static_cast<double>(rows_of(batch)), 2e-4);
   const auto radius = [](const StateSpaceModel& of) { return spectral_radius(of.A - times(of.K, of.C)); };
   // A free run may start from an integrator, or a mode that grows a little, but may not make it worse.
@@ -169,16 +176,14 @@ inline Evaluation refine(StateSpaceModel& model, const Batch& batch, Unknowns un
     for (std::size_t s = 0; s < batch.size(); ++s)
       step.add(batch[s], best.runs[s], weights.empty() ? nullptr : &weights[s]);
     const double before = best.cost;
-    const double first_damping = damping;
-    for (; damping <= most_damping; damping *= 20) {
-      StateSpaceModel next = step.stepped(damping);
+    StateSpaceModel next;
+    const auto improves = [&](double /*length*/) {
       Evaluation trial = radius(next) < largest ? evaluate(next, batch, weights) : Evaluation();
-      if (!(trial.cost < best.cost)) continue;
-      model = std::move(next);
-      best = std::move(trial);
-      break;
-    }
-    if (damping == first_damping) damping = std::max(damping / 20, least_damping);
+      if (!(trial.cost < best.cost)) return false;
+      model = std::move(next), best = std::move(trial);
+      return true;
+    };
+    search.iterate(damping, [&](double with) { next = step.stepped(with); }, improves);
     if (before - best.cost < worthwhile) break;
   }
   if (std::isfinite(best.cost)) model.noise = best.noise;

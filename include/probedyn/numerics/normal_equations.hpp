@@ -7,10 +7,12 @@
 
 namespace probedyn::detail {
 
-/// A residual of this many variances gets half weight (Cauchy).
-inline constexpr int outlier_variances = 40;
-
-/// H = sum of w j j' and g = sum of w e j, gathered a few rows at a time.
+/// H = sum of w j j' and g = sum of w e j, gathered a few rows at a time. With a prior of
+/// precision P and mean m, a damped step solves
+///
+///     (H + (1 + damping) P) step = g + P (m - theta),
+///
+/// so damping shortens it in the prior's units.
 template <Real Scalar>
 class NormalEquations {
  public:
@@ -67,11 +69,20 @@ class NormalEquations {
     gradient_ -= gradient / curvature * cross;
   }
 
-  /// Column j of the square root of (H + diag(ridge))^-1; call it for j = 0, 1, ... The diagonal is raised by
-  /// a few roundings, which keeps the matrix definite in float.
-  void invert_column(Index j, Scalar ridge, SquareRoot<Scalar>& root) const {
+  /// Ends the gathering of the equations at theta.
+  void add_prior(const Vector<Scalar>& precision, const Vector<Scalar>& mean, const Vector<Scalar>& theta) {
+    flush();
+    gradient_ += precision.cwiseProduct(mean - theta);
+  }
+
+  /// Sets column j of the square root of the damped matrix's inverse, counts j on from 0, and returns whether
+  /// that was the last. The diagonal is raised by a few roundings, which keeps the matrix definite in float.
+  bool invert_next(Index& j, const Vector<Scalar>& precision, Scalar damping,
+                   SquareRoot<Scalar>& root) const {
+    const Scalar ridge = (1 + damping) * precision(j);
     const Scalar raised = ridge + 32 * std::numeric_limits<Scalar>::epsilon() * hessian_(j, j);
     root.invert_column(j, &hessian_(0, j), hessian_(j, j) + raised, raised);
+    return ++j == root.size();
   }
 
   void serialise(Archive auto& archive) {
@@ -86,5 +97,13 @@ class NormalEquations {
   Vector<Scalar> gradient_;
   Index waiting_ = 0;
 };
+
+/// The step for a gradient, once `root` is whole.
+template <Real Scalar>
+void solve_step(const Vector<Scalar>& gradient, const SquareRoot<Scalar>& root, Vector<Scalar>& scratch,
+                Vector<Scalar>& step) {
+  root.whiten(gradient.data(), scratch.data());
+  root.colour(scratch.data(), step.data());
+}
 
 }  // namespace probedyn::detail
