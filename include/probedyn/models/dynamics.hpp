@@ -97,7 +97,7 @@ Outcome check_model(const M& model) {
     return {Status::wrong_size, "the model needs a learned row and a positive scale for each output"};
   }
   Prior<typename M::Scalar> prior = model.prior();
-  prior.start = model.parameters();
+  prior.start.setZero(model.parameters().size());
   return prior.check();
 }
 
