@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <concepts>
 #include <functional>
 
@@ -64,21 +63,5 @@ concept Designer =
     DynamicsModel<M> && requires(D& designer, const Situation<M>& situation, typename M::Input& excitation) {
       designer.choose(situation, excitation);
     };
-
-namespace detail {
-
-/// The sizes for which a designer allocated its workspace.
-struct BuiltFor {
-  std::array<Index, 4> shape;
-
-  template <DynamicsModel M>
-  Outcome check(const M& model) const {
-    return model.shape() == shape
-               ? Outcome()
-               : Outcome(Status::wrong_size, "the designer was built for a model of other sizes");
-  }
-};
-
-}  // namespace detail
 
 }  // namespace probedyn

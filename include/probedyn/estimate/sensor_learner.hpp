@@ -224,7 +224,7 @@ class SensorLearner {
 
   static Outcome validate(const M& model, double dt, const Sensors& sensors,
                           const SensorLearnerOptions& options) {
-    if (!model.check()) return model.check();
+    if (Outcome outcome = check_model(model); !outcome) return outcome;
     if (!(dt > 0 && std::isnormal(dt))) return Status::invalid_time_step;
     if (model.parameters().size() > default_max_full_parameters)
       return {Status::too_large, "learning from readings is limited to 1024 parameters"};
