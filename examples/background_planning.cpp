@@ -75,8 +75,8 @@ int main() {
 
   const Eigen::MatrixXd identity = Eigen::MatrixXd::Identity(2, 2);
   RecedingHorizon loop(initial_data, {.weights = {identity, Eigen::MatrixXd::Ones(1, 1)},
-                                                     .noise_covariance = plant.sigma * plant.sigma * identity,
-                                                     .epoch_lengths = {100, 100, 100, 100, 100}});
+                                      .noise_covariance = plant.sigma * plant.sigma * identity,
+                                      .epoch_lengths = {100, 100, 100, 100, 100}});
   // The first policy is planned before the loop starts, since there is none to go on with.
   if (const Outcome ready = loop.replan(); !ready) {
     std::fprintf(stderr, "%s\n", ready.message.c_str());

@@ -50,7 +50,8 @@ class BenchPlant {
   Vector4d x;
   int sample = 0;
 
-  BenchPlant(const Bench& bench, std::uint64_t seed) : x(bench.start), bench_(&bench), random_(seed, 2), waiting_(bench.delay, 0.0) {}
+  BenchPlant(const Bench& bench, std::uint64_t seed)
+      : x(bench.start), bench_(&bench), random_(seed, 2), waiting_(bench.delay, 0.0) {}
 
   VectorXd read() {
     VectorXd y = x.head(bench_->readings());
@@ -67,7 +68,8 @@ class BenchPlant {
   void step(double u) {
     const Bench& b = *bench_;
     waiting_.push_back(age() >= 0 ? b.motor(u, age()) : u);
-    const double drive = waiting_.front() + (age() >= 0 ? b.load(age()) : 0), mass = age() >= 0 ? b.payload : 1, h = b.dt / b.substeps;
+    const double drive = waiting_.front() + (age() >= 0 ? b.load(age()) : 0),
+                 mass = age() >= 0 ? b.payload : 1, h = b.dt / b.substeps;
     waiting_.pop_front();
     for (int done = 0; done < b.substeps; ++done) {
       // The stop and the friction give the force that ends the joint's motion within this step, if they can.

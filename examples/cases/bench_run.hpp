@@ -22,7 +22,8 @@ struct BenchRun {
 };
 
 /// Called after each step of the loop.
-using BenchWatcher = std::function<void(const BenchPlant&, const VectorXd& y, double u, const probedyn::Supervisor&, probedyn::Stage)>;
+using BenchWatcher = std::function<void(const BenchPlant&, const VectorXd& y, double u,
+                                        const probedyn::Supervisor&, probedyn::Stage)>;
 
 template <probedyn::Loop L>
 BenchRun drive_bench(L& loop, const Bench& bench, std::uint64_t seed, const BenchWatcher& watch = {}) {
@@ -44,16 +45,22 @@ BenchRun drive_bench(L& loop, const Bench& bench, std::uint64_t seed, const Benc
   }
   run.fault = loop.fault();
   run.held = there_for >= last;
-  for (int t = 0; t < coasting && run.fault; ++t) plant.step(0), run.usage = std::max(run.usage, plant.usage());
+  for (int t = 0; t < coasting && run.fault; ++t)
+    plant.step(0), run.usage = std::max(run.usage, plant.usage());
   return run;
 }
 
 inline probedyn::AnyModel bench_model(const Bench& bench) {
-  return probedyn::AnyModel(probedyn::mechanism_model({.joints = bench.readings(), .angles = bench.angles, .actuated = {0}}));
+  return probedyn::AnyModel(
+      probedyn::mechanism_model({.joints = bench.readings(), .angles = bench.angles, .actuated = {0}}));
 }
 
 inline probedyn::TaskOptions<probedyn::AnyModel> task_options(const Bench& bench, std::uint64_t seed) {
-  return {.dt = bench.dt, .inputs = {.box = {{bench.low}, {bench.high}}}, .target = bench.target, .limits = probedyn::Box::symmetric(bench.limits), .seed = seed};
+  return {.dt = bench.dt,
+          .inputs = {.box = {{bench.low}, {bench.high}}},
+          .target = bench.target,
+          .limits = probedyn::Box::symmetric(bench.limits),
+          .seed = seed};
 }
 
 inline probedyn::RegulatorOptions regulator_options(const Bench& bench, std::uint64_t seed) {
@@ -78,8 +85,13 @@ inline BenchRun run_bench(const Bench& bench, std::uint64_t seed, const BenchWat
     run.claimed = bool(loop.conclude()), run.controller = loop.policy().controller.has_value();
   } else {
     Box limits = Box::symmetric(bench.limits);
-    limits.lower.resize(2 * bench.readings(), -unlimited), limits.upper.resize(2 * bench.readings(), unlimited);
-    Explorer loop(bench_model(bench), Sensors(), {.dt = bench.dt, .inputs = {.box = {{bench.low}, {bench.high}}}, .state_limits = limits, .seed = seed});
+    limits.lower.resize(2 * bench.readings(), -unlimited),
+        limits.upper.resize(2 * bench.readings(), unlimited);
+    Explorer loop(bench_model(bench), Sensors(),
+                  {.dt = bench.dt,
+                   .inputs = {.box = {{bench.low}, {bench.high}}},
+                   .state_limits = limits,
+                   .seed = seed});
     run = drive_bench(loop, bench, seed, watch);
   }
   return run;

@@ -97,13 +97,12 @@ inline Trial run_trial(const Settings& settings, std::uint64_t seed) {
   const LeastSquares data = initial_data(plant, seed);
   Trial trial;
   for (const Method method : {nom, rrl, greedy}) {
-    auto loop =
-        RecedingHorizon(data, {.weights = plant.weights,
-                                        .noise_covariance = plant.noise_covariance,
-                                        .epoch_lengths = std::vector<Index>(epochs, epoch_length),
-                                        .strategy = method == rrl ? EpochStrategy::rrl : EpochStrategy::nom,
-                                        .confidence = settings.confidence,
-                                        .seed = 3 * seed + method});
+    auto loop = RecedingHorizon(data, {.weights = plant.weights,
+                                       .noise_covariance = plant.noise_covariance,
+                                       .epoch_lengths = std::vector<Index>(epochs, epoch_length),
+                                       .strategy = method == rrl ? EpochStrategy::rrl : EpochStrategy::nom,
+                                       .confidence = settings.confidence,
+                                       .seed = 3 * seed + method});
     Random noise(seed, noise_stream);
     VectorXd x = VectorXd::Zero(3);
     for (Index epoch = 0; epoch < epochs; ++epoch) {

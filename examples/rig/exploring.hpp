@@ -13,7 +13,8 @@ namespace examples::rig {
 /// `rig explore`: the library's explorer, with the state limits as its region.
 template <bool FromReadings>
 class Exploring {
-  using Learner = std::conditional_t<FromReadings, probedyn::SensorLearner<AnyModel>, probedyn::GaussNewton<AnyModel>>;
+  using Learner =
+      std::conditional_t<FromReadings, probedyn::SensorLearner<AnyModel>, probedyn::GaussNewton<AnyModel>>;
   using Explorer = probedyn::Explorer<Learner, probedyn::NamedDesigner<AnyModel>>;
 
  public:
@@ -38,8 +39,7 @@ class Exploring {
     } else {
       const VectorXd error = settings_->dt * loop.observer().recent_error().cwiseSqrt();
       const VectorXd change = settings_->dt * loop.observer().recent_change().cwiseSqrt();
-      found.json.update({{"one_step_rmse", to_list(error)},
-                         {"no_change_rmse", to_list(change)}});
+      found.json.update({{"one_step_rmse", to_list(error)}, {"no_change_rmse", to_list(change)}});
       found.summary +=
           "Recent one-step error:   " + brief(error) + "\nIf no change is assumed: " + brief(change) + "\n";
     }
@@ -69,7 +69,12 @@ class Exploring {
     };
     return {learner(),
             probedyn::NamedDesigner(s.policy, model, signal_period * s.dt, s.seed),
-            {.dt = s.dt, .inputs = s.input_limits(), .region = box, .state_limits = box, .seed = s.seed, .supervisor = {.patience = s.patience}}};
+            {.dt = s.dt,
+             .inputs = s.input_limits(),
+             .region = box,
+             .state_limits = box,
+             .seed = s.seed,
+             .supervisor = {.patience = s.patience}}};
   }
 
   const Settings* settings_;

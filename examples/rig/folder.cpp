@@ -80,7 +80,8 @@ void plot_signals(const fs::path& folder, const Settings& settings, LogFile& log
     if (seen++ % (1 + rows / most_points) != 0) return;
     // A point also ends the line of the stage before, so that the curves have no gaps.
     const std::size_t before = stage;
-    if (const auto* found = std::ranges::find(stages, row.stage); found != stages.end()) stage = found - stages.begin();
+    if (const auto* found = std::ranges::find(stages, row.stage); found != stages.end())
+      stage = found - stages.begin();
     figure.panels.front().series[stage].name = stages[stage];
     for (Index i = 0; i < channels; ++i) {
       const auto add = [&](std::size_t to, double value) {

@@ -68,7 +68,8 @@ void LogFile::read(const std::function<void(const Row&)>& visit) {
         noted.size() != (mark == Mark::saturated ? m : 0)) {
       throw BadInput(path_.string() + ", line " + std::to_string(number) + ": the row is damaged");
     }
-    last_row_ = std::exchange(end_, end_ + std::ssize(new_stage) + std::ssize(comment) + std::ssize(line) + 1);
+    last_row_ =
+        std::exchange(end_, end_ + std::ssize(new_stage) + std::ssize(comment) + std::ssize(line) + 1);
     stage_before_ = stage_;
     if (!new_stage.empty()) stage_ = probedyn::detail::trimmed(new_stage.substr(stage_start.size()), "\n");
     visit({std::llround(values(0) / settings_->dt), values.segment(1, n),
@@ -86,7 +87,7 @@ void LogFile::append(const Row& row) {
   std::string text = stage_ == stage_before_ ? "" : std::string(stage_start) + stage_ + '\n';
   if (row.mark != Mark::clean) {
     text += comment_start + std::string(mark_words[static_cast<std::size_t>(row.mark)]) +
-           (saturated ? ' ' + write_numbers(row.u, ' ') : "") + '\n';
+            (saturated ? ' ' + write_numbers(row.u, ' ') : "") + '\n';
   }
   const VectorXd u = saturated ? VectorXd::Constant(row.u.size(), std::nan("")) : row.u;
   write_line(text + time.data() + ',' + write_numbers(row.x, ',') + ',' + write_numbers(u, ','));

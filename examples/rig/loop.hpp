@@ -35,14 +35,15 @@ struct Findings {
 /// One of rig's modes: a loop of the library, and its report. plan() comes before each step's input.
 /// conclude() is told whether all steps are done. It may change the loop, so it is called on a copy.
 template <class M>
-concept Mode = std::copyable<M> && std::constructible_from<M, const Settings&> &&
-               probedyn::Loop<decltype(M::loop)> && requires(M& mode, typename M::Planner& planner, const Patience& patience) {
-                 mode.plan(planner, std::int64_t{}, patience);
-                 { mode.controller() } -> std::convertible_to<std::string>;
-                 { mode.target() } -> std::same_as<VectorXd>;
-                 { M::name } -> std::convertible_to<std::string>;
-                 { mode.conclude(std::filesystem::path(), true) } -> std::same_as<Findings>;
-               };
+concept Mode =
+    std::copyable<M> && std::constructible_from<M, const Settings&> && probedyn::Loop<decltype(M::loop)> &&
+    requires(M& mode, typename M::Planner& planner, const Patience& patience) {
+      mode.plan(planner, std::int64_t{}, patience);
+      { mode.controller() } -> std::convertible_to<std::string>;
+      { mode.target() } -> std::same_as<VectorXd>;
+      { M::name } -> std::convertible_to<std::string>;
+      { mode.conclude(std::filesystem::path(), true) } -> std::same_as<Findings>;
+    };
 
 /// Polls for as long as the plant can wait.
 template <probedyn::PlanningLoop L>

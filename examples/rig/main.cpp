@@ -14,8 +14,8 @@ namespace examples::rig {
 namespace {
 
 template <Mode M>
-Exit report(const Request& request, const std::filesystem::path& folder, Session<M>& session,
-            Ending ending, const Timing& timing) {
+Exit report(const Request& request, const std::filesystem::path& folder, Session<M>& session, Ending ending,
+            const Timing& timing) {
   const Run<M>& run = session.run();
   const Findings findings = M(run.mode).conclude(folder, run.steps + 1 >= request.settings.steps);
   if (ending.exit == Exit::done && !findings.shortfall.empty()) {
@@ -59,7 +59,8 @@ Exit run_loop(const Request& request) {
   Session<M> session(request.settings, folder, request.save_interval);
   request.resume ? session.resume() : session.start();
   // A run that is over leaves its plant alone, and reports as it did.
-  if (session.run().steps >= request.settings.steps) return report(request, folder, session, session.last_ending(), {});
+  if (session.run().steps >= request.settings.steps)
+    return report(request, folder, session, session.last_ending(), {});
   catch_stop_signals();
   std::optional<Link> link;
   try {
@@ -92,7 +93,8 @@ int main(int argc, char** argv) {
   return examples::run_program(app, argc, argv, request.common, [&] {
     complete(app, request);
     if (request.mode == "explore")
-      return request.settings.mechanism ? run_loop<Exploring<true>>(request) : run_loop<Exploring<false>>(request);
+      return request.settings.mechanism ? run_loop<Exploring<true>>(request)
+                                        : run_loop<Exploring<false>>(request);
     if (request.mode == "control") return run_loop<Controlling>(request);
     return run_loop<Regulating>(request);
   });

@@ -16,14 +16,16 @@ using probedyn::AnyModel;
 
 /// A network of `--states`, or a mechanism of `--positions`.
 inline AnyModel blank_model(const Settings& s) {
-  if (s.mechanism) return AnyModel(probedyn::mechanism_model({s.states, s.angles, s.actuated, s.hidden, s.seed}));
+  if (s.mechanism)
+    return AnyModel(probedyn::mechanism_model({s.states, s.angles, s.actuated, s.hidden, s.seed}));
   return AnyModel(probedyn::neural_model<double>({.states = s.states, .inputs = s.inputs, .angles = s.angles},
                                                  {.hidden = s.hidden, .seed = s.seed}));
 }
 
 /// Saves and exports the model, and reports where.
-inline void report_model(const AnyModel& model, const probedyn::Discretisation& steps, const Settings& settings,
-                         std::int64_t samples, const std::filesystem::path& folder, Findings& found) {
+inline void report_model(const AnyModel& model, const probedyn::Discretisation& steps,
+                         const Settings& settings, std::int64_t samples, const std::filesystem::path& folder,
+                         Findings& found) {
   const std::string kind = settings.mechanism ? "mechanism" : "network";
   const std::string file = (folder / (settings.mechanism ? mechanism_name : network_name)).string();
   if (const auto saved = probedyn::save(file, model); !saved) throw std::runtime_error(saved.message);
@@ -48,7 +50,8 @@ inline void report_skill(bool skilled, Findings& found) {
   found.json["model_has_skill"] = skilled;
   if (skilled) return;
   found.shortfall =
-      "the model predicts no better than assuming that nothing changes. Check that the inputs reach the plant, "
+      "the model predicts no better than assuming that nothing changes. Check that the inputs reach the "
+      "plant, "
       "and that --dt is short enough to follow it";
 }
 

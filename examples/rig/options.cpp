@@ -46,7 +46,8 @@ void add_plant_options(CLI::App& app, Request& request) {
   app.add_option("--state-max", settings.state_box.upper, "Upper limit of each state, or inf")
       ->excludes(symmetric);
   app.add_option("--safe-input", settings.safe_input, "Input in trouble and at the end [zeros]");
-  app.add_option("--patience", settings.patience, "Factor on the waits for an answer and for a stalled plant [1]");
+  app.add_option("--patience", settings.patience,
+                 "Factor on the waits for an answer and for a stalled plant [1]");
   app.add_option("--timeout", request.link.timeout, "Seconds of silence that end the run [2 + 2 dt]");
   app.add_flag("--lock-step", request.link.lock_step,
                "The plant waits for every reply, so planning may pause it");
@@ -66,7 +67,9 @@ void add_loop_options(CLI::App& app, Settings& settings) {
         app.add_option("--actuated", settings.actuated,
                        "The joint that each input drives, counted from 1 [1,2,...]")
             ->needs("--positions"),
-        app.add_option("--speed-limits", settings.speed_limits, "Bound on the size of each joint's speed, or inf; best effort")->needs("--positions"),
+        app.add_option("--speed-limits", settings.speed_limits,
+                       "Bound on the size of each joint's speed, or inf; best effort")
+            ->needs("--positions"),
         app.add_option("--delay", settings.delay, "Samples before an input acts [from the data]")}) {
     option->group("explore and control");
   }
@@ -160,10 +163,8 @@ void complete_limits(Request& request) {
   require(
       probedyn::Bounds<double>(settings.input_box, settings.inputs).contains(to_vector(settings.safe_input)),
       "--safe-input, which is zeros unless given, must lie between --input-min and --input-max");
-  require(settings.inside_limits(settings.set_point),
-          "--setpoint must lie inside the state limits");
-  require(settings.inside_limits(settings.target),
-          "--target must lie inside the state limits");
+  require(settings.inside_limits(settings.set_point), "--setpoint must lie inside the state limits");
+  require(settings.inside_limits(settings.target), "--target must lie inside the state limits");
 }
 
 void complete_model(Settings& settings) {

@@ -28,7 +28,10 @@ probedyn::RegulatorOptions regulator_options(const Settings& s) {
           .steps = s.steps,
           .initial = given(s.initial),
           .epoch = given(s.epoch),
-          .seed = s.seed, .tolerance = s.tolerance, .dt = s.dt, .supervisor = {.patience = s.patience}};
+          .seed = s.seed,
+          .tolerance = s.tolerance,
+          .dt = s.dt,
+          .supervisor = {.patience = s.patience}};
 }
 
 nlohmann::ordered_json to_json(const Assurance& assurance, const Settings& s) {
@@ -49,7 +52,8 @@ nlohmann::ordered_json to_json(const Assurance& assurance, const Settings& s) {
 
 }  // namespace
 
-void report_assurance(const Assurance& assurance, const Settings& settings, const std::filesystem::path& folder, Findings& found) {
+void report_assurance(const Assurance& assurance, const Settings& settings,
+                      const std::filesystem::path& folder, Findings& found) {
   found.json.update(to_json(assurance, settings));
   const std::string verdict = "Verdict: " + std::string(name_of(assurance.verdict)) + ". ";
   found.summary += verdict + assurance.reason + "\n";
@@ -62,7 +66,8 @@ void report_assurance(const Assurance& assurance, const Settings& settings, cons
   const std::string guarantee =
       describe(*assurance.controller, {.sample_time = settings.dt, .delta = settings.delta});
   const auto header =
-      c_header(assurance.controller->law, {.sample_time = settings.dt, .note = verdict + guarantee, .inputs = settings.input_limits()});
+      c_header(assurance.controller->law,
+               {.sample_time = settings.dt, .note = verdict + guarantee, .inputs = settings.input_limits()});
   if (const auto saved = header ? probedyn::replace_file(file, *header) : header.outcome(); !saved)
     throw std::runtime_error(saved.message);
   found.json["controller"]["file"] = file.string();
@@ -102,7 +107,8 @@ void Regulating::record(std::int64_t step, const std::string& event, bool kept) 
 }
 
 Findings Regulating::conclude(const std::filesystem::path& folder, bool completed) {
-  Findings found{.json = {{"reached", loop.reached()}}, .summary = summary_.empty() ? "No controller was applied.\n" : summary_};
+  Findings found{.json = {{"reached", loop.reached()}},
+                 .summary = summary_.empty() ? "No controller was applied.\n" : summary_};
   found.summary += loop.reached() ? "The set point is held.\n" : "The set point is not held.\n";
   if (completed) found.shortfall = loop.conclude().message;
   report_assurance(loop.policy(), *settings_, folder, found);

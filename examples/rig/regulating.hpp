@@ -23,7 +23,9 @@ class Regulating {
   explicit Regulating(const Settings& settings);
 
   static const char* controller() { return "controller"; }
-  VectorXd target() const { return loop.policy_epoch() >= 0 ? loop.regulation().goal() : to_vector(settings_->set_point); }
+  VectorXd target() const {
+    return loop.policy_epoch() >= 0 ? loop.regulation().goal() : to_vector(settings_->set_point);
+  }
   void plan(Planner& planner, std::int64_t step, const Patience& patience);
   Findings conclude(const std::filesystem::path& folder, bool completed);
 

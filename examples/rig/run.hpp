@@ -16,8 +16,8 @@ struct Run {
   std::int64_t rows = 0;   ///< of the log, before `now`
   std::int64_t steps = 0;  ///< transitions
   std::int64_t steps_outside = 0;  ///< wild readings aside
-  bool broke_limits = false;  ///< whether a reading has left its limits, once inside them
-  bool migrating = false;     ///< whether the checkpoint was too old to hold the loop
+  bool broke_limits = false;       ///< whether a reading has left its limits, once inside them
+  bool migrating = false;          ///< whether the checkpoint was too old to hold the loop
 
   /// The reply to the latest state. Asking again changes nothing.
   const VectorXd& decide(typename M::Planner& planner, const Patience& patience) {
@@ -49,20 +49,28 @@ struct Run {
     now = {now.tick, x};
   }
 
-  std::string stage() const { return mode.loop.fault() ? "stopped" : std::string(name_of(mode.loop.stage())); }
+  std::string stage() const {
+    return mode.loop.fault() ? "stopped" : std::string(name_of(mode.loop.stage()));
+  }
 
   /// The time, the stage, who has the plant, the distance to the target, and any doubt.
   std::string progress() const {
     using probedyn::detail::brief;
     const probedyn::Source source = mode.loop.source();
-    std::string text = brief(settings->dt * static_cast<double>(steps), 4) + " of " + brief(settings->dt * static_cast<double>(settings->steps), 4) + " s, " + stage() + ", by the " +
-                       (source == probedyn::Source::policy ? mode.controller() : source == probedyn::Source::designer ? "explorer" : "guard");
+    std::string text = brief(settings->dt * static_cast<double>(steps), 4) + " of " +
+                       brief(settings->dt * static_cast<double>(settings->steps), 4) + " s, " + stage() +
+                       ", by the " +
+                       (source == probedyn::Source::policy     ? mode.controller()
+                        : source == probedyn::Source::designer ? "explorer"
+                                                               : "guard");
     if (const probedyn::Fault& doubt = mode.loop.supervisor().doubt())
-      text += ", in doubt: " + probedyn::ChannelNames().of(doubt.reading, settings->states) + " " + std::string(name_of(doubt.status));
+      text += ", in doubt: " + probedyn::ChannelNames().of(doubt.reading, settings->states) + " " +
+              std::string(name_of(doubt.status));
     const VectorXd target = mode.target();
     if (target.size() > 0) text += ", off by";
     for (Index i = 0; i < target.size(); ++i) {
-      if (!std::isnan(target(i))) text += " " + brief(probedyn::Coordinates(settings->angles).offset(i, now.x(i), target(i)), 2);
+      if (!std::isnan(target(i)))
+        text += " " + brief(probedyn::Coordinates(settings->angles).offset(i, now.x(i), target(i)), 2);
     }
     return text;
   }

@@ -64,7 +64,8 @@ class Session {
   Ending last_ending() const {
     if (run_.mode.loop.fault()) return stop();
     if (!run_.broke_limits) return {"completed", "all steps are done", Exit::done};
-    return {"limits_broken", "all steps are done, but " + describe_breach(run_.mode.loop.supervisor().breach())};
+    return {"limits_broken",
+            "all steps are done, but " + describe_breach(run_.mode.loop.supervisor().breach())};
   }
 
   /// Runs until the steps are done or something stops it. Then it releases the plant and saves.
@@ -88,15 +89,20 @@ class Session {
   }
 
  private:
-  Ending stop() const { return {std::string(name_of(run_.mode.loop.fault().status)), describe(run_.mode.loop.fault())}; }
+  Ending stop() const {
+    return {std::string(name_of(run_.mode.loop.fault().status)), describe(run_.mode.loop.fault())};
+  }
 
-  Row latest_row(const VectorXd& u) const { return {run_.now.tick, run_.now.x, u, run_.now.mark, run_.stage()}; }
+  Row latest_row(const VectorXd& u) const {
+    return {run_.now.tick, run_.now.x, u, run_.now.mark, run_.stage()};
+  }
 
   /// A regulator must not try its controllers on the inputs of an older release.
   void replay(const Row& row) {
     if (row.tick != logged_.tick + 1 && row.mark == Mark::clean) return run_.restart(row.x);
     if (run_.mode.loop.fault()) run_.mode.loop.restart();  // an older release went on
-    if (!run_.migrating || !probedyn::PlanningLoop<decltype(M::loop)>) run_.decide(planner_, [] { return true; });
+    if (!run_.migrating || !probedyn::PlanningLoop<decltype(M::loop)>)
+      run_.decide(planner_, [] { return true; });
     run_.advance(logged_.u, row.x, row.mark);
   }
 

@@ -54,7 +54,8 @@ TEST_CASE("rig control balances a Furuta pendulum from its encoders") {
   const std::vector<VectorXd> rows = rows_of(read_file(scratch / "run/log.csv"));
   for (std::size_t k = result.report["reached_at"].get<std::size_t>() + 1; k < rows.size(); ++k)
     REQUIRE(tilt(rows[k](2)) < 0.175);
-  const std::string log = read_file(scratch / "run/log.csv"), controller = read_file(scratch / "run/controller.h");
+  const std::string log = read_file(scratch / "run/log.csv"),
+                    controller = read_file(scratch / "run/controller.h");
   CHECK(log.find("# stage: exploring") < log.find("# stage: moving"));
   CHECK(log.find("# stage: holding") != std::string::npos);
 
@@ -157,23 +158,35 @@ TEST_CASE("folders that rig 0.1.0 wrote are resumed with every sample") {
 
 TEST_CASE("folders that rig 0.2.0 wrote are resumed with every sample, and their models and controllers") {
   const Arguments servo = Arguments{"--command", plant_command("servo_plant")};
-  const Arguments cartpole{"--command", plant_command("mechanism_plant", "--plant cartpole"), "--positions", "2", "--inputs", "1",
-                           "--angles", "2", "--dt", "0.033333333", "--max-input", "10", "--steps"};
+  const Arguments cartpole{"--command",   plant_command("mechanism_plant", "--plant cartpole"),
+                           "--positions", "2",
+                           "--inputs",    "1",
+                           "--angles",    "2",
+                           "--dt",        "0.033333333",
+                           "--max-input", "10",
+                           "--steps"};
   const auto [name, flags, steps] = GENERATE_COPY(table<std::string, Arguments, int>(
       {{"rig_control", Arguments{"control", "--target", "0,3.14159"} + cartpole + Arguments{"1200"}, 1200},
        {"rig_mechanism", Arguments{"explore", "--state-limits", "2,inf"} + cartpole + Arguments{"110"}, 110},
-       {"rig_explore", Arguments{"explore", "--hidden", "3", "--state-limits", "5,inf,inf"} + servo + sizes(3, 2, 150, 3, 0.02), 150},
-       {"rig_network", Arguments{"control", "--hidden", "3", "--target", "0,0,0"} + servo + sizes(3, 2, 90, 3, 0.02), 90},
+       {"rig_explore",
+        Arguments{"explore", "--hidden", "3", "--state-limits", "5,inf,inf"} + servo +
+            sizes(3, 2, 150, 3, 0.02),
+        150},
+       {"rig_network",
+        Arguments{"control", "--hidden", "3", "--target", "0,0,0"} + servo + sizes(3, 2, 90, 3, 0.02), 90},
        {"rig_regulate", Arguments{"regulate", "--epoch", "250"} + servo + sizes(3, 2, 700, 3, 0.02), 700}}));
   const Scratch scratch;
   std::filesystem::copy(PROBEDYN_SOURCE_DIR "/tests/stored/0.2.0/" + name, scratch / "run");
   const std::string log = read_file(scratch / "run/log.csv");
   if (name == "rig_control" || name == "rig_explore") {
     CHECK(probedyn::read_dynamics(scratch / "run/dynamics.json").message().empty());
-    probedyn::AnyModel model = name == "rig_control"
-        ? probedyn::AnyModel(probedyn::mechanism_model({.joints = 2, .angles = {1}, .actuated = {0}}))
-        : probedyn::AnyModel(probedyn::neural_model<double>({.states = 3, .inputs = 2}, {.hidden = {3}}));
-    CHECK(probedyn::load_model(scratch / (name == "rig_control" ? "run/mechanism.bin" : "run/network.bin"), model).message.empty());
+    probedyn::AnyModel model =
+        name == "rig_control"
+            ? probedyn::AnyModel(probedyn::mechanism_model({.joints = 2, .angles = {1}, .actuated = {0}}))
+            : probedyn::AnyModel(probedyn::neural_model<double>({.states = 3, .inputs = 2}, {.hidden = {3}}));
+    CHECK(probedyn::load_model(scratch / (name == "rig_control" ? "run/mechanism.bin" : "run/network.bin"),
+                               model)
+              .message.empty());
   }
   const Result result = run_rig(flags + Arguments{"--lock-step", "--resume", "--out", scratch / "run"});
   CAPTURE(name, result.err);

@@ -13,23 +13,43 @@ using testing::Scratch;
 
 Arguments flags_for(const Bench& bench, const std::string& folder) {
   const bool regulates = bench.mode == Bench::Mode::regulate;
-  return {regulates ? "regulate" : "control", regulates ? "--states" : "--positions", "1", "--inputs", "1", "--lock-step", "--out", folder,
-          regulates ? "--setpoint" : "--target", format_number(bench.target[0]), "--state-limits", format_number(bench.limits[0]),
-          "--input-min", format_number(bench.low), "--input-max", format_number(bench.high), "--dt", format_number(bench.dt),
-          "--steps", std::to_string(bench.steps)};
+  return {regulates ? "regulate" : "control",
+          regulates ? "--states" : "--positions",
+          "1",
+          "--inputs",
+          "1",
+          "--lock-step",
+          "--out",
+          folder,
+          regulates ? "--setpoint" : "--target",
+          format_number(bench.target[0]),
+          "--state-limits",
+          format_number(bench.limits[0]),
+          "--input-min",
+          format_number(bench.low),
+          "--input-max",
+          format_number(bench.high),
+          "--dt",
+          format_number(bench.dt),
+          "--steps",
+          std::to_string(bench.steps)};
 }
 
 /// Serves the plant until rig ends.
 Result serve(const Bench& bench, const Arguments& flags, double& last_input) {
   Terminal terminal(flags);
   examples::BenchPlant plant(bench, 1);
-  for (std::optional<VectorXd> u; (u = terminal.exchange_unless_ended(plant.read()));) plant.step(last_input = (*u)(0));
+  for (std::optional<VectorXd> u; (u = terminal.exchange_unless_ended(plant.read()));)
+    plant.step(last_input = (*u)(0));
   return terminal.finish();
 }
 
-TEST_CASE("rig stops at a fault with the safe input, names the signal, and can be resumed once it is mended") {
-  const auto [kind, trouble, status, signal] = GENERATE(table<std::string, std::string, std::string, std::string>(
-      {{"oven", "zero", "sensor_stuck", "x1"}, {"slide", "unplugged", "no_response", "u1"}, {"slide", "end stop", "stalled", "x1"}}));
+TEST_CASE(
+    "rig stops at a fault with the safe input, names the signal, and can be resumed once it is mended") {
+  const auto [kind, trouble, status, signal] = GENERATE(
+      table<std::string, std::string, std::string, std::string>({{"oven", "zero", "sensor_stuck", "x1"},
+                                                                 {"slide", "unplugged", "no_response", "u1"},
+                                                                 {"slide", "end stop", "stalled", "x1"}}));
   const Bench healthy = examples::random_bench(kind, 1), broken = examples::with_trouble(healthy, trouble, 1);
   const Scratch scratch;
   const Arguments flags = flags_for(healthy, scratch / "run");
@@ -64,7 +84,9 @@ TEST_CASE("on a terminal rig shows the time, the stage, who has the plant and ho
   const Descriptor held(::open(path.c_str(), O_RDWR | O_NOCTTY));
   const Scratch scratch;
   testing::run(Arguments{"sh", "-c", R"(exec "$@" 2>"$0")", path} +
-               rig_command(Arguments{"control", "--command", plant_command("servo_plant"), "--target", "1,0,0", "--out", scratch / "run"} + sizes(3, 2, 10, 1, 0.02)));
+               rig_command(Arguments{"control", "--command", plant_command("servo_plant"), "--target",
+                                     "1,0,0", "--out", scratch / "run"} +
+                           sizes(3, 2, 10, 1, 0.02)));
   std::string shown(4096, '\0');
   REQUIRE(::read(screen.get(), shown.data(), shown.size()) > 0);
   CHECK(shown.starts_with("\r0 of 0.2 s, exploring, by the explorer, off by -1 "));

@@ -103,7 +103,8 @@ class Background {
 
   bool ended() const {
     siginfo_t state{};
-    return ::waitid(P_PID, static_cast<id_t>(id_), &state, WEXITED | WNOHANG | WNOWAIT) == 0 && state.si_pid != 0;
+    return ::waitid(P_PID, static_cast<id_t>(id_), &state, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+           state.si_pid != 0;
   }
 
   std::string output() const { return testing::read_file(out_); }

@@ -103,7 +103,8 @@ TEST_CASE("every kind of loop saved by 0.2.0 loads whole, and goes on from where
     if constexpr (requires { loop.reached(); }) CHECK(loop.reached());
   });
 
-  SensorLearner learner(mechanism_model({.joints = 1, .angles = {0}}), 0.05, {}, {.refit_effort = 150, .buffer = 256});
+  SensorLearner learner(mechanism_model({.joints = 1, .angles = {0}}), 0.05, {},
+                        {.refit_effort = 150, .buffer = 256});
   CHECK(load(folder + "sensor_learner.bin", learner).message.empty());
   CHECK(learner.informed());
 }

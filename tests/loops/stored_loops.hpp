@@ -26,8 +26,7 @@ void for_each_stored_loop(Visit visit) {
                                               .target = {std::numbers::pi},
                                               .learner = {.refit_effort = 150, .buffer = 256}};
   visit("states", Explorer(pendulum_network(0, {2}), limited), pendulum({0, 1}), 100);
-  visit("readings",
-        Explorer(SensorLearner(joint, 0.05, {}, raising.learner), Lookahead(joint), limited),
+  visit("readings", Explorer(SensorLearner(joint, 0.05, {}, raising.learner), Lookahead(joint), limited),
         pendulum({0}), 100);
   visit("task", TaskLoop(joint, raising), pendulum({0}), 200);
   visit("checked_task", CheckedTask(joint, raising), pendulum({0}), 700);

@@ -26,7 +26,8 @@ struct Reference {
 
   Outcome check(Index readings) const {
     if (times.empty() || points.cols() != std::ssize(times) || points.rows() != readings)
-      return {Status::wrong_size, "the target needs one entry for each of the " + std::to_string(readings) + " readings, at each time"};
+      return {Status::wrong_size, "the target needs one entry for each of the " + std::to_string(readings) +
+                                      " readings, at each time"};
     if (!std::ranges::all_of(times, [](double time) { return std::isfinite(time); }) ||
         std::ranges::adjacent_find(times, std::greater_equal()) != times.end())
       return {Status::invalid_option, "the times of a path must be finite and must rise"};
@@ -42,7 +43,8 @@ struct Reference {
     const auto next = static_cast<Index>(std::ranges::upper_bound(times, time) - times.begin());
     value = points.col(std::max<Index>(next - 1, 0));
     if (next == 0 || next == points.cols()) return;
-    value += (time - times[next - 1]) / (times[next] - times[next - 1]) * (points.col(next) - points.col(next - 1));
+    value += (time - times[next - 1]) / (times[next] - times[next - 1]) *
+             (points.col(next) - points.col(next - 1));
   }
 
   void serialise(Archive auto& archive) { archive(times, points); }

@@ -58,7 +58,7 @@ class Coordinates {
   /// whole turns.
   template <Real Scalar, int Size>
   static Scalar usage(const Bounds<Scalar, Size>& limits, const Vector<Scalar, Size>& home,
-               const Vector<Scalar, Size>& x) {
+                      const Vector<Scalar, Size>& x) {
     Scalar most = 0;
     for (Index i = 0; i < x.size(); ++i) {
       const Scalar gone = x(i) - home(i);

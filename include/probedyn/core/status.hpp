@@ -39,12 +39,12 @@ namespace probedyn {
   ROW(foreign_file, "the file was not written by probedyn, or holds something else") \
   ROW(damaged_file, "the file is truncated or damaged")                              \
   ROW(newer_file, "the file was written by a newer release of probedyn")             \
-  ROW(mismatched_file, "the file was saved with other sizes or settings") \
-  ROW(sensor_stuck, "a reading stands still where it must move") \
-  ROW(no_response, "the plant does not answer its inputs") \
-  ROW(stalled, "a large input lasts, and the plant does not move") \
-  ROW(plant_changed, "the plant no longer does what its model says") \
-  ROW(runaway, "a reading is past its limit, and is not coming back") \
+  ROW(mismatched_file, "the file was saved with other sizes or settings")            \
+  ROW(sensor_stuck, "a reading stands still where it must move")                     \
+  ROW(no_response, "the plant does not answer its inputs")                           \
+  ROW(stalled, "a large input lasts, and the plant does not move")                   \
+  ROW(plant_changed, "the plant no longer does what its model says")                 \
+  ROW(runaway, "a reading is past its limit, and is not coming back")                \
   ROW(unreachable, "the inputs cannot take the plant to its target")
 
 /// The outcome of a call. A call that is refused changes no state.

@@ -25,7 +25,8 @@ class Opening {
       random.fill_direction(direction_);
     }
     const Index part = played_++ / quarter_;
-    const Scalar size = rising ? std::min<Scalar>(first_size * static_cast<Scalar>(quarter_ * quarter_), 1) : 1;
+    const Scalar size =
+        rising ? std::min<Scalar>(first_size * static_cast<Scalar>(quarter_ * quarter_), 1) : 1;
     excitation = (part == 0 || part == 3 ? size : -size) * direction_;
   }
 

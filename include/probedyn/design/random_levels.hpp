@@ -8,8 +8,8 @@
 
 namespace probedyn {
 
-/// Random levels in the unit ball, for a plant of unknown speed: their holds fill each octave of time equally,
-/// up to a share of the run.
+/// Random levels in the unit ball, for a plant of unknown speed: their holds fill each octave of time
+/// equally, up to a share of the run.
 class RandomLevels {
  public:
   RandomLevels(Index inputs, std::uint64_t seed)

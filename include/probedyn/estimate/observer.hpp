@@ -24,6 +24,7 @@ concept Predictor = Drift<P> && requires(const P& predictor, const typename P::S
 ///     model(), readings()              the sizes
 ///     sense(y)                         takes the present reading
 ///     ahead()                          the state at which an input sent now will start to act
+///     delay()                          the samples until then
 ///     track(y, applied, next, mark)    moves on by a sample, by the model as it is
 ///     innovation()                     what that had not expected of `next`; NaN where it was not believed
 ///     learn(trusted)                   ends the sample, and learns from it if it is trusted
@@ -33,20 +34,22 @@ concept Predictor = Drift<P> && requires(const P& predictor, const typename P::S
 ///     forget()                         the samples so far were of a plant that was switched off
 ///     misled()                         whether an early reading turned out to be wild, since last asked
 template <class O>
-concept Observer = Predictor<O> && requires(O& observer, const typename O::Reading& y, const typename O::Input& u) {
-  { observer.model() } -> std::convertible_to<const typename O::ModelType&>;
-  { observer.readings() } -> std::convertible_to<Index>;
-  { observer.sense(y) } -> std::same_as<Status>;
-  { observer.ahead() } -> std::convertible_to<const typename O::State&>;
-  { observer.track(y, u, y, Mark::clean) } -> std::same_as<Status>;
-  { observer.innovation() } -> std::convertible_to<const typename O::Reading&>;
-  { observer.learn(true) } -> std::same_as<Status>;
-  { observer.answers(true) } -> std::same_as<bool>;
-  { observer.misled() } -> std::same_as<bool>;
-  observer.brake_model();
-  observer.rest_at(u);
-  observer.relocate();
-  observer.forget();
-};
+concept Observer =
+    Predictor<O> && requires(O& observer, const typename O::Reading& y, const typename O::Input& u) {
+      { observer.model() } -> std::convertible_to<const typename O::ModelType&>;
+      { observer.readings() } -> std::convertible_to<Index>;
+      { observer.sense(y) } -> std::same_as<Status>;
+      { observer.ahead() } -> std::convertible_to<const typename O::State&>;
+      { observer.track(y, u, y, Mark::clean) } -> std::same_as<Status>;
+      { observer.innovation() } -> std::convertible_to<const typename O::Reading&>;
+      { observer.learn(true) } -> std::same_as<Status>;
+      { observer.answers(true) } -> std::same_as<bool>;
+      { observer.delay() } -> std::convertible_to<Index>;
+      { observer.misled() } -> std::same_as<bool>;
+      observer.brake_model();
+      observer.rest_at(u);
+      observer.relocate();
+      observer.forget();
+    };
 
 }  // namespace probedyn

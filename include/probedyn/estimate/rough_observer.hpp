@@ -49,6 +49,7 @@ class RoughObserver {
   const Coordinates& coordinates() const { return coordinates_; }
   static Integration integration() { return Integration::euler; }
   bool informed() const { return fit_ && fit_->informed(); }
+  Index delay() const { return fit_ ? fit_->delay() : 0; }
   bool answers(bool /*moved*/) const { return !fit_ || informed(); }
   bool misled() { return std::exchange(unvouched_, false); }
   void drift(const State& x, const Input& u, State& f) const { fit_->drift(x, u, f); }
@@ -83,7 +84,8 @@ class RoughObserver {
     const bool given = usable(next), from_sound = !tainted_ && !coasting_;
     innovation_.setConstant(given ? 0 : nan);
     moved_ = sound_ = false;
-    if (sense(reading) != Status::ok || !usable(applied) || (!given && !fit_)) return break_off(), Status::non_finite;
+    if (sense(reading) != Status::ok || !usable(applied) || (!given && !fit_))
+      return break_off(), Status::non_finite;
     clean_ = mark == Mark::clean;
     tainted_ = mark == Mark::saturated;
     before_ = expected_ = y_;
@@ -123,7 +125,9 @@ class RoughObserver {
   }
 
   /// Its members lie in three places of a regulator's section.
-  void serialise_reading(Archive auto& archive, bool& placed) { archive.sized(y_, placed, coasting_, tainted_); }
+  void serialise_reading(Archive auto& archive, bool& placed) {
+    archive.sized(y_, placed, coasting_, tainted_);
+  }
   void serialise_fit(Archive auto& archive) { archive.sized(*fit_, surprise_); }
   void serialise_record(Archive auto& archive) { archive.sized(largest_change_, start_, span_, samples_); }
   void serialise_trend(Archive auto& archive) { archive(receding_); }
@@ -148,8 +152,8 @@ class RoughObserver {
   Reading y_, before_, expected_, innovation_, largest_change_;
   State start_, span_;
   std::int64_t samples_ = 0;
-  bool coasting_ = false;  // whether y_ is a prediction
-  bool tainted_;           // whether y_ must not be learned from
+  bool coasting_ = false;   // whether y_ is a prediction
+  bool tainted_;            // whether y_ must not be learned from
   bool unvouched_ = false;  // whether the reading before y_ was the first of all
   bool moved_ = false, clean_ = false, sound_ = false, receding_ = false;
 };

@@ -74,8 +74,7 @@ class SensorLearner {
 
   /// How the filter steps the model, with the delay in whole samples.
   Discretisation discretisation() const {
-    return {dt_, substeps(), sensors_.measured,
-            std::vector(model().inputs(), delay())};
+    return {dt_, substeps(), sensors_.measured, std::vector(model().inputs(), delay())};
   }
 
   /// The estimate at the latest reading. Its angles count whole turns.

@@ -63,11 +63,13 @@ class StateReader {
   Index readings() const { return model().states(); }
   const State& state() const { return x_; }
   const State& ahead() const { return x_; }
+  static Index delay() { return 0; }
   std::int64_t samples() const { return samples_; }
   bool informed() const { return rough_ && rough_->informed(); }
 
   bool answers(bool moved) const {
-    return rough_ ? informed() : moved || (samples_ > 2 * opening && (lead * error_.array() < change_.array()).any());
+    return rough_ ? informed()
+                  : moved || (samples_ > 2 * opening && (lead * error_.array() < change_.array()).any());
   }
 
   /// One refit that goes astray must not turn the brake's sign.

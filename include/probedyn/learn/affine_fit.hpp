@@ -60,7 +60,8 @@ class AffineFit {
   void clear() {
     squares_.clear();
     slopes_.setZero();
-    for (Eigen::VectorXd* sums : {&origin_, &noise_, &last_error_, &recent_error_, &carried_}) sums->setZero();
+    for (Eigen::VectorXd* sums : {&origin_, &noise_, &last_error_, &recent_error_, &carried_})
+      sums->setZero();
     informed_ = false;
   }
 

@@ -101,7 +101,8 @@ class Recording {
   bool catch_up_with(const Recording& source, Index most) {
     if (std::exchange(erasures_, source.erasures_) != source.erasures_ || size() > source.size()) clear();
     const Index first = size(), end = first + std::min(most, source.size() - first);
-    values_.insert(values_.end(), source.values_.begin() + first * width(), source.values_.begin() + end * width());
+    values_.insert(values_.end(), source.values_.begin() + first * width(),
+                   source.values_.begin() + end * width());
     starts_.insert(starts_.end(), source.starts_.begin() + first, source.starts_.begin() + end);
     seam_ = source.seam_;
     return end == source.size();

@@ -44,7 +44,8 @@ class BackgroundPlanner {
   const std::optional<Outcome>& poll(L& loop, std::chrono::milliseconds wait = {}) {
     if (advance(loop)) return outcome_;
     if (wait.count() <= 0) return nothing_;
-    for (const auto end = std::chrono::steady_clock::now() + wait; busy() && std::chrono::steady_clock::now() < end;) {
+    for (const auto end = std::chrono::steady_clock::now() + wait;
+         busy() && std::chrono::steady_clock::now() < end;) {
       if (turn_ != Turn::copying) std::this_thread::sleep_for(glance);
       if (advance(loop)) return outcome_;
     }

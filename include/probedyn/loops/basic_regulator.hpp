@@ -30,7 +30,8 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   using Base::propose;
 
   /// The sizes are those of `initial_data`, which may hold no samples.
-  BasicRegulator(Data initial_data, const Options& options) : BasicRegulator(Regulation(std::move(initial_data), options)) {}
+  BasicRegulator(Data initial_data, const Options& options)
+      : BasicRegulator(Regulation(std::move(initial_data), options)) {}
 
   const Regulation& regulation() const { return this->policy_.regulation; }
   Index states() const { return regulation().states(); }
@@ -70,7 +71,8 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   /// Whether a reading is within the radius of the set point.
   template <Dense Y>
   bool near(const Y& reading) {
-    return detail::copy_entries(reading, given_) == Status::ok && given_.allFinite() && regulation().territory.distance(given_) <= 1;
+    return detail::copy_entries(reading, given_) == Status::ok && given_.allFinite() &&
+           regulation().territory.distance(given_) <= 1;
   }
 
   /// As propose(y, u), beside a controller of the caller's own, whose input now is `nominal`. With no
@@ -80,7 +82,8 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   Status propose(const Y& reading, U&& u, const V& nominal) {
     Status status = this->take(reading, this->reading_);
     if (status == Status::ok) status = detail::copy_entries(nominal, this->applied_);
-    if (status == Status::ok && !(this->applied_.array().abs() <= max_magnitude).all()) status = Status::non_finite;
+    if (status == Status::ok && !(this->applied_.array().abs() <= max_magnitude).all())
+      status = Status::non_finite;
     this->policy_.nominal = &this->applied_;
     status = this->send(status);
     this->policy_.nominal = nullptr;
@@ -159,7 +162,10 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   {
     if (!this->outcome_) return this->outcome_;
     if (this->fault()) return {this->fault().status, describe(this->fault())};
-    const std::string shortfall = reached() ? "" : this->supervisor_.believes_readings() ? regulation().shortfall(this->observer_.y()) : describe(this->supervisor_.doubt());
+    const std::string shortfall = reached() ? ""
+                                  : this->supervisor_.believes_readings()
+                                      ? regulation().shortfall(this->observer_.y())
+                                      : describe(this->supervisor_.doubt());
     Snapshot all = snapshot();
     all.last = true;
     if (Outcome outcome = follow(plan_epoch(all)); !outcome) return outcome;
@@ -204,13 +210,17 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   static constexpr int free_ramp = 10, limited_ramp = 28;  // samples
 
   explicit BasicRegulator(Regulation&& regulation)
-      : BasicRegulator(setup_for(regulation), {regulation.states(), regulation.inputs(), regulation.check() && regulation.method.probes()}, std::move(regulation)) {}
+      : BasicRegulator(
+            setup_for(regulation),
+            {regulation.states(), regulation.inputs(), regulation.check() && regulation.method.probes()},
+            std::move(regulation)) {}
 
   BasicRegulator(const detail::LoopSetup& setup, RoughObserver observer, Regulation&& given)
       : Base(std::move(observer), {std::move(given)}, setup), given_(Eigen::VectorXd::Zero(states())) {
     if (!regulation().check()) this->outcome_ = regulation().check();
     if (!this->outcome_) return;
-    if (this->observer_.fits()) this->policy_.probing.emplace(this->observer_, this->limiter_.allowed(), setup.state_limits);
+    if (this->observer_.fits())
+      this->policy_.probing.emplace(this->observer_, this->limiter_.allowed(), setup.state_limits);
     this->turns_.angles.clear();
     for (const Index i : setup.angles) this->turns_.angles.push_back({i, regulation().territory.turn_of(i)});
     if constexpr (tracking) study(data());
@@ -219,14 +229,15 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   static detail::LoopSetup setup_for(const Regulation& regulation) {
     const Options& options = regulation.method.options();
     const bool limited = Bounds<double>(options.limits, regulation.states()).active;
-    detail::LoopSetup setup{.dt = 1,
-                            .seconds = 0,
-                            .inputs = options.inputs,
-                            .state_limits = options.limits,
-                            .guard = {.ramp = limited ? limited_ramp : free_ramp, .room = detail::Probing::room},
-                            .ramps = regulation.check() && regulation.method.probes(),
-                            .amplitude = probing_amplitude,
-                            .supervisor = options.supervisor};
+    detail::LoopSetup setup{
+        .dt = 1,
+        .seconds = 0,
+        .inputs = options.inputs,
+        .state_limits = options.limits,
+        .guard = {.ramp = limited ? limited_ramp : free_ramp, .room = detail::Probing::room},
+        .ramps = regulation.check() && regulation.method.probes(),
+        .amplitude = probing_amplitude,
+        .supervisor = options.supervisor};
     if constexpr (tracking) setup.seconds = options.dt, setup.angles = options.angles;
     return setup;
   }
@@ -237,7 +248,8 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
     for (Index k = 0; k + 1 < log.size(); ++k) {
       this->applied_ = log[k].tail(inputs());
       if (log.starts_segment(k)) observer.rest_at(this->applied_);
-      const Status status = observer.track(this->reading_ = log[k].head(states()), this->applied_, this->next_ = log[k + 1].head(states()),
+      const Status status = observer.track(this->reading_ = log[k].head(states()), this->applied_,
+                                           this->next_ = log[k + 1].head(states()),
                                            log.starts_segment(k + 1) ? Mark::dropped : Mark::clean);
       if (status == Status::ok) changed().territory.cover(this->next_);
       static_cast<void>(observer.learn(true));

@@ -26,11 +26,14 @@ class CheckedTask : public TaskLoop<M> {
   using Snapshot = RegulatorSnapshot;
 
   CheckedTask(const M& model, const TaskOptions<M>& options) : TaskLoop<M>(model, options) {
-    this->policy_.regulation.emplace(Recording(this->learner().readings(), model.inputs()), regulator_options(options));
+    this->policy_.regulation.emplace(Recording(this->learner().readings(), model.inputs()),
+                                     regulator_options(options));
     if (this->outcome_) this->outcome_ = regulator().check();
     if (!this->outcome_) return;
     const InputSet<double> inputs(options.inputs, model.inputs());
-    const Trial blank{model, this->learner().discretisation(), inputs, this->state(), this->target(), this->target(), trial_samples};
+    const Trial blank{
+        model,        this->learner().discretisation(), inputs, this->state(), this->target(), this->target(),
+        trial_samples};
     maker_ = std::make_shared<const std::function<Snapshot()>>([make = regulator().snapshot_maker(), blank] {
       Snapshot made = (*make)();
       const auto trial = std::make_shared<Trial>(blank);
@@ -56,9 +59,15 @@ class CheckedTask : public TaskLoop<M> {
 
   /// These are as a Regulator's. A snapshot has a trial on the learned model, which each new controller must
   /// pass.
-  bool plan_due() const { return this->outcome_ && !this->fault() && this->policy_.engaged && regulator().plan_due(); }
-  Status adopt(const RegulatorPlan& plan) { return this->outcome_ ? this->policy_.regulation->adopt(plan) : this->outcome_.status; }
-  Status adopt(RegulatorPlan&& plan) { return this->outcome_ ? this->policy_.regulation->adopt(plan) : this->outcome_.status; }
+  bool plan_due() const {
+    return this->outcome_ && !this->fault() && this->policy_.engaged && regulator().plan_due();
+  }
+  Status adopt(const RegulatorPlan& plan) {
+    return this->outcome_ ? this->policy_.regulation->adopt(plan) : this->outcome_.status;
+  }
+  Status adopt(RegulatorPlan&& plan) {
+    return this->outcome_ ? this->policy_.regulation->adopt(plan) : this->outcome_.status;
+  }
   const typename Regulation::SnapshotMaker& snapshot_maker() const { return maker_; }
 
   Snapshot snapshot() const {

@@ -51,7 +51,8 @@ class Explorer : public detail::ExplorerLoop<L, D> {
 
   /// A designer that takes a model must have been given the learner's.
   Explorer(L learner, D designer, const ExplorerOptions& options)
-      : detail::ExplorerLoop<L, D>(observer_for(learner, options), {std::move(designer), learner.model().inputs(), options.seed}, options) {}
+      : detail::ExplorerLoop<L, D>(observer_for(learner, options),
+                                   {std::move(designer), learner.model().inputs(), options.seed}, options) {}
 
   const L& learner() const {
     if constexpr (Learner<L>) {
@@ -76,7 +77,8 @@ class Explorer : public detail::ExplorerLoop<L, D> {
  private:
   static typename detail::ObserverOf<L>::Type observer_for(const L& learner, const ExplorerOptions& options) {
     if constexpr (Learner<L>) {
-      const bool guarded = Bounds<typename ModelType::Scalar>(options.state_limits, learner.model().states()).active;
+      const bool guarded =
+          Bounds<typename ModelType::Scalar>(options.state_limits, learner.model().states()).active;
       return {learner, options.dt, options.reject_outliers, guarded};
     } else {
       return learner;

@@ -16,7 +16,7 @@ namespace detail {
 
 /// All that a FlatLoop is told, but for its observer and its policy.
 struct LoopSetup {
-  double dt = 0;       ///< in the model's time
+  double dt = 0;        ///< in the model's time
   double seconds = dt;  ///< the same in seconds; 0 if that is not known
   InputLimits inputs{};
   Box region{}, saturation{}, state_limits{};
@@ -143,7 +143,9 @@ class FlatLoop {
   }
 
   /// What no set-up stored in release 0.2.0.
-  void serialise_supervision(Archive auto& archive) { archive.sized(supervisor_, turns_, reading_, awaited_, probing_, status_); }
+  void serialise_supervision(Archive auto& archive) {
+    archive.sized(supervisor_, turns_, reading_, awaited_, probing_, status_);
+  }
 
   O observer_;
   P policy_;
@@ -165,7 +167,8 @@ class FlatLoop {
   bool probing_ = false;  // whether the policy last put an excitation forward
 
  private:
-  static Supervisor supervisor_for(Index readings, const InputSet<Scalar, ModelType::fixed_inputs>& inputs, const detail::LoopSetup& setup) {
+  static Supervisor supervisor_for(Index readings, const InputSet<Scalar, ModelType::fixed_inputs>& inputs,
+                                   const detail::LoopSetup& setup) {
     Box limits;
     std::vector<Index> angles;
     for (Index s = 0; s < readings; ++s) {
@@ -202,11 +205,14 @@ Status FlatLoop<O, P>::receive(Mark mark) {
 
   Intent intent = policy_.intent();
   intent.probing = probing_;
-  supervisor_.watch(applied_, next_, observer_.innovation(), mark, observer_.answers(supervisor_.moved()), intent);
-  const bool trusted = !supervisor_.doubt();
+  intent.delay = std::max(intent.delay, observer_.delay()) + limiter_.hold() - 1;
+  supervisor_.watch(applied_, next_, observer_.innovation(), mark, observer_.answers(supervisor_.moved()),
+                    intent);
+  const bool trusted = supervisor_.trusts();
 
   const Status learned = observer_.learn(trusted && policy_.learns(observer_));
-  const Status noted = policy_.observe(detail::Sequel<O>{observer_, setting_, limiter_.input(), applied_, next_, mark, trusted});
+  const Status noted = policy_.observe(
+      detail::Sequel<O>{observer_, setting_, limiter_.input(), applied_, next_, mark, trusted});
   if (supervisor_.woke()) start_again();
   if (observer_.misled()) {
     supervisor_.forget();
@@ -238,13 +244,16 @@ template <Observer O, detail::Policy<O> P>
 Status FlatLoop<O, P>::decide() {
   using detail::Proposal;
   using Moment = typename Guard<ModelType>::template Moment<O>;
-  using BrakeMoment = typename Guard<ModelType>::template Moment<std::remove_cvref_t<decltype(observer_.brake_model())>>;
+  using BrakeMoment =
+      typename Guard<ModelType>::template Moment<std::remove_cvref_t<decltype(observer_.brake_model())>>;
   const State& x = observer_.ahead();
   const Input& previous = limiter_.input();
   const auto& backup = fallback_ ? fallback_ : setting_.stabiliser;
   const bool guarded = setting_.limits.active;
   auto share = static_cast<Scalar>(supervisor_.power());
-  if (guarded || ramps_) share = std::min(share, guard_.watch(BrakeMoment{observer_.brake_model(), setting_, backup, x, previous}));
+  if (guarded || ramps_)
+    share =
+        std::min(share, guard_.watch(BrakeMoment{observer_.brake_model(), setting_, backup, x, previous}));
   setting_.amplitude = amplitude_ * share;
 
   const Proposal proposal = policy_.choose(detail::Occasion<O>{observer_, setting_, x, previous}, wanted_);
@@ -255,13 +264,16 @@ Status FlatLoop<O, P>::decide() {
   bool admitted = true;
   if (probing_) {
     supervisor_.back_off(excitation_ = wanted_);
-    guarded ? void(admitted = guard_.admit(now, excitation_, wanted_)) : setting_.input_for(x, excitation_, previous, wanted_);
+    guarded ? void(admitted = guard_.admit(now, excitation_, wanted_))
+            : setting_.input_for(x, excitation_, previous, wanted_);
   } else if (guarded && proposal.kind == Proposal::input) {
     setting_.inputs.project(previous, excitation_ = wanted_);
     admitted = guard_.tolerates(now, excitation_);
   }
   if (!admitted) guard_.fall_back(now, wanted_);
-  if (admitted && !governor_.allows(observer_.model(), setting_, x, wanted_)) admitted = false, wanted_ = setting_.inputs.safe();
+  if (admitted && !governor_.allows(observer_.model(), setting_, x, wanted_))
+    admitted = false, wanted_ = setting_.inputs.safe();
+  supervisor_.challenge(wanted_);
   source_ = admitted ? proposal.source : Source::fallback;
   return Status::ok;
 }
@@ -270,7 +282,8 @@ template <Observer O, detail::Policy<O> P>
 FlatLoop<O, P>::FlatLoop(O observer, P policy, const detail::LoopSetup& setup)
     : observer_(std::move(observer)),
       policy_(std::move(policy)),
-      guard_(observer_.model(), setup.guard, setup.ramps || Bounds<Scalar>(setup.state_limits, observer_.states()).active),
+      guard_(observer_.model(), setup.guard,
+             setup.ramps || Bounds<Scalar>(setup.state_limits, observer_.states()).active),
       governor_(observer_.model()),
       limiter_(setup.inputs, observer_.inputs()),
       setting_{.dt = static_cast<Scalar>(setup.dt),

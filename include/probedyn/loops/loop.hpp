@@ -12,8 +12,8 @@ namespace probedyn {
 /// What every loop offers. It is built by its constructor, which accepts anything.
 ///
 ///     check()                          why it cannot run, if so; the other calls then return that status
-///     propose(y, u)                    sets u, which is finite and keeps the input limits whatever the status
-///     observe(y, applied, next, mark)  what followed, with the input that really went to the plant
+///     propose(y, u)                    sets u, which is finite and keeps the input limits whatever the
+///     status observe(y, applied, next, mark)  what followed, with the input that really went to the plant
 ///     step(y)                          both: observes the last step, and returns the next input
 ///     resume_from(u)                   the actuators hold u, after a pause or a manual override
 ///     restart()                        the plant was put somewhere else; only what was learned stays
@@ -56,7 +56,8 @@ Status copy_entries(const From& from, To& to) {
 /// Whether two targets are the same, with the same readings free.
 template <Dense A, Dense B>
 bool same_entries(const A& a, const B& b) {
-  return a.rows() == b.rows() && a.cols() == b.cols() && (a.array() == b.array() || (a.array().isNaN() && b.array().isNaN())).all();
+  return a.rows() == b.rows() && a.cols() == b.cols() &&
+         (a.array() == b.array() || (a.array().isNaN() && b.array().isNaN())).all();
 }
 
 /// What came of a plan: why it failed, or else how its adoption went.

@@ -79,14 +79,16 @@ class KnownNoise {
   }
 
   std::function<Snapshot()> snapshot_maker() const {
-    return [blank = Snapshot{.data = data_, .noise_covariance = options_.noise_covariance, .weights = options_.weights}] {
+    return [blank = Snapshot{
+                .data = data_, .noise_covariance = options_.noise_covariance, .weights = options_.weights}] {
       Snapshot made = blank;
       made.lengths.reserve(max_planned_epochs);
       return made;
     };
   }
 
-  bool snapshot(const RunState& progress, const Territory&, const Pilot<Claim>&, EpochSnapshot& into, Index) const {
+  bool snapshot(const RunState& progress, const Territory&, const Pilot<Claim>&, EpochSnapshot& into,
+                Index) const {
     into.epoch = progress.epoch;
     into.data = data_;
     into.noise_covariance = options_.noise_covariance;
@@ -139,9 +141,10 @@ class KnownNoise {
       return {Status::too_large, "the horizon is limited to 200 epochs"};
     if (!probes() && Bounds<double>(options_.limits, n).active)
       return {Status::invalid_input_bound, "limits on the states need limits on the inputs"};
-    if (options_.inputs.hold != 1) return {Status::invalid_option, "a regulator chooses an input at every sample, so the hold must be 1"};
-    return first_failure(
-        {options_.limits.check("limits", n), probedyn::check(options_.weights, n, m), check_noise_covariance(options_.noise_covariance, n)});
+    if (options_.inputs.hold != 1)
+      return {Status::invalid_option, "a regulator chooses an input at every sample, so the hold must be 1"};
+    return first_failure({options_.limits.check("limits", n), probedyn::check(options_.weights, n, m),
+                          check_noise_covariance(options_.noise_covariance, n)});
   }
 
   Options options_;

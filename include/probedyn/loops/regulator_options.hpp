@@ -9,7 +9,7 @@
 #include "probedyn/control/identify_options.hpp"
 #include "probedyn/control/verdict.hpp"
 #include "probedyn/core/input_limits.hpp"
-#include "probedyn/supervise/supervisor.hpp"
+#include "probedyn/supervise/supervisor_options.hpp"
 
 namespace probedyn {
 

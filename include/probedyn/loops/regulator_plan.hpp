@@ -16,17 +16,20 @@ namespace probedyn {
 namespace detail {
 
 inline const Assurance no_claim_yet{};
-inline const Assurance withdrawn_claim{Verdict::model_inadequate,
-                                       "The controller did worse than its model predicted, and was withdrawn."};
-inline const Assurance refuted_claim{Verdict::model_inadequate, "The loop was stopped, and no controller stands."};
+inline const Assurance withdrawn_claim{
+    Verdict::model_inadequate, "The controller did worse than its model predicted, and was withdrawn."};
+inline const Assurance refuted_claim{Verdict::model_inadequate,
+                                     "The loop was stopped, and no controller stands."};
 
 /// The controller in charge, as a snapshot holds it.
 struct Running {
   std::shared_ptr<const Blueprint<Assurance>> blueprint{};
   bool active = false, withdrawn = false, passed = false, dithers = false;
-  Index window = 0;       ///< of its probation
+  Index window = 0;  ///< of its probation
 
-  const Assurance& claim() const { return withdrawn ? withdrawn_claim : blueprint ? blueprint->claim : no_claim_yet; }
+  const Assurance& claim() const {
+    return withdrawn ? withdrawn_claim : blueprint ? blueprint->claim : no_claim_yet;
+  }
   const Twin& twin() const { return blueprint->twin; }
   const FeedbackLaw& law() const { return twin().controller.law(); }
 };
@@ -47,9 +50,9 @@ struct RegulatorSnapshot {
   /// If set, a new controller must pass this test of the caller's too, such as a trial on a model of its own.
   std::function<bool(const FeedbackLaw&)> approves;
   std::shared_ptr<void> approver;  ///< what that test reads, for the loop that set it to bring up to date
-  bool in_step = false;  ///< as for identify()
-  bool wary = false;     ///< a controller has failed, and none has passed its trial since
-  bool last = false;     ///< the run is over, so a new controller will get no trial
+  bool in_step = false;            ///< as for identify()
+  bool wary = false;               ///< a controller has failed, and none has passed its trial since
+  bool last = false;               ///< the run is over, so a new controller will get no trial
 
   /// Drops the samples and the controller, and keeps their room.
   void clear() {
@@ -78,13 +81,15 @@ namespace detail {
 /// detail/regulator_planner.hpp defines it.
 PROBEDYN_HEAVY RegulatorPlan plan_regulator(const RegulatorSnapshot& snapshot);
 
-inline constexpr Index observer_memory = 1000;  // samples, before which a controller's observer has forgotten all
+inline constexpr Index observer_memory =
+    1000;  // samples, before which a controller's observer has forgotten all
 
 /// Shows a pilot the samples that it has not seen, of which `stored` have been taken in all. `y` and `u` are
 /// room.
 inline void catch_up(const Recording& data, std::int64_t stored, Pilot<Assurance>& pilot, Eigen::VectorXd& y,
                      Eigen::VectorXd& u) {
-  const auto count = static_cast<Index>(std::min<std::int64_t>({stored - pilot.seen, data.size(), observer_memory}));
+  const auto count =
+      static_cast<Index>(std::min<std::int64_t>({stored - pilot.seen, data.size(), observer_memory}));
   if (count < stored - pilot.seen) pilot.forget();
   for (Index k = data.size() - count; k < data.size(); ++k)
     pilot.follow(y = data[k].head(data.states()), u = data[k].tail(data.inputs()), data.starts_segment(k));

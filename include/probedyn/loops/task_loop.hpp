@@ -29,7 +29,9 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
   /// Whether the plant has been at the target for a while by readings that are believed, and the sample from
   /// which.
   bool reached() const { return this->stage() == Stage::holding && this->supervisor_.believes_readings(); }
-  std::optional<std::int64_t> reached_at() const { return reached() ? std::optional(pursuit().arrival()) : std::nullopt; }
+  std::optional<std::int64_t> reached_at() const {
+    return reached() ? std::optional(pursuit().arrival()) : std::nullopt;
+  }
 
   /// The likeliest reason why it has not, and what to try. It allocates.
   std::string shortfall(const ChannelNames& names = {}) const {
@@ -74,7 +76,12 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
       limits.lower[speed] = std::max(limits.lower[speed], -options.speed_limits[k]);
       limits.upper[speed] = std::min(limits.upper[speed], options.speed_limits[k]);
     }
-    return {.dt = options.dt, .inputs = options.inputs, .state_limits = limits, .guard = options.guard, .seed = options.seed, .supervisor = options.supervisor};
+    return {.dt = options.dt,
+            .inputs = options.inputs,
+            .state_limits = limits,
+            .guard = options.guard,
+            .seed = options.seed,
+            .supervisor = options.supervisor};
   }
 
   Outcome validate(const TaskOptions<M>& options) {
@@ -84,12 +91,15 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
     if (Outcome outcome = options.limits.check("limits", readings); !outcome) return outcome;
     if (!options.speed_limits.empty() && options.speed_limits.size() != this->model().rates().size())
       return {Status::wrong_size, "speed_limits needs one entry for each joint, or none"};
-    if (!std::ranges::all_of(options.speed_limits, positive)) return {Status::invalid_limits, "speed_limits must be positive"};
+    if (!std::ranges::all_of(options.speed_limits, positive))
+      return {Status::invalid_limits, "speed_limits must be positive"};
     if (!this->outcome_) return this->outcome_;
     if (!options.tolerance.empty() && std::ssize(options.tolerance) != readings)
-      return {Status::wrong_size, "the tolerance needs one entry for each of the " + std::to_string(readings) + " readings, or none"};
+      return {Status::wrong_size, "the tolerance needs one entry for each of the " +
+                                      std::to_string(readings) + " readings, or none"};
     if (Outcome outcome = place(first_); !outcome) return outcome;
-    if (!std::ranges::all_of(options.tolerance, positive) || (options.horizon && !(*options.horizon > 0 && std::isfinite(*options.horizon))))
+    if (!std::ranges::all_of(options.tolerance, positive) ||
+        (options.horizon && !(*options.horizon > 0 && std::isfinite(*options.horizon))))
       return {Status::invalid_option, "the tolerance and the horizon must be positive"};
     return {};
   }
@@ -104,7 +114,8 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
         if (std::isnan(value)) continue;
         value = learner().coordinates().placed(limits, i, value);
         if (!(value > limits.lower(i) && value < limits.upper(i)))
-          return {Status::invalid_limits, "the target is not inside the limits in entry " + std::to_string(s)};
+          return {Status::invalid_limits,
+                  "the target is not inside the limits in entry " + std::to_string(s)};
       }
     }
     return {};
@@ -124,19 +135,22 @@ TaskLoop(const M&, const std::type_identity_t<TaskOptions<M>>&) -> TaskLoop<M>;
 
 template <FilteredModel M, Designer<M> D>
 TaskLoop<M, D>::TaskLoop(const M& model, D designer, const TaskOptions<M>& options)
-    : TaskLoop(SensorLearner<M>(model, options.dt, options.sensors, options.learner), std::move(designer), options) {}
+    : TaskLoop(SensorLearner<M>(model, options.dt, options.sensors, options.learner), std::move(designer),
+               options) {}
 
 template <FilteredModel M, Designer<M> D>
 TaskLoop<M, D>::TaskLoop(SensorLearner<M> learner, D&& designer, const TaskOptions<M>& options)
-    : TaskLoop::ModelLoop(std::move(learner), {learner, std::move(designer), options}, explorer_options(learner, options)),
+    : TaskLoop::ModelLoop(std::move(learner), {learner, std::move(designer), options},
+                          explorer_options(learner, options)),
       first_(Reference::point(options.target)) {
   this->outcome_ = validate(options);
   if (this->outcome_) aim_at(first_);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
-#define PROBEDYN_PRECOMPILE_TASK(M) \
-  PROBEDYN_PRECOMPILE_CLASS(FlatLoop<SensorLearner<M>, detail::TaskPolicy<M, Lookahead<M, TaskWeighted<M>>>>); \
+#define PROBEDYN_PRECOMPILE_TASK(M)                                                      \
+  PROBEDYN_PRECOMPILE_CLASS(                                                             \
+      FlatLoop<SensorLearner<M>, detail::TaskPolicy<M, Lookahead<M, TaskWeighted<M>>>>); \
   PROBEDYN_PRECOMPILE_CLASS(TaskLoop<M>)
 // NOLINTEND(bugprone-macro-parentheses)
 PROBEDYN_PRECOMPILE_TASK(MechanismModel<double>);

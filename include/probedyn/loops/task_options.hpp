@@ -7,7 +7,7 @@
 
 #include "probedyn/design/guard.hpp"
 #include "probedyn/estimate/sensor_learner.hpp"
-#include "probedyn/supervise/supervisor.hpp"
+#include "probedyn/supervise/supervisor_options.hpp"
 
 namespace probedyn {
 

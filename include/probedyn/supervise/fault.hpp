@@ -64,8 +64,13 @@ inline std::string describe(const Fault& fault, const ChannelNames& names = {}) 
 
 /// The same for Supervisor::breach().
 inline std::string describe_breach(const Fault& breach, const ChannelNames& names = {}) {
-  const std::string seen = breach.lasted == 0 ? "a reading passed its limit" : names.of(breach.reading, breach.reading + 1) + " reached " + detail::brief(breach.value, 4) + ", past its limit of " + detail::brief(breach.bound, 4);
-  return seen + ". Limits on an unknown plant are best effort: start at rest and well inside them, or narrow the input limits";
+  const std::string seen = breach.lasted == 0 ? "a reading passed its limit"
+                                              : names.of(breach.reading, breach.reading + 1) + " reached " +
+                                                    detail::brief(breach.value, 4) + ", past its limit of " +
+                                                    detail::brief(breach.bound, 4);
+  return seen +
+         ". Limits on an unknown plant are best effort: start at rest and well inside them, or narrow the "
+         "input limits";
 }
 
 }  // namespace probedyn

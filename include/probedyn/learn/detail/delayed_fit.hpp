@@ -40,6 +40,7 @@ class DelayedFit {
   const Coordinates& coordinates() const { return fits_.front().coordinates(); }
   Integration integration() const { return Integration::euler; }
   bool informed() const { return fits_[best_].informed(); }
+  Index delay() const { return delay(best_); }
   const State& state() const { return state_; }
 
   /// Under the input that is acting, which is an earlier one if there is a delay.

@@ -34,8 +34,8 @@ struct Exploration {
     if (!now.observer.informed() && (guarded || Belief<O>)) {
       opening.choose(random, !guarded, excitation);
     } else {
-      designer.choose(Situation<M>{now.observer.model(), now.observer.information(), now.setting, now.x, now.previous,
-                                   std::exchange(restarted, false), random},
+      designer.choose(Situation<M>{now.observer.model(), now.observer.information(), now.setting, now.x,
+                                   now.previous, std::exchange(restarted, false), random},
                       excitation);
     }
     return {Proposal::excitation};

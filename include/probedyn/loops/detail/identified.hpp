@@ -42,7 +42,9 @@ class Identified {
   static bool probes() { return true; }
   static Pilot<Claim> idle_pilot() { return {}; }
   static const Claim& refuted() { return refuted_claim; }
-  static const Claim& claim_of(const Pilot<Claim>& pilot) { return pilot.withdrawn ? withdrawn_claim : pilot.claim; }
+  static const Claim& claim_of(const Pilot<Claim>& pilot) {
+    return pilot.withdrawn ? withdrawn_claim : pilot.claim;
+  }
 
   Territory territory() const {
     return {states(), options_.limits, options_.set_point, options_.radius, options_.angles};
@@ -87,7 +89,8 @@ class Identified {
   }
 
   /// Copies at most this many samples, and returns whether `into` is complete.
-  bool snapshot(const RunState& progress, const Territory& territory, const Pilot<Claim>& pilot, Snapshot& into, Index most) const {
+  bool snapshot(const RunState& progress, const Territory& territory, const Pilot<Claim>& pilot,
+                Snapshot& into, Index most) const {
     if (!into.data.catch_up_with(data_, most)) return false;
     into.epoch = progress.epoch;
     into.setbacks = progress.setbacks;
@@ -99,7 +102,8 @@ class Identified {
       into.running.dithers = !pilot.dither.root.isZero(0);
     }
     // A full memory drops samples from its second half alone.
-    into.earlier = static_cast<Index>(std::max<std::int64_t>(data_.size() - (stored_ - pilot.seen), std::min<std::int64_t>(pilot.seen - dropped_, capacity_ / 2)));
+    into.earlier = static_cast<Index>(std::max<std::int64_t>(
+        data_.size() - (stored_ - pilot.seen), std::min<std::int64_t>(pilot.seen - dropped_, capacity_ / 2)));
     into.in_step = !progress.foreign_input;
     into.wary = progress.wary;
     into.last = false;
@@ -158,7 +162,8 @@ class Identified {
       if (version >= 3) archive(each->withdrawn, each->scatter);
       archive.require(whole && (version < 3 || !each->active || each->scatter.size() == states()));
       if (!archive.loading || !whole) continue;
-      each->blueprint = std::make_shared<const Blueprint<Claim>>(Blueprint<Claim>{each->claim, each->active ? each->probation->twin : Twin()});
+      each->blueprint = std::make_shared<const Blueprint<Claim>>(
+          Blueprint<Claim>{each->claim, each->active ? each->probation->twin : Twin()});
     }
     if (version >= 3) archive(dropped_);
     if (archive.loading) data_.reserve(std::clamp<Index>(capacity_, 0, 2 * most_samples));
@@ -211,7 +216,8 @@ class Identified {
       return {Status::wrong_size, "the tolerance needs one entry for each reading, or none"};
     if (!std::ranges::all_of(o.tolerance, [](double entry) { return entry > 0; }))
       return {Status::invalid_option, "the tolerance must be positive"};
-    if (o.inputs.hold != 1) return {Status::invalid_option, "a regulator chooses an input at every sample, so the hold must be 1"};
+    if (o.inputs.hold != 1)
+      return {Status::invalid_option, "a regulator chooses an input at every sample, so the hold must be 1"};
     return first_failure({o.limits.check("limits", states()), territory().check(o.set_point, o.radius)});
   }
 

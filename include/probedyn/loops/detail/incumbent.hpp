@@ -24,7 +24,9 @@ class Incumbent {
     return wanted.array().isNaN().all() || designed_for(wanted);
   }
 
-  bool designed_for(const Eigen::VectorXd& point) const { return same_entries(now_.running.claim().set_point, point); }
+  bool designed_for(const Eigen::VectorXd& point) const {
+    return same_entries(now_.running.claim().set_point, point);
+  }
 
   /// Those on the models of all the data, if they would do for a new controller.
   std::optional<Margins> upheld(const Identification& found) const {
@@ -38,7 +40,8 @@ class Incumbent {
   bool has_no_news() const {
     constexpr double quiet_share = 0.03;  // of the variation before
     const Running& running = now_.running;
-    if (!running.active || running.claim().verdict != Verdict::validated || running.dithers || !at_set_point())
+    if (!running.active || running.claim().verdict != Verdict::validated || running.dithers ||
+        !at_set_point())
       return false;
     const Record found = record();
     return !has_slipped(found) && (found.variation.col(1) <= quiet_share * found.variation.col(0)).all();

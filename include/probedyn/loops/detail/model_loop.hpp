@@ -28,15 +28,21 @@ template <Observer O, Policy<O> P>
 class ModelLoop : public FlatLoop<O, P> {
  public:
   const typename O::ModelType& model() const { return this->observer_.model(); }
-  const typename O::State& state() const { return this->observer_.state(); }  ///< as last given, or as estimated
-  std::int64_t samples() const { return this->observer_.samples(); }          ///< learned from so far
+  const typename O::State& state() const {
+    return this->observer_.state();
+  }                                                                   ///< as last given, or as estimated
+  std::int64_t samples() const { return this->observer_.samples(); }  ///< learned from so far
 
   /// Adds exploration on top of this controller, which is also the fallback unless another is set.
-  void set_stabiliser(typename Setting<typename O::ModelType>::Controller controller) { this->setting_.stabiliser = std::move(controller); }
+  void set_stabiliser(typename Setting<typename O::ModelType>::Controller controller) {
+    this->setting_.stabiliser = std::move(controller);
+  }
 
   /// Takes over when no input is safe or a state limit is crossed, in place of the guard's own brake.
   /// Controllers are also called on predicted states, so they must keep no state of their own.
-  void set_fallback(typename Setting<typename O::ModelType>::Controller controller) { this->fallback_ = std::move(controller); }
+  void set_fallback(typename Setting<typename O::ModelType>::Controller controller) {
+    this->fallback_ = std::move(controller);
+  }
 
  protected:
   /// The observer and the policy are moved from.
@@ -51,7 +57,8 @@ class ModelLoop : public FlatLoop<O, P> {
   void serialise_loop(Archive auto& archive, Explored& exploration) {
     archive.section("explorer", 3, [&](int version) {
       const auto& setting = this->setting_;
-      archive.expect(setting.dt, setting.hold, setting.inputs, setting.region, setting.saturation, setting.limits, this->amplitude_, reject_outliers_);
+      archive.expect(setting.dt, setting.hold, setting.inputs, setting.region, setting.saturation,
+                     setting.limits, this->amplitude_, reject_outliers_);
       if constexpr (Belief<O>) {
         archive(this->observer_, exploration.designer, this->guard_);
       } else {
@@ -65,7 +72,8 @@ class ModelLoop : public FlatLoop<O, P> {
   }
 
  private:
-  ModelLoop(const LoopSetup& setup, O&& observer, P&& policy) : FlatLoop<O, P>(std::move(observer), std::move(policy), setup) {}
+  ModelLoop(const LoopSetup& setup, O&& observer, P&& policy)
+      : FlatLoop<O, P>(std::move(observer), std::move(policy), setup) {}
 
   static LoopSetup setup_for(const O& observer, const ExplorerOptions& options) {
     LoopSetup setup{.dt = options.dt,
@@ -84,12 +92,15 @@ class ModelLoop : public FlatLoop<O, P> {
   Outcome validate(const ExplorerOptions& options) const {
     if (!this->observer_.check()) return this->observer_.check();
     if (Outcome outcome = this->policy_.check(model()); !outcome) return outcome;
-    if (!(options.dt > 0 && std::isnormal(static_cast<typename O::Scalar>(options.dt)))) return Status::invalid_time_step;
-    if (this->observer_.dt() != options.dt) return {Status::invalid_time_step, "the learner was built for another dt"};
+    if (!(options.dt > 0 && std::isnormal(static_cast<typename O::Scalar>(options.dt))))
+      return Status::invalid_time_step;
+    if (this->observer_.dt() != options.dt)
+      return {Status::invalid_time_step, "the learner was built for another dt"};
     if (!(options.amplitude > 0 && options.amplitude <= 1))
       return {Status::invalid_option, "amplitude must be above 0 and at most 1"};
     const Index states = model().states();
-    for (const Outcome& outcome : {this->outcome_, options.region.check("region", states), options.saturation.check("saturation", states),
+    for (const Outcome& outcome : {this->outcome_, options.region.check("region", states),
+                                   options.saturation.check("saturation", states),
                                    options.state_limits.check("state_limits", states)}) {
       if (!outcome) return outcome;
     }

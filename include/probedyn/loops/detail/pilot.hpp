@@ -25,10 +25,10 @@ struct Pilot {
   OutputFeedback feedback{{}};
   Dither dither{};
   std::optional<Probation> probation{};
-  Index epoch = -1;       ///< whose plan it is
-  std::int64_t seen = 0;  ///< how many of the run's stored samples it has been shown
-  bool unstable = false;  ///< whether its model runs away by itself; only for the moment of adoption
-  bool withdrawn = false;  ///< whether the claim is void
+  Index epoch = -1;           ///< whose plan it is
+  std::int64_t seen = 0;      ///< how many of the run's stored samples it has been shown
+  bool unstable = false;      ///< whether its model runs away by itself; only for the moment of adoption
+  bool withdrawn = false;     ///< whether the claim is void
   Eigen::VectorXd scatter{};  ///< the deviation of each reading about its set point, as its model predicts
   std::shared_ptr<const Blueprint<Claim>> blueprint{};
 

@@ -19,7 +19,12 @@ class Probing {
   using Now = Occasion<RoughObserver>;
 
   Probing(const RoughObserver& observer, const InputSet<double>& inputs, const Box& limits)
-      : recoverable_{1, 1, inputs, {{}, observer.states()}, {{}, observer.states()}, {limits, observer.states()}},
+      : recoverable_{1,
+                     1,
+                     inputs,
+                     {{}, observer.states()},
+                     {{}, observer.states()},
+                     {limits, observer.states()}},
         catcher_(observer),
         sketch_(observer) {}
 
@@ -29,13 +34,16 @@ class Probing {
     if (observer.samples() == 0) return {Proposal::unguarded};  // the first reading may be a glitch
     review(now);
     const Signal& excitation = levels.next(observer.samples());
-    if (observer.informed() && unstable()) return steady(now, excitation, wanted), Proposal{Proposal::unguarded};
+    if (observer.informed() && unstable())
+      return steady(now, excitation, wanted), Proposal{Proposal::unguarded};
 
     // A plant that is falling by itself leaves no time for a gentle start.
     const bool falling = !observer.informed() && observer.receding() && growth_ > falling_growth;
-    if (!observer.informed()) hurry_ = falling ? std::min(haste * std::max(hurry_, setting.amplitude), most_hurry) : 0;
+    if (!observer.informed())
+      hurry_ = falling ? std::min(haste * std::max(hurry_, setting.amplitude), most_hurry) : 0;
     if (!falling) return wanted = excitation, Proposal{Proposal::excitation};
-    wanted += std::max(setting.amplitude, hurry_) * (setting.inputs.centre() + setting.inputs.reach().cwiseProduct(excitation) - wanted);
+    wanted += std::max(setting.amplitude, hurry_) *
+              (setting.inputs.centre() + setting.inputs.reach().cwiseProduct(excitation) - wanted);
     return {Proposal::unguarded};
   }
 
@@ -69,9 +77,12 @@ class Probing {
     const auto& [observer, setting, x, previous] = now;
     catcher_.steer(setting, observer.start(), x, wanted);
     setting.inputs.project(wanted);
-    const double used = setting.limits.contains(observer.start()) ? Coordinates::usage(setting.limits, observer.start(), x) : 0;
+    const double used = setting.limits.contains(observer.start())
+                            ? Coordinates::usage(setting.limits, observer.start(), x)
+                            : 0;
     const double share = std::max(1 - used / room, 0.0);
-    wanted += share * std::min(std::max(setting.amplitude, hurry_), steadied_amplitude) * setting.inputs.reach().cwiseProduct(excitation);
+    wanted += share * std::min(std::max(setting.amplitude, hurry_), steadied_amplitude) *
+              setting.inputs.reach().cwiseProduct(excitation);
   }
 
   /// The logarithm of the size of A^(2^doublings), in units of the spans.
@@ -98,7 +109,8 @@ class Probing {
     // What the inputs can do to a reading in about a time constant, they can also undo.
     const auto& step = sketch_.power(std::max(std::ilogb(1.4 / growth_), 1));
     for (Index i = 0; i < observer.readings(); ++i) {
-      const double reach = step.row(i).tail(observer.inputs()).cwiseProduct(setting.inputs.reach().transpose()).norm();
+      const double reach =
+          step.row(i).tail(observer.inputs()).cwiseProduct(setting.inputs.reach().transpose()).norm();
       const double radius = reach > 0 ? recovery_reach * reach : unlimited;
       recoverable_.limits.lower(i) = std::max(start(i) - radius, setting.limits.lower(i));
       recoverable_.limits.upper(i) = std::min(start(i) + radius, setting.limits.upper(i));

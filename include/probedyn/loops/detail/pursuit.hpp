@@ -44,7 +44,7 @@ class Pursuit {
   Stage stage() const { return stage_; }
   Index attempts() const { return attempts_; }
   std::int64_t arrival() const { return arrival_; }
-  bool there() const { return arrival_ < now_; }        ///< whether the last state was at the goal
+  bool there() const { return arrival_ < now_; }         ///< whether the last state was at the goal
   const Eigen::VectorXd& goal() const { return goal_; }  ///< the reference now
   const State& start() const { return sizes_.start(); }
   const State& aim() { return planner_.optimiser().target().state; }
@@ -58,7 +58,8 @@ class Pursuit {
   /// Whether x is within a few tolerances of the goal. A plant that is kept so close is not shaken up again.
   bool near(const Learner& learner, const State& x) const {
     for (Index i = 0; i < x.size(); ++i) {
-      if (std::abs(learner.coordinates().offset(i, x(i), sizes_.target(i))) > 3 * sizes_.tolerance(i)) return false;
+      if (std::abs(learner.coordinates().offset(i, x(i), sizes_.target(i))) > 3 * sizes_.tolerance(i))
+        return false;
     }
     return true;
   }
@@ -78,7 +79,9 @@ class Pursuit {
     if (!learner.informed()) since_ = now_;
     sizes_.see(x, learner.samples() <= 8);
     if (!learner.informed()) return;
-    const double horizon = horizon_ ? *horizon_ / setting.dt : horizons[std::max<Index>(attempts_ - 1, 0) % horizons.size()] * sizes_.swing;
+    const double horizon = horizon_
+                               ? *horizon_ / setting.dt
+                               : horizons[std::max<Index>(attempts_ - 1, 0) % horizons.size()] * sizes_.swing;
     if (planned) update_planner(now, horizon);
 
     if (!at_goal(learner, x)) arrival_ = now_ + 1;
@@ -92,7 +95,9 @@ class Pursuit {
       enter(Stage::holding);
     } else if (stage_ == Stage::holding) {
       enter(Stage::moving);
-    } else if (static_cast<double>(now_ - since_) > patience * std::max(horizon, static_cast<double>(steps)) && !near(learner, x)) {
+    } else if (static_cast<double>(now_ - since_) >
+                   patience * std::max(horizon, static_cast<double>(steps)) &&
+               !near(learner, x)) {
       enter(Stage::exploring);
     }
     planner_.set_searching(stage_ != Stage::holding);
@@ -106,15 +111,22 @@ class Pursuit {
   /// Ends a sample.
   void tick(bool overruled, bool saturated) {
     if (stage_ == Stage::holding) record_.last_held = now_;
-    if (stage_ == Stage::moving) ++record_.driven, record_.overruled += overruled, record_.saturated += saturated;
+    if (stage_ == Stage::moving)
+      ++record_.driven, record_.overruled += overruled, record_.saturated += saturated;
     ++now_;
   }
 
   Shortfall shortfall(const Learner& learner) const {
-    Shortfall found{record_, learner.dt(), attempts_, learner.informed(), near(learner, learner.state()), learner.fitted().unexplained()};
+    Shortfall found{record_,
+                    learner.dt(),
+                    attempts_,
+                    learner.informed(),
+                    near(learner, learner.state()),
+                    learner.fitted().unexplained()};
     for (Index s = 0; s < goal_.size(); ++s) {
       const double distance = distance_of(learner, learner.state(), s), allowed = tolerance(learner, s);
-      if (distance * found.tolerance >= found.distance * allowed) found.reading = s, found.distance = distance, found.tolerance = allowed;
+      if (distance * found.tolerance >= found.distance * allowed)
+        found.reading = s, found.distance = distance, found.tolerance = allowed;
     }
     return found;
   }
@@ -153,7 +165,11 @@ class Pursuit {
   static constexpr double patience = 6;           // horizons, for an attempt
 
   static Task<M> task(const M& model, const TaskOptions<M>& options) {
-    Task<M> task{.dt = options.dt * options.inputs.hold, .horizon = steps, .inputs = options.inputs, .cost = options.cost, .target = TargetCost<M>(model)};
+    Task<M> task{.dt = options.dt * options.inputs.hold,
+                 .horizon = steps,
+                 .inputs = options.inputs,
+                 .cost = options.cost,
+                 .target = TargetCost<M>(model)};
     task.inputs.hold = 1;
     return task;
   }
@@ -172,7 +188,8 @@ class Pursuit {
   /// From a list over the readings; NaN elsewhere.
   static State over_states(const Learner& learner, const std::vector<double>& entries) {
     State values = State::Constant(learner.states(), anywhere);
-    for (Index s = 0; s < std::min(std::ssize(entries), learner.readings()); ++s) values(learner.measured()[s]) = entries[s];
+    for (Index s = 0; s < std::min(std::ssize(entries), learner.readings()); ++s)
+      values(learner.measured()[s]) = entries[s];
     return values;
   }
 
@@ -200,7 +217,8 @@ class Pursuit {
     u_ = now.setting.inputs.centre() + now.setting.inputs.reach();
     prediction_.evaluate(now.observer, aim(), u_);
     for (Index k = 0; k < model.outputs(); ++k) {
-      if (prediction_.deviation(model.learned_rows()[k]) > tolerated_doubt * now.observer.scales().output(k)) return false;
+      if (prediction_.deviation(model.learned_rows()[k]) > tolerated_doubt * now.observer.scales().output(k))
+        return false;
     }
     return true;
   }
@@ -219,7 +237,8 @@ class Pursuit {
     sizes_.write(model, now.setting, own_cost_, optimiser.target());
     review_at_ = now_ + 1 + static_cast<std::int64_t>(std::min(sizes_.swing / 8, 16.0));
     const double stride = horizon / static_cast<double>(steps * now.setting.hold);
-    if (std::abs(stride - static_cast<double>(optimiser.stride())) > 0.6 + 0.1 * stride) optimiser.set_stride(std::lround(stride));
+    if (std::abs(stride - static_cast<double>(optimiser.stride())) > 0.6 + 0.1 * stride)
+      optimiser.set_stride(std::lround(stride));
   }
 
   std::vector<Index> measured_;

@@ -72,7 +72,12 @@ class Regulation {
   bool on_probation() const { return pilot_.active && pilot_.probation && !pilot_.probation->passed(); }
   Index setbacks() const { return progress_.setbacks; }
   std::int64_t clipped_inputs() const { return clipped_; }
-  Box covered() const { return {{territory.low.begin(), territory.low.end()}, {territory.high.begin(), territory.high.end()}}; }
+  Box covered() const {
+    return {{territory.low.begin(), territory.low.end()}, {territory.high.begin(), territory.high.end()}};
+  }
+
+  /// The longest that the controller's model knows of.
+  Index delay() const { return pilot_.active ? std::ranges::max(pilot_.feedback.law().delays) : 0; }
 
   bool steering() const { return pilot_.active && !escort_.waiting(); }
 
@@ -80,26 +85,33 @@ class Regulation {
   /// whether the readings have been for a while.
   const Signal& goal() const { return goal_; }
   bool there() const { return there_for_ > 0; }
-  bool holding() const { return pilot_.probation && steering() && there_for_ >= std::max(least_hold, pilot_.probation->window() / 2); }
+  bool holding() const {
+    return pilot_.probation && steering() &&
+           there_for_ >= std::max(least_hold, pilot_.probation->window() / 2);
+  }
 
   /// The likeliest reason why they have not, given the last, and what to try. It allocates.
   std::string shortfall(const Signal& y) const {
     if (!steering()) return "the run ended before a controller had the plant. Run for longer";
     for (Index i = 0; i < states(); ++i) {
       if (!(std::abs(y(i) - goal_(i)) > tolerance(i))) continue;
-      return ChannelNames().of(i, states()) + " is at " + brief(y(i), 4) + ", and not within " + brief(tolerance(i)) + " of " + brief(goal_(i), 4) +
+      return ChannelNames().of(i, states()) + " is at " + brief(y(i), 4) + ", and not within " +
+             brief(tolerance(i)) + " of " + brief(goal_(i), 4) +
              (states() - goal_.array().isNaN().count() <= inputs()
-                  ? ". It is still on its way, or friction or a load keeps it off: run for longer, or widen the tolerance"
+                  ? ". It is still on its way, or friction or a load keeps it off: run for longer, or widen "
+                    "the tolerance"
                   : ". The inputs cannot hold so many readings apart: leave some free");
     }
-    return "the readings do not stay within their tolerance of the set point. Run for longer; if they swing, friction or "
+    return "the readings do not stay within their tolerance of the set point. Run for longer; if they swing, "
+           "friction or "
            "backlash may be the cause, and the tolerance needs widening";
   }
 
   /// Once a sample: whether a controller has the plant, or else a nominal one or probing.
   bool takes(const Signal& y, bool beside_nominal) {
     progress_.beside_nominal = beside_nominal;
-    if (escort_.waiting() && (!beside_nominal || escort_.is_calm(pilot_.probation->distance(y, aim())))) take_over();
+    if (escort_.waiting() && (!beside_nominal || escort_.is_calm(pilot_.probation->distance(y, aim()))))
+      take_over();
     return steering();
   }
 
@@ -119,14 +131,15 @@ class Regulation {
     requires TrackingMethod<Method>
   {
     const double share = escort_.waiting() ? 0 : territory.dither_share(territory.home(), y);
-    wanted += escort_.dither(share) * method.options().dither * allowed.reach().cwiseProduct(levels.next(data().size()));
+    wanted += escort_.dither(share) * method.options().dither *
+              allowed.reach().cwiseProduct(levels.next(data().size()));
     progress_.foreign_input = progress_.foreign_input || !method.options().nominal_from_readings;
   }
 
   void sent(const Signal& u, Source source) {
     if (!steering()) return;
     static_cast<void>(pilot_.feedback.report_applied(u));
-    clipped_ += source == Source::policy && u != asked_ ? 1 : 0;
+    clipped_ += source == Source::policy && !doubted_ && u != asked_ ? 1 : 0;
   }
 
   Status observe(const Transition& step, const InputSet<double>& allowed) {
@@ -134,14 +147,18 @@ class Regulation {
     if (step.believed) territory.visit(step.after);
     if (sound) territory.cover(step.after);
     if (!sound) end_segment();
-    if (const Status added = sound ? method.add(step.before, step.applied, step.after) : Status::ok; added != Status::ok) return added;
-    if (((step.applied - step.sent).cwiseAbs() - rounding * allowed.reach()).maxCoeff() > 0) progress_.foreign_input = true;
+    if (const Status added = sound ? method.add(step.before, step.applied, step.after) : Status::ok;
+        added != Status::ok)
+      return added;
+    if (((step.applied - step.sent).cwiseAbs() - rounding * allowed.reach()).maxCoeff() > 0)
+      progress_.foreign_input = true;
     if (steering()) static_cast<void>(pilot_.feedback.report_applied(step.applied));
     if (step.mark == Mark::reset) jump();
     doubted_ = !step.trusted;
     if constexpr (TrackingMethod<Method>) {
       const bool strayed = steering() && on_probation() && step.mark != Mark::reset &&
-                           territory.distance(step.before) <= trial_distance && territory.distance(step.after) > trial_distance;
+                           territory.distance(step.before) <= trial_distance &&
+                           territory.distance(step.after) > trial_distance;
       if (strayed || (pilot_.active && pilot_.probation->failed())) reject();
       if (step.believed) there_for_ = steering() && within_tolerance(step.after) ? there_for_ + 1 : 0;
     }
@@ -205,14 +222,18 @@ class Regulation {
   }
 
   const SnapshotMaker& snapshot_maker() const { return maker_; }
-  bool snapshot(Snapshot& into, Index most) const { return method.snapshot(progress_, territory, pilot_, into, most); }
+  bool snapshot(Snapshot& into, Index most) const {
+    return method.snapshot(progress_, territory, pilot_, into, most);
+  }
 
   /// A plan that is not const is left with the controller that it replaces.
   template <std::convertible_to<Plan> Given>
   Status adopt(Given& plan) {
-    if (plan.epoch() < std::max<Index>(progress_.planned_epoch, 0) || plan.epoch() > epoch()) return Status::invalid_option;
+    if (plan.epoch() < std::max<Index>(progress_.planned_epoch, 0) || plan.epoch() > epoch())
+      return Status::invalid_option;
     const FeedbackLaw& law = plan.pilot().feedback.law();
-    if (plan.pilot().active && (law.inputs() != inputs() || law.outputs() != states())) return Status::wrong_size;
+    if (plan.pilot().active && (law.inputs() != inputs() || law.outputs() != states()))
+      return Status::wrong_size;
     progress_.planned_epoch = plan.epoch();
     if (const Status status = method.accept(plan, progress_, pilot_); status != Status::ok) return status;
     if (!plan.pilot().active) return Status::ok;
@@ -232,7 +253,8 @@ class Regulation {
   }
 
   void serialise_progress(Archive auto& archive, int version) {
-    archive.sized(dither_, progress_.total, progress_.setbacks, progress_.wary, progress_.beside_nominal, progress_.foreign_input, clipped_, escort_);
+    archive.sized(dither_, progress_.total, progress_.setbacks, progress_.wary, progress_.beside_nominal,
+                  progress_.foreign_input, clipped_, escort_);
     archive.require(!escort_.waiting() || (pilot_.active && pilot_.probation));
     if (version >= 3) archive.sized(goal_, there_for_, doubted_);
   }
@@ -266,7 +288,8 @@ class Regulation {
     requires TrackingMethod<Method>
   {
     if (!method.options().tolerance.empty()) return method.options().tolerance[i];
-    return std::max(tolerated_share * (territory.high(i) - territory.low(i)), tolerated_deviations * pilot_.scatter(i));
+    return std::max(tolerated_share * (territory.high(i) - territory.low(i)),
+                    tolerated_deviations * pilot_.scatter(i));
   }
 
   /// Sets goal_ too.
@@ -294,7 +317,7 @@ class Regulation {
   Random random_;
   Signal aim_, goal_, dither_, shared_dither_, asked_;
   std::int64_t clipped_ = 0;
-  Index there_for_ = 0;  // samples
+  Index there_for_ = 0;   // samples
   bool doubted_ = false;  // whether the last sample was, which then does not count against the controller
   Escort escort_;
 };

@@ -36,7 +36,8 @@ class RegulatorPlanner {
     Pilot<Assurance>& next = plan_.next;
     if (next.probation) next.predict_scatter(inputs_);
     const Twin twin = next.active ? next.probation->twin : now_.running.active ? now_.running.twin() : Twin();
-    if (now_.last && next.claim.controller) judge_ending(twin, next.active ? next.probation->window() : now_.running.window);
+    if (now_.last && next.claim.controller)
+      judge_ending(twin, next.active ? next.probation->window() : now_.running.window);
     next.blueprint = std::make_shared<const Blueprint<Assurance>>(Blueprint<Assurance>{next.claim, twin});
     return std::move(plan_);
   }
@@ -117,12 +118,14 @@ class RegulatorPlanner {
 
   void judge_ending(const Twin& twin, Index window) {
     if (runs_away(twin, window))
-      return conclude({Verdict::model_inadequate, "The plant has run away, beyond what its inputs can undo."});
+      return conclude(
+          {Verdict::model_inadequate, "The plant has run away, beyond what its inputs can undo."});
     const OperatingPoint& point = twin.controller.law().point;
     for (Index j = 0; j < point.u.size(); ++j) {
       if (point.u(j) >= inputs_.lowest(j) && point.u(j) <= inputs_.highest(j)) continue;
-      conclude({Verdict::model_inadequate, "The set point needs " + ChannelNames().of(j, 0) + " at " + brief(point.u(j)) +
-                                               ", which is past its limit. " + reach_of(twin.model(), point)});
+      conclude({Verdict::model_inadequate, "The set point needs " + ChannelNames().of(j, 0) + " at " +
+                                               brief(point.u(j)) + ", which is past its limit. " +
+                                               reach_of(twin.model(), point)});
       plan_.result.status = Status::unreachable;
       return;
     }
@@ -135,7 +138,8 @@ class RegulatorPlanner {
     for (Index i = 0; i < gain.rows(); ++i) {
       double least = point.x(i), most = least;
       for (Index j = 0; j < gain.cols(); ++j) {
-        const double low = gain(i, j) * (inputs_.lowest(j) - point.u(j)), high = gain(i, j) * (inputs_.highest(j) - point.u(j));
+        const double low = gain(i, j) * (inputs_.lowest(j) - point.u(j)),
+                     high = gain(i, j) * (inputs_.highest(j) - point.u(j));
         least += std::min(low, high), most += std::max(low, high);
       }
       ranges.push_back(ChannelNames().of(i, gain.rows()) + " from " + brief(least) + " to " + brief(most));

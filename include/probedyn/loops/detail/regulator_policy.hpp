@@ -32,19 +32,25 @@ struct RegulatorPolicy {
   }
 
   void sent(const Signal& u, Source source, Status) { regulation.sent(u, source); }
-  bool learns(const RoughObserver& observer) const { return regulation.territory.distance(observer.before()) <= 1; }
+  bool learns(const RoughObserver& observer) const {
+    return regulation.territory.distance(observer.before()) <= 1;
+  }
 
   Status observe(const Sequel<RoughObserver>& sequel) {
     const RoughObserver& seen = sequel.observer;
     if (!seen.moved()) return regulation.end_segment(), Status::ok;
-    return regulation.observe({seen.before(), sequel.sent, sequel.applied, seen.y(), sequel.mark, seen.believed(), seen.sound(), sequel.trusted}, sequel.setting.inputs);
+    return regulation.observe({seen.before(), sequel.sent, sequel.applied, seen.y(), sequel.mark,
+                               seen.believed(), seen.sound(), sequel.trusted},
+                              sequel.setting.inputs);
   }
 
-  Stage stage() const { return !regulation.steering() ? Stage::exploring : regulation.holding() ? Stage::holding : Stage::moving; }
+  Stage stage() const {
+    return !regulation.steering() ? Stage::exploring : regulation.holding() ? Stage::holding : Stage::moving;
+  }
 
   Intent intent() const {
     if (!TrackingMethod<Method> || !regulation.steering()) return {};
-    return {&regulation.goal(), regulation.there()};
+    return {&regulation.goal(), regulation.there(), regulation.delay()};
   }
 
   void interrupt() { regulation.jump(); }

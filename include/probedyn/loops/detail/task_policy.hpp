@@ -74,14 +74,19 @@ class TaskPolicy {
     if (sequel.mark == Mark::reset) interrupt();
     if (!regulation) return Status::ok;
     const bool believed = believe(sequel.observer, sequel.next), known = sequel.applied.allFinite();
-    const bool sound = std::exchange(sound_, believed && sequel.mark != Mark::saturated) && believed && sequel.mark == Mark::clean;
+    const bool sound = std::exchange(sound_, believed && sequel.mark != Mark::saturated) && believed &&
+                       sequel.mark == Mark::clean;
     if (engaged && !known) regulation->end_segment();
     if (!engaged || !known) return Status::ok;
-    return regulation->observe({before_, wanted_ = sequel.sent, applied_ = sequel.applied, y, sequel.mark, believed, sound, sequel.trusted}, allowed_);
+    return regulation->observe({before_, wanted_ = sequel.sent, applied_ = sequel.applied, y, sequel.mark,
+                                believed, sound, sequel.trusted},
+                               allowed_);
   }
 
   Stage stage() const { return pursuit.stage(); }
-  Intent intent() const { return stage() == Stage::exploring ? Intent() : Intent{&pursuit.goal(), pursuit.there()}; }
+  Intent intent() const {
+    return stage() == Stage::exploring ? Intent() : Intent{&pursuit.goal(), pursuit.there()};
+  }
 
   void interrupt() {
     engaged = false;
@@ -119,7 +124,8 @@ class TaskPolicy {
     for (Index s = 0; s < y.size(); ++s) {
       const Index i = learner.measured()[s];
       y(s) = std::isnan(learner.innovation()(s)) ? learner.state()(i) : reading(s);
-      if (learner.coordinates().is_angle(i)) y(s) = unwrapped(y(s), std::isnan(pursuit.goal()(s)) ? before_(s) : pursuit.goal()(s));
+      if (learner.coordinates().is_angle(i))
+        y(s) = unwrapped(y(s), std::isnan(pursuit.goal()(s)) ? before_(s) : pursuit.goal()(s));
     }
     return !learner.innovation().hasNaN();
   }

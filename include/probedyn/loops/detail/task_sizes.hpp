@@ -82,8 +82,7 @@ class TaskSizes {
     const double unit_time = swing * setting.dt / std::numbers::pi;
     for (Index i = 0; i < seen_.size(); ++i) {
       const bool confined = setting.limits.closed(i);
-      cost.state(i) =
-          std::isnan(target(i)) ? start_(i) : target(i);
+      cost.state(i) = std::isnan(target(i)) ? start_(i) : target(i);
       cost.state_weight(i) = std::isnan(target(i)) || walls_only ? 0 : 1 / (length_(i) * length_(i));
       cost.periodic(i) = model.coordinates().is_angle(i) && !confined ? 1 : 0;
       const double middle = std::isnan(target(i)) && confined ? setting.limits.centre(i) : cost.state(i);

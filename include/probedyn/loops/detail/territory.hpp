@@ -55,7 +55,9 @@ class Territory {
   const Coordinates& coordinates() const { return coordinates_; }
 
   /// The turn in which each angle is counted after a jump: that of its set point, or else of its limits.
-  double turn_of(Index i) const { return std::isnan(set_point(i)) && limits_.closed(i) ? limits_.centre(i) : set_point(i); }
+  double turn_of(Index i) const {
+    return std::isnan(set_point(i)) && limits_.closed(i) ? limits_.centre(i) : set_point(i);
+  }
 
   /// How far y is from the set point, in radii.
   double distance(const Signal& y) const {

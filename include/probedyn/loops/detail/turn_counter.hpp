@@ -22,13 +22,15 @@ class TurnCounter {
 
   template <Dense Y>
   void count(Y& y) const {
-    for (const Angle& angle : angles) y(angle.reading) = unwrapped(y(angle.reading), static_cast<typename Y::Scalar>(angle.last));
+    for (const Angle& angle : angles)
+      y(angle.reading) = unwrapped(y(angle.reading), static_cast<typename Y::Scalar>(angle.last));
   }
 
   /// Later readings follow from this one, where it was `believed`, that is, not NaN.
   template <Dense Y>
   void follow(const Y& y, const Y& believed) {
-    for (Angle& angle : angles) angle.last = std::isnan(believed(angle.reading)) ? angle.last : y(angle.reading);
+    for (Angle& angle : angles)
+      angle.last = std::isnan(believed(angle.reading)) ? angle.last : y(angle.reading);
   }
 
   void restart() {

@@ -29,6 +29,7 @@ class InputWatch {
   }
 
   double share(Index j) const { return channels_[j].share; }
+  double reach(Index j) const { return 1 / channels_[j].unit; }  ///< a share of 1
   double value(Index j) const { return channels_[j].safe + share(j) / channels_[j].unit; }
 
   /// An input that is not known counts as the last one.

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "probedyn/supervise/detail/input_watch.hpp"
+
+namespace probedyn::detail {
+
+/// Puts a reading that stands still to the test. No listening can tell a frozen sensor from a plant that
+/// friction holds, or that rests within one count. So a square wave is added to the inputs, which starts
+/// faintly and grows until the reading moves.
+class Challenge {
+ public:
+  Index reading = -1;  ///< that is being tested, if any
+
+  /// The wave grows by a factor of e, and turns, in `period` samples.
+  void begin(Index tested, double period, Index delay) {
+    reading = tested;
+    period_ = period, delay_ = static_cast<double>(delay);
+    size_ = std::max(answered_ / 4, first_size);
+    phase_ = at_full_ = least_ = most_ = 0;
+  }
+
+  void end(bool answered) {
+    if (answered) answered_ = size_;
+    reading = -1;
+  }
+
+  /// One more sample has gone by with no answer.
+  void go_on(const InputWatch& inputs) {
+    size_ = std::min(size_ * std::exp(1 / period_), 1.0);
+    // At full size the turns slow down, since a rate limit may be in the way.
+    phase_ += 1 / (period_ + at_full_ / 2);
+    least_ = std::min(least_, inputs.share(0)), most_ = std::max(most_, inputs.share(0));
+    at_full_ += size_ == 1 ? 1 : 0;
+  }
+
+  /// What to add to input j, as a share. The inputs turn in different orders.
+  double share(Index j) const {
+    const auto turns = static_cast<Index>(phase_ + 0.5);
+    return (turns + turns / 2 * j) % 2 == 0 ? size_ : -size_;
+  }
+
+  /// Whether it is well past what has been needed before, and whether nothing more can be tried.
+  bool overdue() const { return size_ >= std::min(3 * answered_, 1.0); }
+  bool failed() const { return at_full_ > 2 * period_ + delay_ && most_ - least_ >= InputWatch::large; }
+
+  void serialise(Archive auto& archive) {
+    archive(reading, period_, delay_, size_, answered_, phase_, at_full_, least_, most_);
+  }
+
+ private:
+  static constexpr double first_size = 0.005;
+
+  double period_ = 1, delay_ = 0, size_ = 0, answered_ = 0.1, phase_ = 0, at_full_ = 0;
+  double least_ = 0, most_ = 0;  // of the first input's share, as it was really applied
+};
+
+}  // namespace probedyn::detail
