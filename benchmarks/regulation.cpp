@@ -1,5 +1,4 @@
-// Regulates realistic plants from nothing: times the regulator's step, and compares its designed dither with
-// none and with white dither of the same power.
+// Regulates realistic plants from nothing: times the regulator's step, and compares its dither with none.
 #include "cases/regulation.hpp"
 
 #include <chrono>
@@ -15,7 +14,7 @@ using Eigen::VectorXd;
 
 constexpr std::uint64_t first_seed = 100, seeds = 10;
 
-enum class Variant { designed, none, white };
+enum class Variant { white, none };
 
 struct Run {
   double running_error = 0;                 // the mean, once a controller is in charge
@@ -36,8 +35,7 @@ Run run(examples::RegulationTask<P> task, Variant variant, std::uint64_t seed) {
   VectorXd y = plant.read(), before = y, u, nominal(1);
   for (Eigen::Index t = 0; t < task.options.steps; ++t) {
     if (const auto start = Clock::now(); loop.plan_due()) {
-      probedyn::RegulatorPlan plan = plan_epoch(loop.snapshot());
-      if (variant == Variant::white) plan.next.dither.pole = 0;
+      const probedyn::RegulatorPlan plan = plan_epoch(loop.snapshot());
       found.dithered = found.dithered || !plan.next.dither.root.isZero(0);
       static_cast<void>(loop.adopt(plan));
       found.plans.push_back(microseconds(Clock::now() - start));
@@ -62,16 +60,15 @@ Run run(examples::RegulationTask<P> task, Variant variant, std::uint64_t seed) {
 
 template <class P>
 void compare(const examples::RegulationTask<P>& task, Json& json) {
-  std::vector<Run> designed;
-  for (const auto& [variant, name] : {std::pair(Variant::designed, "designed"),
-                                      std::pair(Variant::none, "none"), std::pair(Variant::white, "white")}) {
+  std::vector<Run> white;
+  for (const auto& [variant, name] : {std::pair(Variant::white, "white"), std::pair(Variant::none, "none")}) {
     std::vector<double> running, loaded, steps, plans;
     int held = 0, dithered = 0;
     for (std::uint64_t k = 0; k < seeds; ++k) {
-      if (variant == Variant::designed) designed.push_back(run(task, variant, first_seed + k));
-      // Where no dither was designed, the three are one run.
-      const bool same = variant == Variant::designed || !designed[k].dithered;
-      const Run one = same ? designed[k] : run(task, variant, first_seed + k);
+      if (variant == Variant::white) white.push_back(run(task, variant, first_seed + k));
+      // Where no dither was worth its cost, the two are one run.
+      const bool same = variant == Variant::white || !white[k].dithered;
+      const Run one = same ? white[k] : run(task, variant, first_seed + k);
       running.push_back(one.running_error);
       loaded.push_back(std::min(one.load_error, probedyn::max_magnitude));
       steps.insert(steps.end(), one.steps.begin(), one.steps.end());

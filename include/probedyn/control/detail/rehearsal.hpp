@@ -40,7 +40,8 @@ inline bool markedly_better(const CheckedController& next, const CheckedControll
   return next.held != now.held ? next.held > now.held : error(next.law) < worthwhile_share * error(now.law);
 }
 
-/// Designs dither by playing the next epoch on the fitted model, under the controller that will really run.
+/// Sizes and judges dither by playing the next epoch on the fitted model, under the controller that will
+/// really run.
 class Rehearsal {
  public:
   /// `twin` stands where the plant does. `room` is how far each reading may go from the set point.
@@ -93,7 +94,7 @@ class Rehearsal {
     return std::isfinite(factor) ? std::max(factor, 0.0) : 0;
   }
 
-  /// The dither that makes the running controller surest of its margins, or none if an epoch of it would not
+  /// White dither, as large as is allowed, or none if an epoch of it would not
   /// make the next controller markedly better. `found` must have plants and a controller, from `data`.
   Dither best_dither(const Recording& data, const Identification& found, const ControllerOptions& aim) const {
     const Index m = data.inputs();
@@ -105,24 +106,13 @@ class Rehearsal {
             .minCoeff() < 0;
     if (!now.margins || (offset_free && !timid && now.margins->uncertainty < binding_uncertainty))
       return Dither::none(m);
+    Dither white{inputs_.reach().asDiagonal()};
+    white.root *= largest_factor(white);
+    if (!offset_free) return white;
+
     const Result<Dataset> known = load_dataset(data, found.screening);
     if (!known) return Dither::none(m);
-
-    Dither best = Dither::none(m);
-    PlausiblePlants plants = *found.plants;
-    double least = HUGE_VAL;
-    for (const double corner : {HUGE_VAL, now.margins->bandwidth, now.margins->bandwidth / slow_corner}) {
-      Dither dither{inputs_.reach().asDiagonal(), std::min(std::exp(-corner), slowest_pole)};
-      dither.root *= largest_factor(dither);
-      plants.error = fit_error_model(extended(*known, dither), plants.nominal);
-      const Result<Margins> then = margins(now.law, plants);
-      if (!then || !(then->uncertainty < least)) continue;
-      least = then->uncertainty;
-      best = std::move(dither);
-    }
-    if (!offset_free) return best;
-
-    Dataset all = extended(*known, best);
+    Dataset all = extended(*known, white);
     all.standardise();
     StateSpaceFit fit = *found.state_space;
     fit.scaling = all.scaling;
@@ -131,14 +121,13 @@ class Rehearsal {
     const Result<ControllerDesign> next = then ? design_controller(*then, aim) : then.outcome();
     const bool pays =
         next && next->vouched_for() && markedly_better({.law = next->law, .held = next->held}, now, found);
-    return pays ? best : Dither::none(m);
+    return pays ? white : Dither::none(m);
   }
 
  private:
   static constexpr double deviations_inside = 6, stable_deviations_inside = 4;
   static constexpr double most_spreads = 2;  // for a reading; the model is not known much beyond its data
   static constexpr double binding_uncertainty = 0.6;  // below it, the design is held back by something else
-  static constexpr double slow_corner = 5, slowest_pole = 0.998;
 
   /// The data, and a run of the twin in their scaling.
   Dataset extended(Dataset data, const Dither& dither) const {
