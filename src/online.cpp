@@ -1,5 +1,5 @@
 // The learners, the look-ahead, the planner and the task loop, for probedyn::compiled.
-#include "probedyn/core/precompiled.hpp"
+#include "probedyn/numerics/symmetric.hpp"  // robust.cpp's
 
 #undef PROBEDYN_EXTERN
 #define PROBEDYN_EXTERN

@@ -1,4 +1,4 @@
-// Riccati equations and robust LQR, for probedyn::compiled.
+// The decompositions, Riccati equations and robust LQR, for probedyn::compiled.
 #include "probedyn/core/precompiled.hpp"
 
 #undef PROBEDYN_EXTERN

@@ -50,12 +50,10 @@ struct SchurForm {
 PROBEDYN_HEAVY std::optional<SchurForm> schur_form(const Eigen::MatrixXd& A) {
   const Index n = A.rows();
   const Eigen::VectorXd d = balancing_scales(A, Eigen::VectorXd::Zero(n), Eigen::VectorXd::Zero(n));
-  Eigen::MatrixXd reduced = d.cwiseInverse().asDiagonal() * A * d.asDiagonal();
-  Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(n, n);
-  const double scale = reduce_to_hessenberg(reduced, basis);
-  Eigen::RealSchur<Eigen::MatrixXd> schur(n);
-  if (schur.computeFromHessenberg(reduced, basis, true).info() != Eigen::Success) return std::nullopt;
-  return SchurForm{d, schur.matrixU(), scale * schur.matrixT()};
+  const Eigen::RealSchur<Eigen::MatrixXd> schur(
+      Eigen::MatrixXd(d.cwiseInverse().asDiagonal() * A * d.asDiagonal()));
+  if (schur.info() != Eigen::Success) return std::nullopt;
+  return SchurForm{d, schur.matrixU(), schur.matrixT()};
 }
 PROBEDYN_PRECOMPILE(schur_form);
 
@@ -88,29 +86,19 @@ PROBEDYN_HEAVY Result<Eigen::MatrixXd> solve_lyapunov(const Eigen::MatrixXd& A, 
 PROBEDYN_PRECOMPILE(solve_lyapunov);
 
 /// The eigenvalues, after balancing; none unless A is square and finite and the iteration converges.
-inline std::vector<std::complex<double>> eigenvalues(const Eigen::MatrixXd& A) {
+PROBEDYN_HEAVY std::vector<std::complex<double>> eigenvalues(const Eigen::MatrixXd& A) {
   const Index n = A.rows();
   if (n == 0 || !check_matrix("A", A, n, n)) return {};
-  const auto form = detail::schur_form(A);
-  if (!form) return {};
-  const Eigen::MatrixXd& T = form->T;
-  std::vector<std::complex<double>> values;
-  for (Index i = 0; i < n; ++i) {
-    if (i + 1 == n || T(i + 1, i) == 0) {
-      values.emplace_back(T(i, i));
-      continue;
-    }
-    const double half_gap = (T(i, i) - T(i + 1, i + 1)) / 2;  // a 2 x 2 block holds a conjugate pair
-    const double imaginary = std::sqrt(std::abs(half_gap * half_gap + T(i + 1, i) * T(i, i + 1)));
-    values.emplace_back(T(i, i) - half_gap, imaginary);
-    values.push_back(std::conj(values.back()));
-    ++i;
-  }
-  return values;
+  const Eigen::VectorXd d = detail::balancing_scales(A, Eigen::VectorXd::Zero(n), Eigen::VectorXd::Zero(n));
+  const Eigen::EigenSolver<Eigen::MatrixXd> solver(
+      Eigen::MatrixXd(d.cwiseInverse().asDiagonal() * A * d.asDiagonal()), false);
+  if (solver.info() != Eigen::Success) return {};
+  return {solver.eigenvalues().data(), solver.eigenvalues().data() + n};
 }
+PROBEDYN_PRECOMPILE(eigenvalues);
 
 /// The largest modulus of an eigenvalue; infinite if eigenvalues() gives none.
-inline double spectral_radius(const Eigen::MatrixXd& A) {
+PROBEDYN_HEAVY double spectral_radius(const Eigen::MatrixXd& A) {
   const auto values = eigenvalues(A);
   double radius = values.empty() ? std::numeric_limits<double>::infinity() : 0;
   for (const auto value : values) radius = std::max(radius, std::abs(value));

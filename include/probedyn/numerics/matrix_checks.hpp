@@ -73,20 +73,20 @@ inline Outcome check_symmetric(std::string_view name, const Eigen::MatrixXd& M, 
 }
 
 /// As check_symmetric, and positive semidefinite up to rounding.
-inline Outcome check_semidefinite(std::string_view name, const Eigen::MatrixXd& M, Index size) {
+PROBEDYN_HEAVY Outcome check_semidefinite(std::string_view name, const Eigen::MatrixXd& M, Index size) {
   if (auto symmetry = check_symmetric(name, M, size); !symmetry || size == 0) return symmetry;
   const double largest = M.cwiseAbs().maxCoeff();
   Eigen::MatrixXd lifted = symmetric_part(M);
   for (Index i = 0; i < size; ++i)
     lifted(i, i) += detail::rounding_allowance * detail::row_size(M, i, largest);
-  if (largest == 0 || cholesky_factor(std::move(lifted))) return {};
+  if (largest == 0 || cholesky_factor(lifted)) return {};
   return {Status::not_semidefinite, std::string(name) +
                                         " is not positive semidefinite: it has the eigenvalue " +
                                         detail::short_number(symmetric_eigenvalues(M)(0))};
 }
 
 /// As check_symmetric, and positive definite by more than rounding, whatever the units of its rows.
-inline Outcome check_definite(std::string_view name, const Eigen::MatrixXd& M, Index size) {
+PROBEDYN_HEAVY Outcome check_definite(std::string_view name, const Eigen::MatrixXd& M, Index size) {
   if (auto symmetry = check_symmetric(name, M, size); !symmetry) return symmetry;
   Eigen::MatrixXd lowered = symmetric_part(M);
   lowered.diagonal() *= 1 - 4e-15;

@@ -57,7 +57,7 @@ struct BalancedRiccati {
 
   /// Newton's method from a stabilising start. It converges only linearly, and so is refused, when the limit
   /// leaves a pole on the unit circle.
-  std::optional<RiccatiSolution> refine(Eigen::MatrixXd X) const {
+  PROBEDYN_HEAVY std::optional<RiccatiSolution> refine(Eigen::MatrixXd X) const {
     double last_change = std::numeric_limits<double>::infinity();
     double last_margin = 0;
     for (int step = 0; step < 100; ++step) {
@@ -82,7 +82,7 @@ struct BalancedRiccati {
     return std::nullopt;
   }
 
-  std::optional<RiccatiSolution> solve() const {
+  PROBEDYN_HEAVY std::optional<RiccatiSolution> solve() const {
     if (const double radius = Q.isZero(0) ? spectral_radius(A) : 1; radius < 1 - 1e-14)
       return RiccatiSolution{Q, Eigen::MatrixXd::Zero(B.cols(), B.rows()), radius, 0};
     const double reach = B.isZero(0) ? 1 : 1 / B.squaredNorm();

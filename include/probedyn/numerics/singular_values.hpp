@@ -26,7 +26,9 @@ struct SingularValues {
   }
 };
 
-/// By one-sided Jacobi rotations (Hestenes), which find small values accurately and compile quickly.
+/// By one-sided Jacobi rotations (Hestenes), which find small values accurately. Eigen's JacobiSVD takes 1.4
+/// times as long, and gives another basis of a null space. The observer is tuned along that basis, and a loop
+/// of three inputs lost a tenth of its bandwidth by it.
 inline SingularValues singular_values(Eigen::MatrixXd M) {
   constexpr int most_sweeps = 40;
   const Index n = M.cols();

@@ -50,8 +50,8 @@ inline std::string complex_text(std::complex<double> value) {
 }  // namespace detail
 
 /// The fastest-growing mode of a valid plant that the inputs cannot reach, if there is one.
-inline std::optional<UnstabilisableMode> unstabilisable_mode(const Eigen::MatrixXd& A,
-                                                             const Eigen::MatrixXd& B) {
+PROBEDYN_HEAVY std::optional<UnstabilisableMode> unstabilisable_mode(const Eigen::MatrixXd& A,
+                                                                     const Eigen::MatrixXd& B) {
   const Index n = A.rows();
   const Eigen::VectorXd d =
       detail::balancing_scales(A, Eigen::VectorXd::Zero(n), Eigen::VectorXd::Zero(n)).cwiseInverse();

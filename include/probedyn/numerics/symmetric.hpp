@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <cmath>
@@ -75,28 +76,31 @@ PROBEDYN_OUTLINE Eigen::MatrixXd block_diagonal(const Eigen::MatrixXd& A, const 
 }
 
 /// The lower-triangular L with L Lᵀ = M, or nothing unless M is finite and positive definite.
-PROBEDYN_OUTLINE std::optional<Eigen::MatrixXd> cholesky_factor(Eigen::MatrixXd M) {
-  const Index n = M.rows();
-  for (Index j = 0; j < n; ++j) {
-    for (Index k = 0; k < j; ++k) M.col(j).tail(n - j) -= M(j, k) * M.col(k).tail(n - j);
-    if (!(M(j, j) > 0) || !std::isfinite(M(j, j))) return std::nullopt;
-    M.col(j).tail(n - j) /= std::sqrt(M(j, j));
-    M.col(j).head(j).setZero();
-  }
-  return M;
+PROBEDYN_HEAVY std::optional<Eigen::MatrixXd> cholesky_factor(const Eigen::MatrixXd& M) {
+  const Eigen::LLT<Eigen::MatrixXd> factors(M);
+  if (factors.info() != Eigen::Success || !factors.matrixLLT().diagonal().allFinite()) return std::nullopt;
+  return Eigen::MatrixXd(factors.matrixL());
 }
+PROBEDYN_PRECOMPILE(cholesky_factor);
 
 /// L⁻¹ M for a lower-triangular L.
-PROBEDYN_OUTLINE Eigen::MatrixXd solve_lower(const Eigen::MatrixXd& L, Eigen::MatrixXd M) {
-  for (Index i = 0; i < L.rows(); ++i) {
-    for (Index j = 0; j < M.cols(); ++j) {
-      double rest = M(i, j);
-      for (Index k = 0; k < i; ++k) rest -= L(i, k) * M(k, j);
-      M(i, j) = rest / L(i, i);
-    }
-  }
+PROBEDYN_HEAVY Eigen::MatrixXd solve_lower(const Eigen::MatrixXd& L, Eigen::MatrixXd M) {
+  if (M.size() > 0) L.triangularView<Eigen::Lower>().solveInPlace(M);
   return M;
 }
+PROBEDYN_PRECOMPILE(solve_lower);
+
+namespace detail {
+
+/// (L Lᵀ)⁻¹ M for a lower-triangular L.
+PROBEDYN_HEAVY Eigen::MatrixXd solve_factored(const Eigen::MatrixXd& L, Eigen::MatrixXd M) {
+  M = solve_lower(L, std::move(M));
+  if (M.size() > 0) L.transpose().triangularView<Eigen::Upper>().solveInPlace(M);
+  return M;
+}
+PROBEDYN_PRECOMPILE(solve_factored);
+
+}  // namespace detail
 
 PROBEDYN_OUTLINE Eigen::MatrixXd invert_lower(const Eigen::MatrixXd& L) {
   return solve_lower(L, Eigen::MatrixXd::Identity(L.rows(), L.rows()));
@@ -111,6 +115,7 @@ PROBEDYN_OUTLINE std::optional<Eigen::MatrixXd> invert_definite(const Eigen::Mat
 
 /// F with F Fᵀ = M and as many columns as the semidefinite M has rank. Whatever the units, a direction counts
 /// as empty once all but `tolerance` of each diagonal entry is explained; this also drops negative rounding.
+/// Eigen's LDLT pivots on the diagonal as it was given, so it does not reveal the rank.
 PROBEDYN_OUTLINE Eigen::MatrixXd semidefinite_factor(Eigen::MatrixXd M, double tolerance = 1e-14) {
   const Eigen::VectorXd diagonal = M.diagonal();
   Eigen::MatrixXd F(M.rows(), M.rows());
@@ -131,34 +136,6 @@ PROBEDYN_OUTLINE Eigen::MatrixXd semidefinite_factor(Eigen::MatrixXd M, double t
   return F.leftCols(rank);
 }
 
-namespace detail {
-
-/// Replaces M by the Hessenberg matrix Qᵀ M Q / scale, which is tridiagonal if M is symmetric, and returns
-/// the scale. The rotations are applied to the columns of `basis`, which may have no rows. Eigen's own
-/// reductions bring in its blocked Householder code, which is slow to compile.
-PROBEDYN_OUTLINE double reduce_to_hessenberg(Eigen::MatrixXd& M, Eigen::MatrixXd& basis) {
-  const Index n = M.rows();
-  const double scale = n > 0 && !M.isZero(0) ? M.cwiseAbs().maxCoeff() : 1;
-  M /= scale;
-  for (Index j = 0; j + 2 < n; ++j) {
-    for (Index i = j + 2; i < n; ++i) {
-      const double radius = std::sqrt(M(j + 1, j) * M(j + 1, j) + M(i, j) * M(i, j));
-      if (radius > 1e-150) {
-        const auto rotate = [cosine = M(j + 1, j) / radius, sine = M(i, j) / radius](double& a, double& b) {
-          b = cosine * b - sine * std::exchange(a, cosine * a + sine * b);
-        };
-        for (Index k = j; k < n; ++k) rotate(M(j + 1, k), M(i, k));
-        for (Index k = 0; k < n; ++k) rotate(M(k, j + 1), M(k, i));
-        for (Index k = 0; k < basis.rows(); ++k) rotate(basis(k, j + 1), basis(k, i));
-      }
-      M(i, j) = 0;
-    }
-  }
-  return scale;
-}
-
-}  // namespace detail
-
 /// Increasing eigenvalues, and orthonormal eigenvectors as columns.
 struct SymmetricEigen {
   Eigen::VectorXd values;
@@ -167,21 +144,14 @@ struct SymmetricEigen {
 
 PROBEDYN_HEAVY SymmetricEigen symmetric_eigen(const Eigen::MatrixXd& M, bool with_vectors = true) {
   if (M.size() == 0) return {};
-  Eigen::MatrixXd reduced = symmetric_part(M);
-  Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(with_vectors ? M.rows() : 0, M.rows());
-  const double scale = detail::reduce_to_hessenberg(reduced, basis);
-  Eigen::VectorXd below(M.rows() - 1);
-  for (Index i = 0; i < below.size(); ++i) below(i) = reduced(i + 1, i);
-  Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
-  solver.computeFromTridiagonal(reduced.diagonal(), below,
-                                with_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
-  if (with_vectors) basis = detail::product_of(basis, solver.eigenvectors());
-  return {scale * solver.eigenvalues(), std::move(basis)};
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(
+      symmetric_part(M), with_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+  return {solver.eigenvalues(), with_vectors ? solver.eigenvectors() : Eigen::MatrixXd()};
 }
 PROBEDYN_PRECOMPILE(symmetric_eigen);
 
 /// The eigenvalues of a symmetric matrix, in increasing order.
-PROBEDYN_OUTLINE Eigen::VectorXd symmetric_eigenvalues(const Eigen::MatrixXd& M) {
+PROBEDYN_HEAVY Eigen::VectorXd symmetric_eigenvalues(const Eigen::MatrixXd& M) {
   return symmetric_eigen(M, false).values;
 }
 

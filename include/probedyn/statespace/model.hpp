@@ -4,6 +4,7 @@
 #include <cmath>
 #include <complex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "probedyn/numerics/riccati.hpp"
@@ -98,7 +99,7 @@ struct Mode {
 };
 
 /// The slowest first.
-inline std::vector<Mode> modes(const StateSpaceModel& model, double sample_time = 1) {
+PROBEDYN_HEAVY std::vector<Mode> modes(const StateSpaceModel& model, double sample_time = 1) {
   std::vector<Mode> found;
   for (const std::complex<double> pole : eigenvalues(model.A)) {
     if (pole.imag() < 0) continue;
@@ -124,25 +125,14 @@ inline Eigen::MatrixXd ridged_factor(const Eigen::MatrixXd& M, double ridge = 1e
   for (; ridge < 1e3; ridge *= 100) {
     Eigen::MatrixXd lifted = M;
     lifted.diagonal().array() += ridge * M.diagonal().array().abs() + 1e-200;
-    if (auto L = cholesky_factor(std::move(lifted))) return *std::move(L);
+    if (auto L = cholesky_factor(lifted)) return *std::move(L);
   }
   return identity(M.rows());
 }
 
 /// M⁻¹ b for a semidefinite M.
 inline Eigen::MatrixXd ridged_solve(const Eigen::MatrixXd& M, Eigen::MatrixXd b, double ridge = 1e-13) {
-  const Eigen::MatrixXd L = ridged_factor(M, ridge);
-  const Index n = L.rows();
-  for (Index j = 0; j < b.cols(); ++j) {
-    for (Index i = 0; i < n; ++i) {
-      b(i, j) /= L(i, i);
-      b.col(j).tail(n - i - 1) -= b(i, j) * L.col(i).tail(n - i - 1);
-    }
-    for (Index i = n - 1; i >= 0; --i) {
-      b(i, j) = (b(i, j) - L.col(i).tail(n - i - 1).dot(b.col(j).tail(n - i - 1))) / L(i, i);
-    }
-  }
-  return b;
+  return solve_factored(ridged_factor(M, ridge), std::move(b));
 }
 
 inline Eigen::MatrixXd floored(Eigen::MatrixXd noise) {
