@@ -20,6 +20,7 @@ struct Intent {
   const Eigen::VectorXd* target = nullptr;  ///< for each reading, or NaN; none while it explores
   bool there = false;                       ///< whether the readings are within their tolerance of it
   Index delay = 0;                          ///< samples before an input acts, as far as that is known
+  bool local = false;  ///< whether the controller could not bring the plant back from far away
   bool probing = false;                     ///< whether the inputs are an experiment and nothing else
 };
 
@@ -37,7 +38,7 @@ class Supervisor {
         limits_(readings),
         inputs_(inputs),
         answer_(readings, dt, options.patience),
-        blocked_(Eigen::VectorXd::Zero(inputs.safe().size())) {
+        blocked_(Eigen::VectorXd::Zero(inputs.safe().size())), knock_(std::max<double>(lasting, dt > 0 ? longest_knock / dt : 0)), pressed_at_(Eigen::VectorXd::Zero(readings)) {
     for (Index s = 0; s < readings; ++s) {
       readings_[s].angle = std::ranges::count(angles, s) > 0;
       limits_[s].lower = limits.low(s), limits_[s].upper = limits.high(s);
@@ -80,11 +81,13 @@ class Supervisor {
   /// Whether the last sample may be learned from.
   bool trusts() const { return !doubt_ && challenge_.reading < 0; }
 
-  /// Adds the test of a reading that stands still, if one is under way.
+  /// Lays the test of a reading that stands still over u, if one is under way.
   template <Dense V>
   void challenge(V& u) const {
-    for (Index j = 0; j < u.size() && challenge_.reading >= 0; ++j)
-      u(j) += static_cast<typename V::Scalar>(challenge_.share(j) * inputs_.reach(j));
+    for (Index j = 0; j < u.size() && challenge_.reading >= 0; ++j) {
+      const double share = challenge_.share(j), from = std::clamp<double>(u(j), inputs_.end(j, false), inputs_.end(j, true));
+      u(j) = static_cast<typename V::Scalar>(from + std::abs(share) * (inputs_.end(j, share > 0) - from));
+    }
   }
 
   /// Turns an excitation away from the stop that the plant is at, if it is at one.
@@ -103,7 +106,7 @@ class Supervisor {
     ++samples_;
     doubt_.status = Status::ok;
     woke_ = outside_ = false;
-    inputs_.take(applied);
+    inputs_.take(applied, challenge_.reading >= 0);
     if (mark == Mark::reset) relocate();
     for (Index s = 0; s < y.size(); ++s) {
       if (std::isnan(innovation(s))) {
@@ -125,24 +128,26 @@ class Supervisor {
     answer_.recover();
     if (!answers) await_answer(intent);
     if (challenge_.reading >= 0) follow_challenge(intent, mark);
-    bool surprised = false, contrary = false;
+    Evidence evidence;
     for (Index s = 0; s < y.size(); ++s) {
       check_limit(s);
       if (!answers) continue;
       check_stillness(s, mark, intent);
       check_stall(s, mark, intent);
-      surprised = surprised || readings_[s].surprised > 0;
-      contrary = check_surprise(s, intent) || contrary;
+      check_model(s, intent, evidence);
     }
-    calm_for_ = answers && (!surprised || proven()) ? calm_for_ + 1 : 0;
-    struggle_ = there_for_ >= least_wait ? 0 : std::max(struggle_ + (contrary ? 1 : -struggle_leak), 0.0);
+    calm_for_ = answers && (!evidence.surprised || proven()) ? calm_for_ + 1 : 0;
+    const bool settled = there_for_ >= least_wait && !evidence.surprised;
+    shaken_ = proven() && (evidence.surprised || (shaken_ && !settled));
+    ignored_ = settled ? 0 : std::max(ignored_ + (evidence.ignored ? 1 : -leak), 0.0);
+    opposed_ = std::max(opposed_ + (evidence.opposed ? std::min(inputs_.push * inputs_.push, 1.0) : -leak), 0.0);
   }
 
   /// The plant is somewhere else. What is known of its habits stays.
   void relocate() {
     placed_ = false;
     stop_ = challenge_.reading = -1;
-    struggle_ = 0;
+    ignored_ = opposed_ = 0;
     inputs_.restart();
     for (detail::LimitWatch& limit : limits_) limit.restart();
   }
@@ -169,7 +174,7 @@ class Supervisor {
   void serialise(Archive auto& archive) {
     archive.section("supervisor", 1, [&](int) {
       archive.sized(readings_, limits_, inputs_, answer_, challenge_, calm_for_, fault_, doubt_, blocked_,
-                    stop_, struggle_, samples_, there_for_, placed_, outside_, breach_, achieved_,
+                    stop_, ignored_, opposed_, shaken_, pressed_at_, samples_, there_for_, placed_, outside_, breach_, achieved_,
                     challenged_there_);
       archive.require(std::max(stop_, challenge_.reading) < std::ssize(readings_));
     });
@@ -179,7 +184,15 @@ class Supervisor {
   // Times in samples, which are short beside any plant that a loop can control.
   static constexpr Index lasting = 6;  // longer than a glitch or a knock
   static constexpr Index least_wait = 25;
-  static constexpr double struggle_leak = 0.25;
+  static constexpr double longest_knock = 0.12;  // s
+  static constexpr double sizeable = detail::InputWatch::large / 3;  // a share of an input
+  static constexpr double least_obedience = 1.0 / 3;
+  static constexpr double leak = 0.25;  // of evidence, in each sample that adds none
+
+  /// What the readings say of the model in one sample.
+  struct Evidence {
+    bool surprised = false, ignored = false, opposed = false;
+  };
 
   Fault finding(Status status, Index s, Index lasted, double bound) const {
     const detail::ReadingWatch& reading = readings_[s];
@@ -246,19 +259,15 @@ class Supervisor {
   void check_stillness(Index s, Mark mark, const Intent& intent) {
     const detail::ReadingWatch& reading = readings_[s];
     if (reading.still < lasting / 2 || mark == Mark::saturated) return;
-    // At the edge of its range a reading may be at a stop, and move as soon as it is pushed the other way.
-    const bool owing = reading.leapt || (reading.must_move() && !reading.at_edge());
-    if (owing) raise(reading.still >= lasting, Status::sensor_stuck, s, reading.still);
-
+    if (reading.leapt) return raise(reading.still >= lasting, Status::sensor_stuck, s, reading.still);
+    const bool suspect = reading.must_move() && reading.surprised > 0;
     const double wait = std::min(2 * reading.rest + lasting, 4 * options_.patience * response_time(reading));
     const bool matters = intent.target == nullptr || !std::isnan(target_of(intent, s));
-    if (challenge_.reading < 0 && matters && reading.practised() &&
-        static_cast<double>(reading.still) > wait) {
-      challenge_.begin(
-          s, std::max({reading.crossing() / 8, 2.0 * static_cast<double>(intent.delay), lasting / 2.0}),
-          intent.delay);
-      challenged_there_ = intent.there;
-    }
+    // A reading at a stop gets the time to come off it.
+    const bool due = static_cast<double>(reading.still) > wait || (suspect && !reading.at_edge());
+    if (challenge_.reading >= 0 || !matters || !reading.practised() || !due) return;
+    challenge_.begin(s, std::max({reading.crossing() / 8, 2.0 * static_cast<double>(intent.delay), lasting / 2.0}), intent.delay, suspect);
+    challenged_there_ = intent.there;
   }
 
   void follow_challenge(const Intent& intent, Mark mark) {
@@ -280,9 +289,8 @@ class Supervisor {
     if (reading.pinned < lasting / 2 || intent.there) return;
     const bool resisted =
         reading.at_edge() &&
-        (mark == Mark::saturated ||
-         (reading.practised() && std::abs(reading.owed) > reading.span() / 20 && reading.surprised > 0));
-    if (stop_ < 0 && resisted && inputs_.push > 0) {
+        (mark == Mark::saturated || (reading.must_move() && reading.obedience() < least_obedience && inputs_.push >= sizeable));
+    if (stop_ < 0 && challenge_.reading < 0 && resisted && inputs_.push > 0) {
       stop_ = s;
       for (Index j = 0; j < blocked_.size(); ++j) blocked_(j) = inputs_.share(j) / inputs_.push;
     }
@@ -304,30 +312,32 @@ class Supervisor {
       raise(true, Status::unreachable, s, stalled, target);
   }
 
-  /// Returns whether sizeable inputs are failing to do what the model says.
-  bool check_surprise(Index s, const Intent& intent) {
+  /// A load is what the inputs can counter, and a payload leaves them some effect. Anything else that lasts is
+  /// another plant.
+  void check_model(Index s, const Intent& intent, Evidence& evidence) {
     detail::ReadingWatch& reading = readings_[s];
-    const bool contrary = proven() && reading.contrary() && reading.still == 0;
-    const bool struggling =
-        contrary && (inputs_.push >= detail::InputWatch::large / 3 || inputs_.at_end) && !intent.there;
-    if (struggling &&
-        struggle_ > 2 * options_.patience * response_time(reading) + static_cast<double>(intent.delay))
-      raise(true, Status::plant_changed, s, static_cast<Index>(struggle_), target_of(intent, s));
-    if (reading.surprised < lasting / 2) return struggling;
+    const auto delay = static_cast<double>(intent.delay);
+    const double time = options_.patience * response_time(reading), target = target_of(intent, s);
+    evidence.surprised = evidence.surprised || reading.surprised > 0;
+    const bool contrary = shaken_ && reading.still == 0 && reading.obedience() < least_obedience;
+    if (contrary && reading.surprised > 0 && reading.obedience() < -least_obedience / 2) {
+      evidence.opposed = true;
+      if (opposed_ >= knock_ + delay) raise(true, Status::plant_changed, s, reading.surprised, target);
+    }
+    if (contrary && !intent.there && (inputs_.push >= sizeable || inputs_.at_end)) {
+      evidence.ignored = true;
+      if (ignored_ > 2 * time + delay) raise(true, Status::plant_changed, s, static_cast<Index>(ignored_), target);
+    }
+    // A rough model of a smooth plant predicts well whatever the inputs do, so this needs none.
+    if (inputs_.pressed <= 1) pressed_at_(s) = reading.position;
+    const double lost = (reading.position - pressed_at_(s)) * (reading.last > target ? 1 : reading.last < target ? -1 : 0);
+    if (intent.local && achieved_ && !intent.there && inputs_.push >= detail::InputWatch::large && static_cast<double>(inputs_.pressed) > time / 2 + 2 * delay && lost > reading.span() / 5)
+      raise(true, Status::plant_changed, s, inputs_.pressed, target);
+    if (reading.surprised < lasting / 2) return;
 
-    // The guard rests on the model, so without that a limit is lost as soon as the plant would coast to it.
-    const double coasted = reading.last + reading.speed * response_time(reading);
-    const bool escaping = contrary && limits_[s].entered && limits_[s].excess(coasted) > 0 &&
-                          reading.news() * reading.speed > 0 && reading.acceleration * reading.speed > 0;
-    const bool lost = escaping && struggling && struggle_ >= static_cast<double>(lasting + intent.delay);
-    if (proven() && (escaping || intent.target != nullptr))
-      raise(lost, Status::plant_changed, s, reading.surprised, limits_[s].nearest(coasted));
-    // To a young model or an explorer a surprise is what is sought. Otherwise one that does no harm is a
-    // load.
-    const bool sought = !proven() || (intent.target == nullptr && !contrary);
-    if (!escaping && (sought || static_cast<double>(reading.surprised) > response_time(reading)))
-      reading.accept_news();
-    return struggling;
+    // To a young model or an explorer a surprise is what is sought. Otherwise one that does no harm is a load.
+    if (!proven() || (intent.target == nullptr && !contrary) || static_cast<double>(reading.surprised) > time) return reading.accept_news();
+    raise(false, Status::plant_changed, s, reading.surprised, target);
   }
 
   SupervisorOptions options_;
@@ -339,7 +349,11 @@ class Supervisor {
   Fault fault_, doubt_, breach_;
   Eigen::VectorXd blocked_;  // the direction of the inputs that ran into a stop
   Index stop_ = -1;          // the reading that is at it
-  double struggle_ = 0;      // samples in which large inputs have failed to do what the model says
+  // Samples in which the plant has ignored sizeable inputs, and in which it has opposed full ones.
+  double ignored_ = 0, opposed_ = 0;
+  double knock_;         // samples that a push by hand may last
+  bool shaken_ = false;  // whether there has been a surprise since the plant was last held
+  Eigen::VectorXd pressed_at_;  // each reading's position when the present push began
   std::int64_t samples_ = 0, there_for_ = 0, calm_for_ = 0;
   bool placed_ = false, outside_ = false, achieved_ = false, challenged_there_ = false, woke_ = false;
 };

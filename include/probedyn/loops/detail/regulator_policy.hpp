@@ -50,7 +50,7 @@ struct RegulatorPolicy {
 
   Intent intent() const {
     if (!TrackingMethod<Method> || !regulation.steering()) return {};
-    return {&regulation.goal(), regulation.there(), regulation.delay()};
+    return {&regulation.goal(), regulation.there(), regulation.delay(), true};
   }
 
   void interrupt() { regulation.jump(); }

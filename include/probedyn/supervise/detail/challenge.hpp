@@ -8,17 +8,18 @@
 namespace probedyn::detail {
 
 /// Puts a reading that stands still to the test. No listening can tell a frozen sensor from a plant that
-/// friction holds, or that rests within one count. So a square wave is added to the inputs, which starts
+/// friction holds, or that rests within one count. So a square wave is laid over the inputs, which starts
 /// faintly and grows until the reading moves.
 class Challenge {
  public:
   Index reading = -1;  ///< that is being tested, if any
 
-  /// The wave grows by a factor of e, and turns, in `period` samples.
-  void begin(Index tested, double period, Index delay) {
+  /// The wave grows by a factor of e, and turns, in `period` samples. A reading that is `suspect` gets it
+  /// stronger from the start.
+  void begin(Index tested, double period, Index delay, bool suspect) {
     reading = tested;
     period_ = period, delay_ = static_cast<double>(delay);
-    size_ = std::max(answered_ / 4, first_size);
+    size_ = std::max(suspect ? answered_ : answered_ / 4, first_size);
     phase_ = at_full_ = least_ = most_ = 0;
   }
 
@@ -36,7 +37,8 @@ class Challenge {
     at_full_ += size_ == 1 ? 1 : 0;
   }
 
-  /// What to add to input j, as a share. The inputs turn in different orders.
+  /// The share of the way to its upper end, or to its lower one if negative, by which input j is moved. The
+  /// inputs turn in different orders.
   double share(Index j) const {
     const auto turns = static_cast<Index>(phase_ + 0.5);
     return (turns + turns / 2 * j) % 2 == 0 ? size_ : -size_;

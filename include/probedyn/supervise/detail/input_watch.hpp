@@ -29,12 +29,12 @@ class InputWatch {
   }
 
   double share(Index j) const { return channels_[j].share; }
-  double reach(Index j) const { return 1 / channels_[j].unit; }  ///< a share of 1
+  double end(Index j, bool upper) const { return upper ? channels_[j].high : channels_[j].low; }
   double value(Index j) const { return channels_[j].safe + share(j) / channels_[j].unit; }
 
-  /// An input that is not known counts as the last one.
+  /// An input that is not known counts as the last one. One that was `overlaid` by a test ends no push.
   template <Dense U>
-  void take(const U& applied) {
+  void take(const U& applied, bool overlaid) {
     double square = 0, most = -1;
     for (Index j = 0; j < applied.size(); ++j) {
       Channel& channel = channels_[j];
@@ -42,7 +42,7 @@ class InputWatch {
       const double share = (u - channel.safe) * channel.unit;
       const bool ended = u <= channel.low || u >= channel.high;
       const bool held = (ended || std::abs(share) >= large) && std::abs(share - channel.share) < large;
-      channel.pressed = held ? channel.pressed + 1 : 0;
+      channel.pressed = (overlaid ? channel.pressed > 0 : held) ? channel.pressed + 1 : 0;
       channel.share = share;
       square += share * share;
       const double rank = static_cast<double>(channel.pressed) + std::abs(share);

@@ -23,7 +23,6 @@ struct ReadingWatch {
   Index still = 0;     ///< for how long it has repeated exactly
   double rest = 0;     ///< the longest that it has lately done so, and then moved again
   Index pinned = 0;    ///< for how long it has hardly moved
-  double owed = 0;     ///< the motion that the model has missed meanwhile
   bool leapt = false;  ///< whether it came to its value faster than the plant can move
 
   // The model's error. Its news is its smoothed value, less the slow mean that a load leaves.
@@ -46,9 +45,10 @@ struct ReadingWatch {
     return practised() && std::abs(news()) > slack_margin * std::max(slack, smoothing * resolution);
   }
 
-  /// Whether the plant has lately done less than a third of what the model expected, or the opposite. That is
-  /// the regression of the innovations on the predicted changes of speed, which noise leaves at zero.
-  bool contrary() const { return missed_ < -2 * expected_ / 3; }
+  /// The share of what the model expected that the plant has lately done: 1 if the model is right, 0 for a dead
+  /// actuator, and below that for a reversed one. It comes from the regression of the innovations on the
+  /// predicted changes of speed, which noise does not bias.
+  double obedience() const { return expected_ > 0 ? 1 + missed_ / expected_ : 1; }
 
   /// It is at y, and did not get there by a step that was seen.
   void place(double y) {
@@ -89,7 +89,7 @@ struct ReadingWatch {
 
   void serialise(Archive auto& archive) {
     archive(last, position, jump, speed, acceleration, lowest, highest, pace, resolution, strokes, still,
-            rest, pinned, owed, leapt, usual, surprised, slack, error_, bias_, envelope_, missed_, expected_,
+            rest, pinned, leapt, usual, surprised, slack, error_, bias_, envelope_, missed_, expected_,
             level_, anchor_, turn_, heading_, stroke_news_, refused_, refused_value_);
   }
 
@@ -108,7 +108,7 @@ struct ReadingWatch {
 
   void settle() {
     level_ = anchor_ = turn_ = position;
-    jump = speed = acceleration = owed = envelope_ = missed_ = expected_ = 0;
+    jump = speed = acceleration = envelope_ = missed_ = expected_ = 0;
     still = pinned = surprised = 0;
   }
 
@@ -154,8 +154,7 @@ struct ReadingWatch {
     lowest = std::min(lowest, position), highest = std::max(highest, position);
     pace = std::max(pace, std::abs(speed));
     ++pinned;
-    owed += news();
-    if (std::abs(level_ - anchor_) > band()) anchor_ = level_, pinned = 0, owed = 0;
+    if (std::abs(level_ - anchor_) > band()) anchor_ = level_, pinned = 0;
   }
 
   double error_ = 0, bias_ = 0, envelope_ = 0, missed_ = 0, expected_ = 0;
