@@ -57,6 +57,7 @@ class RoughObserver {
 
   const Reading& y() const { return y_; }  ///< as believed
   const Reading& innovation() const { return innovation_; }
+  static double speed_gain(Index) { return nan; }
   const State& state() const { return fit_ ? fit_->state() : start_; }
   const State& ahead() { return fit_ ? fit_->ahead() : start_; }
 

@@ -162,6 +162,7 @@ class SensorLearner {
 
   /// What the filter had not expected of the last reading; NaN where that was left out.
   const Reading& innovation() const { return tracker_.innovation; }
+  double speed_gain(Index s) const { return dt_ * tracker_.speed_change(s); }
 
   /// Finishes fitting what is stored, in at most this many iterations. Not for the real-time thread.
   void settle(int iterations = 50);

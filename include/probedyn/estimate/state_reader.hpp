@@ -127,6 +127,8 @@ class StateReader {
 
   const State& innovation() const { return innovation_; }
 
+  static double speed_gain(Index) { return nan; }
+
   Status learn(bool trusted) {
     if (!std::exchange(pending_, false) || !trusted) return Status::ok;
     if (!waits()) return update(x_, u_, drift_);

@@ -206,8 +206,7 @@ Status FlatLoop<O, P>::receive(Mark mark) {
   Intent intent = policy_.intent();
   intent.probing = probing_;
   intent.delay = std::max(intent.delay, observer_.delay()) + limiter_.hold() - 1;
-  supervisor_.watch(applied_, next_, observer_.innovation(), mark, observer_.answers(supervisor_.moved()),
-                    intent);
+  supervisor_.watch(observer_, applied_, next_, mark, intent);
   const bool trusted = supervisor_.trusts();
 
   const Status learned = observer_.learn(trusted && policy_.learns(observer_));
@@ -263,7 +262,7 @@ Status FlatLoop<O, P>::decide() {
   const Moment now{observer_, setting_, backup, x, previous};
   bool admitted = true;
   if (probing_) {
-    supervisor_.back_off(excitation_ = wanted_);
+    excitation_ = wanted_;
     guarded ? void(admitted = guard_.admit(now, excitation_, wanted_))
             : setting_.input_for(x, excitation_, previous, wanted_);
   } else if (guarded && proposal.kind == Proposal::input) {
@@ -273,6 +272,7 @@ Status FlatLoop<O, P>::decide() {
   if (!admitted) guard_.fall_back(now, wanted_);
   if (admitted && !governor_.allows(observer_.model(), setting_, x, wanted_))
     admitted = false, wanted_ = setting_.inputs.safe();
+  if (probing_) supervisor_.back_off(wanted_);
   supervisor_.challenge(wanted_);
   source_ = admitted ? proposal.source : Source::fallback;
   return Status::ok;

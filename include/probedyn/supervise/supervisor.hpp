@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "probedyn/learn/mark.hpp"
+#include "probedyn/estimate/observer.hpp"
 #include "probedyn/supervise/detail/answer_watch.hpp"
 #include "probedyn/supervise/detail/challenge.hpp"
 #include "probedyn/supervise/detail/limit_watch.hpp"
@@ -20,8 +20,8 @@ struct Intent {
   const Eigen::VectorXd* target = nullptr;  ///< for each reading, or NaN; none while it explores
   bool there = false;                       ///< whether the readings are within their tolerance of it
   Index delay = 0;                          ///< samples before an input acts, as far as that is known
-  bool local = false;  ///< whether the controller could not bring the plant back from far away
-  bool probing = false;                     ///< whether the inputs are an experiment and nothing else
+  bool local = false;    ///< whether the controller could not bring the plant back from far away
+  bool probing = false;  ///< whether the inputs are an experiment and nothing else
 };
 
 /// Decides whether a loop may go on. It judges each sample by the model as it was before that sample, and by
@@ -38,7 +38,9 @@ class Supervisor {
         limits_(readings),
         inputs_(inputs),
         answer_(readings, dt, options.patience),
-        blocked_(Eigen::VectorXd::Zero(inputs.safe().size())), knock_(std::max<double>(lasting, dt > 0 ? longest_knock / dt : 0)), pressed_at_(Eigen::VectorXd::Zero(readings)) {
+        blocked_(Eigen::VectorXd::Zero(inputs.safe().size())),
+        knock_(std::max<double>(lasting, dt > 0 ? longest_knock / dt : 0)),
+        pressed_at_(Eigen::VectorXd::Zero(readings)) {
     for (Index s = 0; s < readings; ++s) {
       readings_[s].angle = std::ranges::count(angles, s) > 0;
       limits_[s].lower = limits.low(s), limits_[s].upper = limits.high(s);
@@ -76,7 +78,6 @@ class Supervisor {
 
   /// Whether a plant that had ignored large inputs came alive in the last sample.
   bool woke() const { return woke_; }
-  bool moved() const { return answer_.moved; }
 
   /// Whether the last sample may be learned from.
   bool trusts() const { return !doubt_ && challenge_.reading < 0; }
@@ -85,24 +86,27 @@ class Supervisor {
   template <Dense V>
   void challenge(V& u) const {
     for (Index j = 0; j < u.size() && challenge_.reading >= 0; ++j) {
-      const double share = challenge_.share(j), from = std::clamp<double>(u(j), inputs_.end(j, false), inputs_.end(j, true));
+      const double share = challenge_.share(j),
+                   from = std::clamp<double>(u(j), inputs_.end(j, false), inputs_.end(j, true));
       u(j) = static_cast<typename V::Scalar>(from + std::abs(share) * (inputs_.end(j, share > 0) - from));
     }
   }
 
-  /// Turns an excitation away from the stop that the plant is at, if it is at one.
+  /// Turns u away from the stop that the plant is at, if it is at one.
   template <Dense V>
-  void back_off(V& excitation) const {
-    if (stop_ < 0) return;
-    const double into = std::max(blocked_.dot(excitation.template cast<double>()), 0.0);
-    excitation -= (2 * into * blocked_).cast<typename V::Scalar>();
+  void back_off(V& u) const {
+    double into = 0;
+    for (Index j = 0; j < u.size() && stop_ >= 0; ++j)
+      into += blocked_(j) * (u(j) - inputs_.safe(j)) / inputs_.reach(j);
+    for (Index j = 0; j < u.size() && into > 0; ++j)
+      u(j) -= static_cast<typename V::Scalar>(2 * into * blocked_(j) * inputs_.reach(j));
   }
 
-  /// One sample: `y` followed `applied`. `innovation` is what the model had not expected of it, and NaN where
-  /// it was not believed. `answers` says whether the data have shown what the inputs do.
-  template <Dense U, Dense Y>
-  void watch(const U& applied, const Y& y, const Y& innovation, Mark mark, bool answers,
+  /// One sample: `y` followed `applied`, and the observer has tracked it.
+  template <Observer O>
+  void watch(const O& observer, const typename O::Input& applied, const typename O::Reading& y, Mark mark,
              const Intent& intent) {
+    const typename O::Reading& innovation = observer.innovation();
     ++samples_;
     doubt_.status = Status::ok;
     woke_ = outside_ = false;
@@ -113,7 +117,8 @@ class Supervisor {
         readings_[s].take_wild(y(s));
         continue;
       }
-      placed_&& mark != Mark::dropped ? readings_[s].take(y(s), innovation(s)) : readings_[s].place(y(s));
+      placed_&& mark != Mark::dropped ? readings_[s].take(y(s), innovation(s), observer.speed_gain(s))
+                                      : readings_[s].place(y(s));
       limits_[s].take(readings_[s]);
       outside_ = outside_ || limits_[s].outside > 0;
       if (limits_[s].entered && limits_[s].outside > 0 &&
@@ -121,10 +126,12 @@ class Supervisor {
         breach_ = finding(Status::runaway, s, limits_[s].outside, limits_[s].nearest(y(s)));
     }
     placed_ = placed_ || !innovation.hasNaN();
+    pursued_for_ = intent.target != nullptr ? pursued_for_ + 1 : 0;
     there_for_ = intent.there ? there_for_ + 1 : 0;
     achieved_ = achieved_ || there_for_ >= least_wait;
     if (!options_.enabled) return;
 
+    const bool answers = observer.answers(answer_.moved);
     answer_.recover();
     if (!answers) await_answer(intent);
     if (challenge_.reading >= 0) follow_challenge(intent, mark);
@@ -132,15 +139,16 @@ class Supervisor {
     for (Index s = 0; s < y.size(); ++s) {
       check_limit(s);
       if (!answers) continue;
-      check_stillness(s, mark, intent);
       check_stall(s, mark, intent);
+      check_stillness(s, mark, intent);
       check_model(s, intent, evidence);
     }
     calm_for_ = answers && (!evidence.surprised || proven()) ? calm_for_ + 1 : 0;
     const bool settled = there_for_ >= least_wait && !evidence.surprised;
     shaken_ = proven() && (evidence.surprised || (shaken_ && !settled));
     ignored_ = settled ? 0 : std::max(ignored_ + (evidence.ignored ? 1 : -leak), 0.0);
-    opposed_ = std::max(opposed_ + (evidence.opposed ? std::min(inputs_.push * inputs_.push, 1.0) : -leak), 0.0);
+    opposed_ =
+        std::max(opposed_ + (evidence.opposed ? std::min(inputs_.push * inputs_.push, 1.0) : -leak), 0.0);
   }
 
   /// The plant is somewhere else. What is known of its habits stays.
@@ -173,9 +181,9 @@ class Supervisor {
 
   void serialise(Archive auto& archive) {
     archive.section("supervisor", 1, [&](int) {
-      archive.sized(readings_, limits_, inputs_, answer_, challenge_, calm_for_, fault_, doubt_, blocked_,
-                    stop_, ignored_, opposed_, shaken_, pressed_at_, samples_, there_for_, placed_, outside_, breach_, achieved_,
-                    challenged_there_);
+      archive.sized(readings_, limits_, inputs_, answer_, challenge_, calm_for_, pursued_for_, fault_, doubt_,
+                    blocked_, stop_, ignored_, opposed_, shaken_, pressed_at_, samples_, there_for_, placed_,
+                    outside_, breach_, achieved_, challenged_there_);
       archive.require(std::max(stop_, challenge_.reading) < std::ssize(readings_));
     });
   }
@@ -184,7 +192,7 @@ class Supervisor {
   // Times in samples, which are short beside any plant that a loop can control.
   static constexpr Index lasting = 6;  // longer than a glitch or a knock
   static constexpr Index least_wait = 25;
-  static constexpr double longest_knock = 0.12;  // s
+  static constexpr double longest_knock = 0.12;                      // s
   static constexpr double sizeable = detail::InputWatch::large / 3;  // a share of an input
   static constexpr double least_obedience = 1.0 / 3;
   static constexpr double leak = 0.25;  // of evidence, in each sample that adds none
@@ -264,16 +272,20 @@ class Supervisor {
     const double wait = std::min(2 * reading.rest + lasting, 4 * options_.patience * response_time(reading));
     const bool matters = intent.target == nullptr || !std::isnan(target_of(intent, s));
     // A reading at a stop gets the time to come off it.
-    const bool due = static_cast<double>(reading.still) > wait || (suspect && !reading.at_edge());
+    const bool due = static_cast<double>(reading.still) > wait || (suspect && stop_ != s);
     if (challenge_.reading >= 0 || !matters || !reading.practised() || !due) return;
-    challenge_.begin(s, std::max({reading.crossing() / 8, 2.0 * static_cast<double>(intent.delay), lasting / 2.0}), intent.delay, suspect);
+    challenge_.begin(
+        s, std::max({reading.crossing() / 8, 2.0 * static_cast<double>(intent.delay), lasting / 2.0}),
+        intent.delay, suspect);
     challenged_there_ = intent.there;
+    stop_ = -1;
   }
 
   void follow_challenge(const Intent& intent, Mark mark) {
     detail::ReadingWatch& reading = readings_[challenge_.reading];
-    // A test that drives the other readings off their target is given up, and tried again later.
-    if (reading.still == 0 || mark == Mark::saturated || (challenged_there_ && !intent.there)) {
+    // A faint test that drives the other readings off their target is given up, and tried again later.
+    if (reading.still == 0 || mark == Mark::saturated ||
+        (challenged_there_ && !intent.there && !challenge_.overdue())) {
       challenge_.end(reading.still == 0);
       reading.rest = std::max(reading.rest, static_cast<double>(reading.still));
       return;
@@ -288,18 +300,21 @@ class Supervisor {
     if (stop_ == s && (reading.pinned == 0 || intent.there)) stop_ = -1;
     if (reading.pinned < lasting / 2 || intent.there) return;
     const bool resisted =
-        reading.at_edge() &&
-        (mark == Mark::saturated || (reading.must_move() && reading.obedience() < least_obedience && inputs_.push >= sizeable));
-    if (stop_ < 0 && challenge_.reading < 0 && resisted && inputs_.push > 0) {
-      stop_ = s;
-      for (Index j = 0; j < blocked_.size(); ++j) blocked_(j) = inputs_.share(j) / inputs_.push;
+        reading.at_edge() && (mark == Mark::saturated || (reading.must_move() && reading.held_back() &&
+                                                          reading.obedience() < least_obedience));
+    if (stop_ < 0 && challenge_.reading < 0 && resisted) {
+      for (Index j = 0; j < blocked_.size(); ++j) blocked_(j) = inputs_.lately(j);
+      if (blocked_.norm() >= (mark == Mark::saturated ? sizeable / 10 : sizeable))
+        stop_ = s, blocked_.normalize();
     }
     if (stop_ == s) raise(false, Status::stalled, s, reading.pinned);
 
     // A plant that was slow on its way here is given as long again.
     const double target = target_of(intent, s),
                  wait = options_.patience * response_time(reading) + static_cast<double>(intent.delay);
-    const Index stalled = std::min(reading.pinned, inputs_.pressed), approach = inputs_.pressed - stalled;
+    const Index stalled =
+                    std::min<Index>({reading.pinned, inputs_.pressed, stop_ == s ? samples_ : pursued_for_}),
+                approach = inputs_.pressed - stalled;
     if (static_cast<double>(stalled) < wait || stalled < approach || (std::isnan(target) && stop_ != s))
       return;
     for (Index other = 0; other < std::ssize(readings_) && stop_ != s; ++other) {
@@ -312,31 +327,37 @@ class Supervisor {
       raise(true, Status::unreachable, s, stalled, target);
   }
 
-  /// A load is what the inputs can counter, and a payload leaves them some effect. Anything else that lasts is
-  /// another plant.
+  /// A load is what the inputs can counter, and a payload leaves them some effect. Anything else that lasts
+  /// is another plant.
   void check_model(Index s, const Intent& intent, Evidence& evidence) {
     detail::ReadingWatch& reading = readings_[s];
     const auto delay = static_cast<double>(intent.delay);
     const double time = options_.patience * response_time(reading), target = target_of(intent, s);
     evidence.surprised = evidence.surprised || reading.surprised > 0;
     const bool contrary = shaken_ && reading.still == 0 && reading.obedience() < least_obedience;
-    if (contrary && reading.surprised > 0 && reading.obedience() < -least_obedience / 2) {
+    if (contrary && reading.surprised > 0 && reading.obedience() < -least_obedience) {
       evidence.opposed = true;
       if (opposed_ >= knock_ + delay) raise(true, Status::plant_changed, s, reading.surprised, target);
     }
     if (contrary && !intent.there && (inputs_.push >= sizeable || inputs_.at_end)) {
       evidence.ignored = true;
-      if (ignored_ > 2 * time + delay) raise(true, Status::plant_changed, s, static_cast<Index>(ignored_), target);
+      if (ignored_ > 2 * time + delay)
+        raise(true, Status::plant_changed, s, static_cast<Index>(ignored_), target);
     }
     // A rough model of a smooth plant predicts well whatever the inputs do, so this needs none.
     if (inputs_.pressed <= 1) pressed_at_(s) = reading.position;
-    const double lost = (reading.position - pressed_at_(s)) * (reading.last > target ? 1 : reading.last < target ? -1 : 0);
-    if (intent.local && achieved_ && !intent.there && inputs_.push >= detail::InputWatch::large && static_cast<double>(inputs_.pressed) > time / 2 + 2 * delay && lost > reading.span() / 5)
+    const double lost = (reading.position - pressed_at_(s)) * (reading.last > target   ? 1
+                                                               : reading.last < target ? -1
+                                                                                       : 0);
+    if (intent.local && achieved_ && !intent.there && inputs_.push >= detail::InputWatch::large &&
+        static_cast<double>(inputs_.pressed) > time / 2 + 2 * delay && lost > reading.span() / 5)
       raise(true, Status::plant_changed, s, inputs_.pressed, target);
     if (reading.surprised < lasting / 2) return;
 
-    // To a young model or an explorer a surprise is what is sought. Otherwise one that does no harm is a load.
-    if (!proven() || (intent.target == nullptr && !contrary) || static_cast<double>(reading.surprised) > time) return reading.accept_news();
+    // To a young model or an explorer a surprise is what is sought. Otherwise one that does no harm is a
+    // load.
+    if (!proven() || (intent.target == nullptr && !contrary) || static_cast<double>(reading.surprised) > time)
+      return reading.accept_news();
     raise(false, Status::plant_changed, s, reading.surprised, target);
   }
 
@@ -351,10 +372,10 @@ class Supervisor {
   Index stop_ = -1;          // the reading that is at it
   // Samples in which the plant has ignored sizeable inputs, and in which it has opposed full ones.
   double ignored_ = 0, opposed_ = 0;
-  double knock_;         // samples that a push by hand may last
-  bool shaken_ = false;  // whether there has been a surprise since the plant was last held
+  double knock_;                // samples that a push by hand may last
+  bool shaken_ = false;         // whether there has been a surprise since the plant was last held
   Eigen::VectorXd pressed_at_;  // each reading's position when the present push began
-  std::int64_t samples_ = 0, there_for_ = 0, calm_for_ = 0;
+  std::int64_t samples_ = 0, there_for_ = 0, pursued_for_ = 0, calm_for_ = 0;
   bool placed_ = false, outside_ = false, achieved_ = false, challenged_there_ = false, woke_ = false;
 };
 

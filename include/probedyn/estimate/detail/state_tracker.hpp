@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -18,17 +19,24 @@ class StateTracker {
   StateFilter<M> filter;
   DelayLine recent;  ///< the latest inputs
   typename M::State ahead;
-  Eigen::VectorXd innovation;  ///< of the last reading; NaN where that was not believed
+  Eigen::VectorXd innovation;    ///< of the last reading; NaN where that was not believed
+  Eigen::VectorXd speed_change;  ///< of each reading, in the last prediction; NaN if it has no speed
 
   StateTracker(const M& model, double dt, const Sensors& sensors)
       : filter(model, dt),
         recent(model.inputs(), 1 + static_cast<Index>(sensors.delay.value_or(max_found_delay))),
         ahead(filter.x),
         innovation(Eigen::VectorXd::Zero(std::ssize(sensors.measured))),
+        speed_change(Eigen::VectorXd::Constant(innovation.size(), nan)),
         measured_(sensors.measured),
         u_(M::Input::Zero(model.inputs())),
         u_slope_(u_),
-        process_(Eigen::VectorXd::Ones(model.outputs())) {}
+        process_(Eigen::VectorXd::Ones(model.outputs())) {
+    for (const auto& [position, speed] : model.rates()) {
+      const auto s = static_cast<Index>(std::ranges::find(measured_, position) - measured_.begin());
+      if (s < innovation.size()) speeds_.push_back({s, speed});
+    }
+  }
 
   /// Whether the innovations have been larger than the fit expects.
   bool surprised() const { return boost_ > 1; }
@@ -41,7 +49,9 @@ class StateTracker {
   void predict(const Hypothesis<M>& fit) {
     delayed_input(recent.values(), fit.flaws.delay, u_, u_slope_);
     process_ = fit.flaws.process.cwiseMax((misfit_share * fit.scales.output).cwiseAbs2());
+    for (const auto& [s, speed] : speeds_) speed_change(s) = -filter.x(speed);
     filter.predict(fit.model, u_, process_, boost_);
+    for (const auto& [s, speed] : speeds_) speed_change(s) += filter.x(speed);
     filter.stepper().tune(fit.rate, step_share);
   }
 
@@ -49,6 +59,7 @@ class StateTracker {
   /// fit is usable, a measured state is its reading.
   void correct(const Hypothesis<M>& fit, ReadingScreen& screen, bool warm, bool seam) {
     if (fit.usable() && seam) filter.doubt(fit.flaws.spread);
+    if (seam || !fit.usable()) speed_change.setConstant(nan);
     double surprise = 0;
     for (Index s = 0; s < std::ssize(measured_); ++s) {
       const double value = screen.believed(s),
@@ -101,6 +112,7 @@ class StateTracker {
   }
 
   std::vector<Index> measured_;
+  std::vector<std::array<Index, 2>> speeds_;  // a reading, and the state that is its speed
   typename M::Input u_, u_slope_;
   Eigen::VectorXd process_;
   double boost_ = 1;     // the factor on the filter's process noise

@@ -30,7 +30,7 @@ class ModelLoop : public FlatLoop<O, P> {
   const typename O::ModelType& model() const { return this->observer_.model(); }
   const typename O::State& state() const {
     return this->observer_.state();
-  }                                                                   ///< as last given, or as estimated
+  }  ///< as last given, or as estimated
   std::int64_t samples() const { return this->observer_.samples(); }  ///< learned from so far
 
   /// Adds exploration on top of this controller, which is also the fallback unless another is set.

@@ -35,18 +35,21 @@ class AnswerWatch {
     if (tried_ > full_trial) tried_ = 0, power = least_power;
     if (push > peak_) peak_ = push, input = inputs.lead, farthest = inputs.value(input);
     ++samples;
-    if (moved) return false;
+    if (moved && samples > waited + first_moves) return false;
 
     bool abrupt = false;
-    const auto before = static_cast<double>(waited++);
+    const bool quiet = !moved;
+    waited += quiet ? 1 : 0;
+    const auto time = static_cast<double>(waited);
     for (std::size_t s = 0; s < readings.size(); ++s) {
       const ReadingWatch& reading = readings[s];
-      const bool real = reading.span() > 2.5 * reading.resolution;
-      abrupt = abrupt || (real && before >= full_trial && before * std::abs(reading.speed) > 3 * travel_[s]);
-      travel_[s] += std::abs(reading.jump);
-      moved = moved || abrupt || (real && (before + 1) * reading.span() > 10 * travel_[s]);
+      if (quiet) travel_[s] += std::abs(reading.jump);
+      if (!(reading.span() > 2.5 * reading.resolution)) continue;
+      moved = moved || time * reading.span() > clear * travel_[s];
+      abrupt = abrupt || time * std::abs(reading.jump) > clear * travel_[s];
     }
     if (!abrupt || peak_ < InputWatch::large / 2) return false;
+    samples = std::max(samples, waited + first_moves);
     effort_ = tried_ = 0;
     power = least_power;
     return true;
@@ -69,7 +72,9 @@ class AnswerWatch {
   }
 
  private:
-  static constexpr double beat = 0.02;  // s
+  static constexpr double beat = 0.02;            // s
+  static constexpr double clear = 10;             // times a reading's mean jump, which noise does not reach
+  static constexpr std::int64_t first_moves = 4;  // samples
   static constexpr double least_power = 0.03;
   static constexpr double ramp = 60, full_trial = 20, most_effort = 120;  // beats; the last at full power
 

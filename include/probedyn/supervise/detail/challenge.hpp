@@ -34,7 +34,7 @@ class Challenge {
     // At full size the turns slow down, since a rate limit may be in the way.
     phase_ += 1 / (period_ + at_full_ / 2);
     least_ = std::min(least_, inputs.share(0)), most_ = std::max(most_, inputs.share(0));
-    at_full_ += size_ == 1 ? 1 : 0;
+    at_full_ += size_ >= InputWatch::large ? 1 : 0;
   }
 
   /// The share of the way to its upper end, or to its lower one if negative, by which input j is moved. The

@@ -29,6 +29,9 @@ class InputWatch {
   }
 
   double share(Index j) const { return channels_[j].share; }
+  double lately(Index j) const { return channels_[j].lately; }  ///< the share, smoothed
+  double safe(Index j) const { return channels_[j].safe; }
+  double reach(Index j) const { return 1 / channels_[j].unit; }  ///< a share of 1
   double end(Index j, bool upper) const { return upper ? channels_[j].high : channels_[j].low; }
   double value(Index j) const { return channels_[j].safe + share(j) / channels_[j].unit; }
 
@@ -44,6 +47,7 @@ class InputWatch {
       const bool held = (ended || std::abs(share) >= large) && std::abs(share - channel.share) < large;
       channel.pressed = (overlaid ? channel.pressed > 0 : held) ? channel.pressed + 1 : 0;
       channel.share = share;
+      channel.lately += (share - channel.lately) / 4;
       square += share * share;
       const double rank = static_cast<double>(channel.pressed) + std::abs(share);
       if (rank > most) most = rank, lead = j, pressed = channel.pressed, at_end = ended;
@@ -56,13 +60,13 @@ class InputWatch {
   }
 
   void serialise(Archive auto& archive) {
-    for (Channel& channel : channels_) archive(channel.share, channel.pressed);
+    for (Channel& channel : channels_) archive(channel.share, channel.lately, channel.pressed);
   }
 
  private:
   struct Channel {
     double safe, unit, low, high;
-    double share = 0;
+    double share = 0, lately = 0;
     Index pressed = 0;
   };
 

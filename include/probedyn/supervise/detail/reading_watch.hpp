@@ -35,6 +35,9 @@ struct ReadingWatch {
   double span() const { return std::max(highest - lowest, 0.0); }
   double news() const { return error_ - bias_; }
   bool at_edge() const { return !leapt && std::min(position - lowest, highest - position) <= 2 * band(); }
+  bool held_back() const {
+    return news() * (2 * position - lowest - highest) < 0;
+  }  ///< from going farther out
   bool practised() const { return strokes >= first_strokes; }
 
   /// The time in which it would cross all that it has covered, at its best pace.
@@ -45,9 +48,9 @@ struct ReadingWatch {
     return practised() && std::abs(news()) > slack_margin * std::max(slack, smoothing * resolution);
   }
 
-  /// The share of what the model expected that the plant has lately done: 1 if the model is right, 0 for a dead
-  /// actuator, and below that for a reversed one. It comes from the regression of the innovations on the
-  /// predicted changes of speed, which noise does not bias.
+  /// The share of what the model expected that the plant has lately done: 1 if the model is right, 0 for a
+  /// dead actuator, and below that for a reversed one. It comes from the regression of the changes of its
+  /// speed on the predicted ones, which noise does not bias.
   double obedience() const { return expected_ > 0 ? 1 + missed_ / expected_ : 1; }
 
   /// It is at y, and did not get there by a step that was seen.
@@ -63,7 +66,9 @@ struct ReadingWatch {
     refused_value_ = y;
   }
 
-  void take(double y, double innovation) {
+  /// `gain` is the change of its jump that the model gave for this step. If that is NaN, it is inferred from
+  /// the innovation.
+  void take(double y, double innovation, double gain) {
     const double change = angle ? wrapped(y - last) : y - last;
     last = y;
     position += change;
@@ -72,7 +77,7 @@ struct ReadingWatch {
       settle();
       still = y == refused_value_ ? refused_ : 0;
     } else {
-      compare(change, innovation);
+      compare(change, innovation, gain);
       change == 0 ? void(++still) : note_move(change);
       follow(change);
     }
@@ -82,15 +87,16 @@ struct ReadingWatch {
   /// The present error is the plant's new habit.
   void accept_news() {
     usual = std::max(usual, envelope_ / surprise_ratio);
-    bias_ = error_;
+    bias_ = error_, load_ = surplus_;
     envelope_ = missed_ = expected_ = 0;
     surprised = 0;
   }
 
   void serialise(Archive auto& archive) {
     archive(last, position, jump, speed, acceleration, lowest, highest, pace, resolution, strokes, still,
-            rest, pinned, leapt, usual, surprised, slack, error_, bias_, envelope_, missed_, expected_,
-            level_, anchor_, turn_, heading_, stroke_news_, refused_, refused_value_);
+            rest, pinned, leapt, usual, surprised, slack, error_, bias_, envelope_, surplus_, load_,
+            last_gain_, missed_, expected_, level_, anchor_, turn_, heading_, stroke_news_, refused_,
+            refused_value_);
   }
 
  private:
@@ -112,9 +118,16 @@ struct ReadingWatch {
     still = pinned = surprised = 0;
   }
 
-  void compare(double change, double innovation) {
-    error_ += smoothing * (innovation - error_);
-    const double missed = innovation - bias_, expected = change - jump - missed;
+  void compare(double change, double innovation, double gain) {
+    // An estimate that has diverged says no more than any large error does.
+    const double most = leap_paces * std::max(pace, std::abs(change));
+    error_ += smoothing * (std::clamp(innovation, -most, most) - error_);
+    const double foreseen =
+        std::isfinite(gain + last_gain_) ? (gain + last_gain_) / 2 : change - jump - innovation;
+    last_gain_ = gain;
+    const double surplus = std::clamp(change - jump - foreseen, -most, most);
+    surplus_ += smoothing * (surplus - surplus_);
+    const double missed = surplus - load_, expected = change - jump - missed;
     missed_ += recent * (missed * expected - missed_);
     expected_ += recent * (expected * expected - expected_);
 
@@ -131,7 +144,8 @@ struct ReadingWatch {
     for (const double step : {std::abs(change), std::abs(change - jump)}) {
       if (step > 1e-9 * std::abs(last) && (step < resolution || resolution == 0)) resolution = step;
     }
-    if (surprised == 0) bias_ += std::min(static_cast<double>(still + 1) * fading, 1.0) * (error_ - bias_);
+    const double share = surprised > 0 ? 0 : std::min(static_cast<double>(still + 1) * fading, 1.0);
+    bias_ += share * (error_ - bias_), load_ += share * (surplus_ - load_);
     rest = std::max(static_cast<double>(still), rest * (1 - fading));
     still = 0;
 
@@ -157,7 +171,9 @@ struct ReadingWatch {
     if (std::abs(level_ - anchor_) > band()) anchor_ = level_, pinned = 0;
   }
 
-  double error_ = 0, bias_ = 0, envelope_ = 0, missed_ = 0, expected_ = 0;
+  double error_ = 0, bias_ = 0, envelope_ = 0;
+  double surplus_ = 0, load_ = 0;  // as the first two, of the change of the jump
+  double missed_ = 0, expected_ = 0, last_gain_ = 0;
   double level_ = 0, anchor_ = 0;                    // the smoothed position, and where that is pinned
   double turn_ = 0, heading_ = 1, stroke_news_ = 0;  // of the present stroke
   Index refused_ = 0;
