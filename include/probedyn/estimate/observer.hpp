@@ -27,8 +27,8 @@ concept Predictor = Drift<P> && requires(const P& predictor, const typename P::S
 ///     delay()                          the samples until then
 ///     track(y, applied, next, mark)    moves on by a sample, by the model as it is
 ///     innovation()                     what that had not expected of `next`; NaN where it was not believed
-///     speed_gain(s)                    what it added to reading s's change in a sample; NaN if it has no
-///     speed learn(trusted)                   ends the sample, and learns from it if it is trusted
+///     speed_gain(s)                    what it added to reading s's change in a sample, or NaN
+///     learn(trusted)                   ends the sample, and learns from it if it is trusted
 ///     answers(moved)                   whether the inputs act, given whether any reading has left its noise
 ///     brake_model()                    the Predictor that a brake is designed on
 ///     rest_at(u), relocate()           the inputs have long been u; the plant is somewhere else

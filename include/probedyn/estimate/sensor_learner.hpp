@@ -309,7 +309,7 @@ void SensorLearner<M>::store(bool trusted) {
   trusted ? refits_.add(screen_.believed, state(), tracker_.recent.values(), seam_) : refits_.log.skip();
   if (trusted && refits_.log.size() == detail::ReadingLog::warm_up)
     screen_.end_warm_up(refits_.log, tracker_.filter.x);
-  tracker_.look_ahead(model(), informed() ? delay() : 0);
+  tracker_.look_ahead(model(), screen_, informed() ? delay() : 0);
 }
 
 template <FilteredModel M>

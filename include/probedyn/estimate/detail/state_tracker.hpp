@@ -28,6 +28,7 @@ class StateTracker {
         ahead(filter.x),
         innovation(Eigen::VectorXd::Zero(std::ssize(sensors.measured))),
         speed_change(Eigen::VectorXd::Constant(innovation.size(), nan)),
+        dt_(dt),
         measured_(sensors.measured),
         u_(M::Input::Zero(model.inputs())),
         u_slope_(u_),
@@ -80,14 +81,14 @@ class StateTracker {
     }
     surprise_ += surprise_fading * (std::min(surprise, largest_surprise) - surprise_);
     boost_ = std::clamp(boost_ * (surprise_ > usual_surprise ? boost_rise : boost_fall), 1.0, largest_boost);
-    if (!filter.x.allFinite() || !filter.covariance.allFinite()) recover(fit, screen);
+    if (!plausible(filter.x, screen, 0) || !filter.covariance.allFinite()) recover(fit, screen);
   }
 
   /// Sets `ahead` to the state after the inputs of that many samples have acted.
-  void look_ahead(const M& model, Index delay) {
+  void look_ahead(const M& model, const ReadingScreen& screen, Index delay) {
     ahead = filter.x;
     for (Index lag = delay; lag-- > 0;) filter.advance(model, ahead, u_ = recent[lag]);
-    if (!ahead.allFinite()) ahead = filter.x;
+    if (delay > 0 && !plausible(ahead, screen, delay)) ahead = filter.x;
   }
 
   void serialise(Archive auto& archive) { archive.sized(filter, recent, ahead, boost_, surprise_); }
@@ -102,15 +103,34 @@ class StateTracker {
   static constexpr double boost_rise = 2, boost_fall = 0.8;
   static constexpr double usual_surprise = 4, largest_surprise = 25, surprise_fading = 0.25;
 
-  /// A model that is still wrong can drive the filter to infinity.
+  /// Whether the sensors' own jumps allow this state, so many samples after their last reading.
+  bool plausible(const typename M::State& x, const ReadingScreen& screen, Index samples) const {
+    const auto reach = [&](Index s) {
+      const double jump = screen.records[s].largest_jump;
+      return jump > 0 ? SensorRecord::rule.ratio * jump : unlimited;
+    };
+    for (Index s = 0; s < std::ssize(measured_); ++s) {
+      const double gap = screen.offset(s, x(measured_[s]), screen.believed(s));
+      if (std::abs(gap) > static_cast<double>(samples + 1) * reach(s)) return false;
+    }
+    for (const auto& [s, speed] : speeds_) {
+      if (dt_ * std::abs(x(speed)) > reach(s)) return false;
+    }
+    return x.allFinite();
+  }
+
+  /// A model that is still wrong can be unstable within a sample, and its filter then leaves the readings
+  /// behind. The estimate starts again from them.
   void recover(const Hypothesis<M>& fit, const ReadingScreen& screen) {
     filter.x.setZero();
     for (Index s = 0; s < std::ssize(measured_); ++s) {
       if (!std::isnan(screen.records[s].last)) filter.x(measured_[s]) = screen.records[s].last;
     }
+    for (const auto& [s, speed] : speeds_) filter.x(speed) = screen.records[s].last_jump / dt_;
     filter.doubt(fit.flaws.spread);
   }
 
+  double dt_;
   std::vector<Index> measured_;
   std::vector<std::array<Index, 2>> speeds_;  // a reading, and the state that is its speed
   typename M::Input u_, u_slope_;

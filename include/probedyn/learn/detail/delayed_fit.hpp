@@ -21,10 +21,11 @@ class DelayedFit {
   using State = Eigen::VectorXd;
   using Input = Eigen::VectorXd;
   static constexpr int fixed_states = Dynamic, fixed_inputs = Dynamic;
+  static constexpr Index longest_delay = 9;  ///< samples
 
   DelayedFit(Index readings, Index inputs)
       : n_(readings),
-        past_(inputs, delays.back()),
+        past_(inputs, longest_delay),
         state_(State::Zero(2 * readings)),
         change_(state_),
         ahead_(state_),
@@ -112,9 +113,9 @@ class DelayedFit {
  private:
   using Fit = AffineFit<double>;
 
-  static constexpr std::array<Index, 7> delays{0, 1, 2, 3, 4, 6, 9};  // samples
-  static constexpr double smoothing = 0.4;                            // of a change, in v
-  static constexpr double price_of_delay = 8;                         // in twice the log-likelihood
+  static constexpr std::array<Index, 7> delays{0, 1, 2, 3, 4, 6, longest_delay};
+  static constexpr double smoothing = 0.4;     // of a change, in v
+  static constexpr double price_of_delay = 8;  // in twice the log-likelihood
   /// v also averages a sensor's noise, so it is taken only if it cuts some row's variance by more. The factor
   /// is larger while there are few degrees of freedom.
   static constexpr double telling_speeds = 3, few_samples = 60;

@@ -51,6 +51,7 @@ class Regulation {
         random_(options.seed, dither_stream),
         aim_(Signal::Zero(states())),
         goal_(aim_),
+        one_sided_(aim_),
         dither_(Signal::Zero(inputs())),
         shared_dither_(dither_),
         asked_(dither_) {
@@ -103,8 +104,7 @@ class Regulation {
                   : ". The inputs cannot hold so many readings apart: leave some free");
     }
     return "the readings do not stay within their tolerance of the set point. Run for longer; if they swing, "
-           "friction or "
-           "backlash may be the cause, and the tolerance needs widening";
+           "friction or backlash may be the cause, and the tolerance needs widening";
   }
 
   /// Once a sample: whether a controller has the plant, or else a nominal one or probing.
@@ -256,7 +256,7 @@ class Regulation {
     archive.sized(dither_, progress_.total, progress_.setbacks, progress_.wary, progress_.beside_nominal,
                   progress_.foreign_input, clipped_, escort_);
     archive.require(!escort_.waiting() || (pilot_.active && pilot_.probation));
-    if (version >= 3) archive.sized(goal_, there_for_, doubted_);
+    if (version >= 3) archive.sized(goal_, one_sided_, there_for_, doubted_);
   }
 
   /// After a load from release 0.2.0, which did not store it.
@@ -272,7 +272,7 @@ class Regulation {
   static constexpr double set_point_lead = 0.5;  // of the range of the data
   static constexpr double trial_distance = 0.8;  // in radii, that a new controller must keep
   static constexpr double rounding = 1e-6;       // of the inputs' reach
-  static constexpr double tolerated_share = 0.02, tolerated_deviations = 5;
+  static constexpr double tolerated_share = 0.02, tolerated_deviations = 5, one_sided_windows = 2;
   static constexpr Index least_hold = 20;  // samples
 
   /// The set point, or the nearest to it that the data allow.
@@ -288,17 +288,25 @@ class Regulation {
     requires TrackingMethod<Method>
   {
     if (!method.options().tolerance.empty()) return method.options().tolerance[i];
-    return std::max(tolerated_share * (territory.high(i) - territory.low(i)),
-                    tolerated_deviations * pilot_.scatter(i));
+    // Noise excuses only an error that changes its sign.
+    const bool scatters = std::abs(one_sided_(i)) <= one_sided_windows * static_cast<double>(window());
+    return std::max(least_tolerance(i), scatters ? tolerated_deviations * pilot_.scatter(i) : 0);
   }
+
+  double least_tolerance(Index i) const { return tolerated_share * (territory.high(i) - territory.low(i)); }
+  Index window() const { return std::max(pilot_.probation ? pilot_.probation->window() : 0, least_hold); }
 
   /// Sets goal_ too.
   bool within_tolerance(const Signal& y) {
     goal_ = territory.set_point.array().isNaN().all() ? pilot_.feedback.law().point.x : territory.set_point;
+    bool within = true;
     for (Index i = 0; i < states(); ++i) {
-      if (std::abs(y(i) - goal_(i)) > tolerance(i)) return false;
+      const double error = y(i) - goal_(i);
+      const bool aside = std::abs(error) > least_tolerance(i) && error * one_sided_(i) >= 0;
+      one_sided_(i) = aside ? one_sided_(i) + std::copysign(1, error) : 0;
+      within = within && !(std::abs(error) > tolerance(i));
     }
-    return true;
+    return within;
   }
 
   void take_over() {
@@ -315,7 +323,9 @@ class Regulation {
   Pilot<typename Method::Claim> reserve_;  // the last controller that passed its trial
   RunState progress_;
   Random random_;
-  Signal aim_, goal_, dither_, shared_dither_, asked_;
+  Signal aim_, goal_;
+  Signal one_sided_;  // samples for which each reading has been above its goal, or below it if negative
+  Signal dither_, shared_dither_, asked_;
   std::int64_t clipped_ = 0;
   Index there_for_ = 0;   // samples
   bool doubted_ = false;  // whether the last sample was, which then does not count against the controller

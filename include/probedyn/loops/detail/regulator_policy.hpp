@@ -28,7 +28,10 @@ struct RegulatorPolicy {
       regulation.excite(y, now.setting.inputs, wanted = *nominal);
       source = Source::designer;
     }
-    return {probing && probing->guard_can_judge(now) ? Proposal::input : Proposal::unguarded, source};
+    // A rough fit that cannot express the checked model's delay would brake at the wrong times.
+    const bool guarded =
+        probing && regulation.delay() <= DelayedFit::longest_delay && probing->guard_can_judge(now);
+    return {guarded ? Proposal::input : Proposal::unguarded, source};
   }
 
   void sent(const Signal& u, Source source, Status) { regulation.sent(u, source); }
@@ -49,7 +52,7 @@ struct RegulatorPolicy {
   }
 
   Intent intent() const {
-    if (!TrackingMethod<Method> || !regulation.steering()) return {};
+    if (!TrackingMethod<Method> || !regulation.steering()) return {.local = true};
     return {&regulation.goal(), regulation.there(), regulation.delay(), true};
   }
 

@@ -55,8 +55,7 @@ struct Shortfall {
     if (unexplained > poor_fit) {
       return gap + ". The model leaves " + percent(unexplained) +
              " of the motion unexplained: check that every angle is named and in radians, that the sample "
-             "time is right and short "
-             "enough, and that the plant meets no stop";
+             "time is right and short enough, and that the plant meets no stop";
     }
     if (share(record.overruled) > often)
       return gap + ". The guard overruled " + percent(share(record.overruled)) +

@@ -35,10 +35,10 @@ struct ReadingWatch {
   double span() const { return std::max(highest - lowest, 0.0); }
   double news() const { return error_ - bias_; }
   bool at_edge() const { return !leapt && std::min(position - lowest, highest - position) <= 2 * band(); }
-  bool held_back() const {
-    return news() * (2 * position - lowest - highest) < 0;
-  }  ///< from going farther out
   bool practised() const { return strokes >= first_strokes; }
+
+  /// Whether something keeps it from going farther out.
+  bool held_back() const { return news() * (2 * position - lowest - highest) < 0; }
 
   /// The time in which it would cross all that it has covered, at its best pace.
   double crossing() const { return pace > 0 ? span() / pace : 0; }
@@ -100,8 +100,8 @@ struct ReadingWatch {
   }
 
  private:
-  static constexpr double smoothing = 0.3, recent = 1.0 / 8,
-                          fading = 1.0 / 64;    // of quick, middling and slow means
+  // The weights of a new value in quick, middling and slow means.
+  static constexpr double smoothing = 0.3, recent = 1.0 / 8, fading = 1.0 / 64;
   static constexpr double surprise_ratio = 25;  // of mean squares
   static constexpr double slack_margin = 4, leap_paces = 5;
   static constexpr double least_move = 0.01;  // of the span
