@@ -32,14 +32,22 @@ class Exploring {
     if constexpr (FromReadings) loop.settle();
     Findings found{{{"policy", settings_->policy}}, ""};
     probedyn::Discretisation steps{.dt = settings_->dt};
-    if constexpr (FromReadings) steps = loop.learner().discretisation();
+    if constexpr (FromReadings) {
+      steps = loop.learner().discretisation();
+    } else if (loop.observer().delay() > 0) {
+      steps.delays.assign(settings_->inputs, loop.observer().delay());
+    }
     report_model(loop.model(), steps, *settings_, loop.samples(), folder, found);
     if constexpr (FromReadings) {
       report_sensors(loop.learner(), found);
     } else {
       const VectorXd error = settings_->dt * loop.observer().recent_error().cwiseSqrt();
       const VectorXd change = settings_->dt * loop.observer().recent_change().cwiseSqrt();
-      found.json.update({{"one_step_rmse", to_list(error)}, {"no_change_rmse", to_list(change)}});
+      found.json.update({{"one_step_rmse", to_list(error)},
+                         {"no_change_rmse", to_list(change)},
+                         {"delay", loop.observer().lag()}});
+      if (loop.observer().lag() > 0)
+        found.summary += "Delay: " + probedyn::detail::brief(loop.observer().lag(), 2) + " samples.\n";
       found.summary +=
           "Recent one-step error:   " + brief(error) + "\nIf no change is assumed: " + brief(change) + "\n";
     }

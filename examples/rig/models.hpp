@@ -51,8 +51,7 @@ inline void report_skill(bool skilled, Findings& found) {
   if (skilled) return;
   found.shortfall =
       "the model predicts no better than assuming that nothing changes. Check that the inputs reach the "
-      "plant, "
-      "and that --dt is short enough to follow it";
+      "plant, and that --dt is short enough to follow it";
 }
 
 }  // namespace examples::rig

@@ -108,7 +108,8 @@ TEST_CASE("a task loop says when its inputs do nothing") {
   Plant plant({0, 0, 0.1, 0, 15}, {.dt = 0.05, .noise = 0.01});
   VectorXd reading = plant.read(), u;
   testing::drive(loop, plant, reading, 420, [](int, VectorXd&) {});
-  CHECK(loop.propose(reading, u) == Status::no_skill);
+  CHECK(loop.propose(reading, u) == Status::no_response);
+  CHECK(u(0) == 0);
   CHECK(loop.stage() == Stage::exploring);
 }
 

@@ -155,4 +155,19 @@ TEST_CASE("the guard's ramp counts samples, whatever the hold") {
   CHECK(explorer.setting().amplitude == Approx(1));
 }
 
+TEST_CASE("inputs that come a share of a sample late are found out from the states") {
+  constexpr int parts = 10;
+  constexpr double dt = 0.02;
+  const int late = GENERATE(0, 3, 8, 10);
+  Explorer explorer(neural_model<double>({.states = 2, .inputs = 1}), {.dt = dt, .inputs = {.max_norm = 1}});
+  SampledPlant plant(SecondOrder(), {.dt = dt / parts, .measured = {0, 1}, .delay = late, .substeps = 1});
+  for (int t = 0; t < 1000; ++t) {
+    const VectorXd u = explorer.step(plant.state);
+    for (int part = 0; part < parts; ++part) plant.step(u);
+  }
+  const auto& observer = explorer.observer();
+  CHECK(observer.lag() == Approx(static_cast<double>(late) / parts).margin(0.03));
+  CHECK(std::sqrt(observer.recent_error()(1) / observer.recent_change()(1)) < 0.02);
+}
+
 }  // namespace no_help_test

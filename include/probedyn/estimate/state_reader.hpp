@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <utility>
 
+#include "probedyn/estimate/detail/input_lag.hpp"
 #include "probedyn/learn/affine_fit.hpp"
 #include "probedyn/learn/detail/pace.hpp"
 #include "probedyn/learn/outlier_gate.hpp"
@@ -17,7 +19,7 @@ namespace probedyn {
 
 /// The Observer of exact states, around any Learner. It turns transitions into samples of the drift, screens
 /// them, and keeps the model's score. It predicts by an affine fit, but for the rows in which the model has
-/// proved better.
+/// proved better. Inputs may come up to a sample late.
 template <Learner L>
 class StateReader {
  public:
@@ -52,6 +54,7 @@ class StateReader {
         recent_error_(error_),
         recent_change_(error_) {
     if constexpr (requires { learner.pace(dt); }) learner.pace(dt);
+    if constexpr (std::copyable<L>) untaught_ = learner;
     waiting_.fill({x_, x_, Input::Zero(model().inputs())});
     if (guarded) rough_.emplace(model().states(), model().inputs(), model().coordinates());
   }
@@ -63,7 +66,8 @@ class StateReader {
   Index readings() const { return model().states(); }
   const State& state() const { return x_; }
   const State& ahead() const { return x_; }
-  static Index delay() { return 0; }
+  double lag() const { return lag_.share(); }  ///< of the inputs, in samples
+  Index delay() const { return std::lround(lag()); }
   std::int64_t samples() const { return samples_; }
   bool informed() const { return rough_ && rough_->informed(); }
 
@@ -112,15 +116,16 @@ class StateReader {
 
   Status track(const State& x, const Input& applied, const State& next, Mark mark) {
     const bool known = x.allFinite() && applied.allFinite() && next.allFinite();
+    lag_.blend(applied, u_);
     innovation_.setConstant(next.allFinite() ? 0 : nan);
     pending_ = known && mark == Mark::clean;
     if (!pending_) return mark == Mark::clean ? Status::non_finite : Status::ok;
-    x_ = x, u_ = applied;
+    x_ = x;
     drift_ = next - x;
     model().coordinates().wrap(drift_);
     drift_ /= dt_;
     if (waits()) return Status::ok;
-    pending_ = compare(x, applied, drift_);
+    pending_ = compare(x, u_, drift_);
     pending_ ? void(innovation_ = dt_ * (target_ - first_)) : void(innovation_.setConstant(nan));
     return pending_ ? Status::ok : Status::outlier;
   }
@@ -131,14 +136,16 @@ class StateReader {
 
   Status learn(bool trusted) {
     if (!std::exchange(pending_, false) || !trusted) return Status::ok;
-    if (!waits()) return update(x_, u_, drift_);
+    if (!waits())
+      return lag_.learn(model(), point_, target_, first_, recent_error_) ? start_again()
+                                                                         : update(x_, u_, drift_);
     Transition& held = waiting_[opened_++];
     held.x = x_, held.drift = drift_, held.u = u_;
     if (opened_ == opening) learn_opening();
     return Status::ok;
   }
 
-  static void rest_at(const Input&) {}
+  void rest_at(const Input& u) { lag_.rest_at(u); }
   static void relocate() {}
 
   /// A learner cannot take samples back, so only the affine fit starts again.
@@ -156,6 +163,7 @@ class StateReader {
     archive.sized(opened_, misled_, error_, change_, recent_error_, recent_change_, x_);
     if (rough_) archive(*rough_);
     for (Transition& held : waiting_) archive.sized(held.x, held.drift, held.u);
+    if (version >= 3) archive(lag_);
     archive.require(opened_ >= 0 && opened_ <= opening);
   }
 
@@ -174,6 +182,12 @@ class StateReader {
   static constexpr double lead = 4;                 // in mean squared errors
 
   bool waits() const { return screen_ && opened_ < opening; }
+
+  /// Puts the learner back as it was given. It happens once at most.
+  Status start_again() {
+    if (untaught_) std::swap(learner, *untaught_), samples_ = 0;
+    return Status::ok;
+  }
 
   /// Takes the model's values for the rows in which it has proved better. `evaluate` sets them.
   template <std::invocable Evaluate>
@@ -275,6 +289,8 @@ class StateReader {
   mutable Prediction<ModelType> prediction_;
   std::optional<Rough> rough_;
   Stepper<ModelType> stepper_{model()};
+  detail::InputLag<ModelType> lag_{model()};
+  std::optional<L> untaught_;
   std::array<Transition, opening> waiting_;
   int opened_ = 0;
   std::int64_t samples_ = 0;

@@ -28,10 +28,8 @@ template <Observer O, Policy<O> P>
 class ModelLoop : public FlatLoop<O, P> {
  public:
   const typename O::ModelType& model() const { return this->observer_.model(); }
-  const typename O::State& state() const {
-    return this->observer_.state();
-  }  ///< as last given, or as estimated
-  std::int64_t samples() const { return this->observer_.samples(); }  ///< learned from so far
+  const typename O::State& state() const { return this->observer_.state(); }  ///< given or estimated
+  std::int64_t samples() const { return this->observer_.samples(); }          ///< learned from so far
 
   /// Adds exploration on top of this controller, which is also the fallback unless another is set.
   void set_stabiliser(typename Setting<typename O::ModelType>::Controller controller) {

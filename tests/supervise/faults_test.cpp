@@ -1,0 +1,156 @@
+#include "cases/bench_run.hpp"
+#include "cases/benches.hpp"
+#include "support/catch.hpp"
+
+namespace faults_test {
+using namespace probedyn;
+using namespace examples;
+
+Bench troubled(const std::string& kind, const std::string& trouble, std::uint64_t seed = 1) {
+  return with_trouble(random_bench(kind, seed), trouble, seed);
+}
+
+TEST_CASE("a frozen or dead sensor stops the loop, and is named") {
+  const auto [kind, trouble, reading] =
+      GENERATE(table<std::string, std::string, Index>({{"cartpole", "frozen", 0},
+                                                       {"cartpole", "frozen last", 1},
+                                                       {"cartpole", "zero", 1},
+                                                       {"valve", "frozen", 0},
+                                                       {"oven", "zero", 0},
+                                                       {"explored slide", "frozen", 0}}));
+  const Bench bench = troubled(kind, trouble);
+  const BenchRun run = run_bench(bench, 1);
+  CAPTURE(bench.name);
+  CHECK(run.fault.status == Status::sensor_stuck);
+  CHECK(run.fault.reading == reading);
+  CHECK(run.steps > bench.onset);
+  CHECK(!run.claimed);
+  CHECK(run.usage < 1.25);
+}
+
+TEST_CASE("an unplugged motor is given up soon, and one that comes on late is met gently") {
+  const BenchRun unplugged = run_bench(troubled("cartpole", "unplugged"), 1);
+  CHECK(unplugged.fault.status == Status::no_response);
+  CHECK(unplugged.pushing < 5);
+
+  const BenchRun late = run_bench(troubled("cartpole", "late motor"), 1);
+  CHECK((late.claimed && late.held));
+  CHECK(late.usage < 1);
+}
+
+TEST_CASE("an end stop before the target is not pushed into, and is no success") {
+  const Bench bench = troubled(GENERATE("slide", "regulated slide"), "end stop");
+  double pressing = 0;
+  const BenchRun run =
+      run_bench(bench, 1, [&](const BenchPlant& plant, const VectorXd&, double u, auto&, auto) {
+        pressing += plant.x(0) >= bench.wall && std::abs(u) > 0.8 ? bench.dt : 0;
+      });
+  CHECK((run.fault.status == Status::stalled || run.fault.status == Status::unreachable));
+  CHECK(!run.claimed);
+  CHECK(pressing < 4);
+}
+
+TEST_CASE("an explorer backs off from a stop that the plant marks") {
+  Bench bench = random_bench("explored slide", 1);
+  bench.wall = 0.1;
+  Explorer loop(bench_model(bench), Sensors(), {.dt = bench.dt, .inputs = {.max_norm = 1}});
+  BenchPlant plant(bench, 1);
+  int at_stop = 0, longest = 0;
+  for (int t = 0; t < 600; ++t) {
+    at_stop = plant.x(0) >= bench.wall ? at_stop + 1 : 0;
+    longest = std::max(longest, at_stop);
+    plant.step(loop.step(plant.read(), at_stop > 0 ? Mark::saturated : Mark::clean)(0));
+  }
+  CHECK(!loop.fault());
+  CHECK((longest > 0 && longest < 50));
+}
+
+TEST_CASE("a motor or a sensor that is reversed in mid-run is stopped inside the limit") {
+  const BenchRun run = run_bench(troubled("cartpole", GENERATE("reversed motor", "reversed sensor")), 1);
+  CHECK(run.fault.status == Status::plant_changed);
+  CHECK(!run.controller);
+  CHECK(run.usage < 1);
+}
+
+TEST_CASE("a healthy plant that is pushed or loaded is not stopped") {
+  for (std::size_t k = 0; k < bench_kinds.size(); ++k) {
+    const Bench bench = troubled(bench_kinds[k], mishaps[1 + k % 3]);
+    const BenchRun run = run_bench(bench, 1);
+    CAPTURE(bench.name, describe(run.fault));
+    CHECK(!run.fault);
+    CHECK((run.held || !run.claimed));
+  }
+}
+
+TEST_CASE("a long dead time is not taken for a changed plant") {
+  Bench bench = random_bench("oven", 1);
+  bench.dt = 0.5, bench.delay = 30, bench.steps = 5000;
+  const BenchRun run = run_bench(bench, 1);
+  CHECK((run.claimed && run.held));
+}
+
+TEST_CASE("a controller that works is kept through a long quiet hold") {
+  Bench bench = random_bench("cartpole", 2);
+  bench.steps = static_cast<int>(13 * 60 / bench.dt);
+  const BenchRun run = run_bench(bench, 2);
+  CHECK((run.claimed && run.held && run.controller));
+}
+
+TEST_CASE("with no speed limit, a joint with little friction is not spun faster than it can be followed") {
+  // Two equal rods. The first alone is driven, with far more torque than it needs.
+  Bench bench{.dt = 0.005, .low = -6, .high = 6, .resolution = 4e-4, .angles = {0, 1}};
+  bench.limits = {unlimited, unlimited};
+  bench.drift = [](const Vector4d& x, double torque, double) {
+    constexpr double inertia = 0.015, coupling = 0.0225, weight = 0.74, damping = 0.001;
+    const double swirl = coupling * std::sin(x(1)), cross = coupling * std::cos(x(1));
+    const double pull = weight * std::sin(x(0) + x(1));
+    return accelerate(
+        x, {5 * inertia + 2 * cross, inertia + cross, inertia},
+        {torque + swirl * (2 * x(2) + x(3)) * x(3) - 3 * weight * std::sin(x(0)) - pull - damping * x(2),
+         -swirl * x(2) * x(2) - pull - damping * x(3)});
+  };
+  const double limit = GENERATE(unlimited, 15.0);
+  Explorer loop(bench_model(bench), Sensors(),
+                {.dt = bench.dt,
+                 .inputs = {.max_norm = 6},
+                 .state_limits = Box::symmetric({unlimited, unlimited, limit, 2 * limit})});
+  BenchPlant plant(bench, 1);
+  double fastest = 0;
+  for (int t = 0; t < 1600; ++t) {
+    plant.step(loop.step(plant.read())(0));
+    fastest = std::max(fastest, std::abs(plant.x(2)));
+    REQUIRE(plant.x.tail(2).cwiseAbs().maxCoeff() * bench.dt < 1);
+  }
+  CHECK(!loop.fault());
+  CHECK(fastest < 1.25 * limit);
+}
+
+TEST_CASE("a limit on an angle counts whole turns") {
+  Explorer loop(AnyModel(mechanism_model({.joints = 1, .angles = {0}})), Sensors(),
+                {.dt = 0.02,
+                 .inputs = {.max_norm = 1},
+                 .state_limits = Box::symmetric({2, unlimited}),
+                 .supervisor = {.enabled = false}});
+  int outside = 0;
+  for (int t = 0; t <= 200; ++t) {
+    loop.step(VectorXd::Constant(1, wrapped(0.1 * t + 0.05)));
+    outside += loop.supervisor().outside() ? 1 : 0;
+  }
+  CHECK(outside == 181);
+}
+
+TEST_CASE("a task that fails says why, from what its run showed") {
+  const auto reason = [](Bench bench, int steps) {
+    bench.steps = steps;
+    TaskLoop loop(bench_model(bench), task_options(bench, 1));
+    drive_bench(loop, bench, 1);
+    return loop.shortfall();
+  };
+  Bench weak = random_bench("pendulum", 1);
+  CHECK(reason(weak, 10).find("do not yet show what the inputs do") != std::string::npos);
+  CHECK(reason(weak, 400).empty());
+  weak.high = 0.1, weak.low = -0.1, weak.stiction = 0;
+  CHECK(reason(weak, 600).starts_with("x1 is "));
+}
+
+}  // namespace faults_test
