@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "probedyn/io/task_c.hpp"
 #include "probedyn/loops/checked_task.hpp"
 #include "rig/models.hpp"
 #include "rig/regulating.hpp"
@@ -15,20 +16,11 @@ class Controlling {
   static constexpr const char* name = "control";
   probedyn::CheckedTask<AnyModel> loop;
 
-  explicit Controlling(const Settings& s)
-      : loop(blank_model(s), {.dt = s.dt,
-                              .inputs = s.input_limits(),
-                              .target = s.target,
-                              .limits = s.state_box,
-                              .sensors = {.delay = s.delay},
-                              .tolerance = s.tolerance,
-                              .seed = s.seed,
-                              .speed_limits = s.speed_limits,
-                              .supervisor = {.patience = s.patience}}),
-        settings_(&s) {}
+  explicit Controlling(const Settings& settings) : Controlling(settings, start_of(settings)) {}
 
   const char* controller() const { return loop.regulated() ? "controller" : "planner"; }
   VectorXd target() const { return loop.target(); }
+  probedyn::Status set_target(const VectorXd& target) { return loop.set_target(target); }
   void plan(Planner& planner, std::int64_t, const Patience& patience) { poll(planner, loop, patience); }
 
   Findings conclude(const std::filesystem::path& folder, bool /*completed*/) {
@@ -38,11 +30,13 @@ class Controlling {
       found.json["reached_at"] = *step;
       found.summary = "The target is held from " +
                       probedyn::detail::brief(settings_->dt * static_cast<double>(*step)) + " s on.\n";
+      report_offsets(found);
     } else {
       found.shortfall = loop.shortfall();
     }
     report_assurance(loop.assurance(), *settings_, folder, found);
-    report_model(loop.model(), loop.learner().discretisation(), *settings_, loop.samples(), folder, found);
+    report_model(loop.model(), dynamics_file(loop.learner()), *settings_, loop.samples(), folder, found);
+    if (loop.reached()) export_task(folder, found);
     report_sensors(loop.learner(), found);
     report_skill(!loop.learner().unskilled(), found);
     return found;
@@ -51,6 +45,48 @@ class Controlling {
   void serialise(probedyn::Archive auto& archive) { archive(loop); }
 
  private:
+  Controlling(const Settings& s, const Start& start)
+      : loop(start.model, {.dt = s.dt,
+                           .inputs = s.input_limits(),
+                           .target = s.target,
+                           .limits = s.state_box,
+                           .sensors = start.sensors,
+                           .tolerance = s.tolerance,
+                           .learner = start.learner,
+                           .seed = s.seed,
+                           .speed_limits = s.speed_limits,
+                           .supervisor = {.patience = s.patience}}),
+        settings_(&s) {
+    if (!loop.check() || s.path.times.empty()) return;
+    if (const probedyn::Outcome outcome = loop.follow(s.path); !outcome)
+      throw BadInput("--follow: " + outcome.message);
+  }
+
+  void export_task(const std::filesystem::path& folder, Findings& found) const {
+    const std::string name = settings_->exported("task"), stem = (folder / name).string();
+    const auto c = task_c(loop.task(), {.name = name, .units = settings_->units()});
+    found.summary +=
+        c ? "The whole task: " + stem + ".c\n" : "No " + name + ".c is written: " + c.message() + ".\n";
+    if (!c) return;
+    for (const auto& saved :
+         {probedyn::replace_file(stem + ".h", c->header), probedyn::replace_file(stem + ".c", c->source)}) {
+      if (!saved) throw std::runtime_error(saved.message);
+    }
+    found.json["task"] = stem + ".c";
+  }
+
+  void report_offsets(Findings& found) const {
+    constexpr double notable = 0.1;  // of the tolerance
+    for (Index s = 0; s < settings_->states; ++s) {
+      const double offset = loop.offset(s) / settings_->units()(s);
+      found.json["offsets"].push_back(offset);
+      if (!(std::abs(loop.offset(s)) > notable * loop.tolerance(s))) continue;
+      found.summary += probedyn::ChannelNames().of(s, settings_->states) + " can rest only " +
+                       probedyn::detail::brief(offset, 2) +
+                       " from its target, so its sensor's zero may be off by that.\n";
+    }
+  }
+
   const Settings* settings_;
 };
 

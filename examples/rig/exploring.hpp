@@ -26,18 +26,13 @@ class Exploring {
 
   static const char* controller() { return "explorer"; }
   static VectorXd target() { return {}; }
+  static probedyn::Status set_target(const VectorXd&) { return probedyn::Status::invalid_option; }
   static void plan(Planner&, std::int64_t, const Patience&) {}
 
   Findings conclude(const std::filesystem::path& folder, bool /*completed*/) {
     if constexpr (FromReadings) loop.settle();
     Findings found{{{"policy", settings_->policy}}, ""};
-    probedyn::Discretisation steps{.dt = settings_->dt};
-    if constexpr (FromReadings) {
-      steps = loop.learner().discretisation();
-    } else if (loop.observer().delay() > 0) {
-      steps.delays.assign(settings_->inputs, loop.observer().delay());
-    }
-    report_model(loop.model(), steps, *settings_, loop.samples(), folder, found);
+    report_model(loop.model(), dynamics(), *settings_, loop.samples(), folder, found);
     if constexpr (FromReadings) {
       report_sensors(loop.learner(), found);
     } else {
@@ -60,8 +55,23 @@ class Exploring {
  private:
   static constexpr double signal_period = 50;  // samples, for the policies that need a natural period
 
+  probedyn::Result<probedyn::DynamicsFile> dynamics() const {
+    if constexpr (FromReadings) {
+      return dynamics_file(loop.learner());
+    } else {
+      const auto description = description_of(loop.model());
+      if (!description) return description.outcome();
+      return probedyn::DynamicsFile{
+          *description,
+          {.dt = settings_->dt, .delays = std::vector(settings_->inputs, loop.observer().delay())}};
+    }
+  }
+
   static Explorer build(const Settings& s) {
-    const AnyModel model = blank_model(s);
+    const Start start = start_of(s);
+    const AnyModel& model = start.model;
+    if (!FromReadings && model.states() != s.states)
+      throw BadInput("--model: rig explore --states needs a model with no hidden states");
     if (!model.check()) throw BadInput(model.check().message);
     probedyn::Box box = s.state_box;
     box.lower.resize(model.states(), -probedyn::unlimited);
@@ -70,7 +80,7 @@ class Exploring {
       box.lower[s.states + i] = -s.speed_limits[i], box.upper[s.states + i] = s.speed_limits[i];
     const auto learner = [&] {
       if constexpr (FromReadings) {
-        return Learner(model, s.dt, {.delay = s.delay});
+        return Learner(model, s.dt, start.sensors, start.learner);
       } else {
         return Learner(model);
       }

@@ -49,8 +49,10 @@ fs::path claim_folder(const Request& request) {
     }
     return folder;
   }
-  for (const char* name : {log_name, checkpoint_name, network_name, mechanism_name, controller_name,
-                           report_name, "dynamics.json", "dynamics.c", "dynamics.h"}) {
+  std::vector<std::string> names{log_name, checkpoint_name, network_name, mechanism_name, report_name};
+  for (const char* name : {"controller.h", "dynamics.json", "dynamics.c", "dynamics.h", "task.c", "task.h"})
+    names.push_back(request.settings.exported(name));
+  for (const std::string& name : names) {
     if (!fs::exists(folder / name) || holds_empty_run(folder)) continue;
     throw BadInput((folder / name).string() +
                    " exists; add --resume to go on with that run, or give another --out");

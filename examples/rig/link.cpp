@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "probedyn/learn/detail/wording.hpp"
-#include "rig/text.hpp"
+#include "rig/commands.hpp"
 
 namespace examples::rig {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 using Event = Connection::Event;
 
 constexpr std::string_view blanks = " \t\r";
-constexpr std::size_t longest_line = 1 << 16;
+constexpr std::size_t longest_line = 1 << 16, most_commands = 1000;
 constexpr double largest_value = 1e100;   // sums of squares stay finite
 constexpr double start_up_time = 10;      // s, for an interpreter to load or a board to reset
 constexpr double opening_time = 0.25;     // s: a line begun by then may be stale, or may have lost its start
@@ -93,7 +93,8 @@ std::optional<std::string> Link::take_line() {
   for (std::size_t end = 0; (end = received_.find('\n')) != std::string::npos;) {
     std::string line = received_.substr(0, end);
     received_.erase(0, end + 1);
-    if (!says_nothing(line)) return line;
+    if (!is_command(line) && !says_nothing(line)) return line;
+    if (is_command(line) && commands_.size() < most_commands) commands_.push_back(std::move(line));
   }
   return std::nullopt;
 }
@@ -166,7 +167,8 @@ std::string Link::first_line_of_device() {
       std::string line = received_.substr(0, stop);
       received_.erase(0, stop + 1);
       const bool early = std::exchange(begun_early, false);
-      if (says_nothing(line)) continue;
+      if (is_command(line) && commands_.size() < most_commands) commands_.push_back(line);
+      if (is_command(line) || says_nothing(line)) continue;
       old_state.reset();
       if (!fault_in(line).empty()) {
         nonsense = std::move(line);
@@ -231,8 +233,29 @@ Reading Link::receive() {
   const auto [numbers, mark] = read_state_line(line);
   const VectorXd values = numbers.value_or(VectorXd());
   const bool reports_input = values.size() > settings_->states;
-  return {values.head(settings_->states), reports_input ? values.tail(settings_->inputs).eval() : in_force_,
-          mark};
+  if (mark != Mark::clean) last_.resize(0);
+  check_angles(values.head(settings_->states));
+  return {last_.cwiseProduct(settings_->units()),
+          reports_input ? values.tail(settings_->inputs).eval() : in_force_, mark,
+          std::exchange(commands_, {})};
+}
+
+/// A sensor that wraps jumps by one turn, and no plant that can be followed adds a quarter of one to that. A
+/// glitch makes two such leaps in a row.
+void Link::check_angles(const VectorXd& x) {
+  constexpr int most_leaps = 4;  // in a row
+  Index leapt = -1;
+  for (const Index i : settings_->angles) {
+    if (last_.size() > 0 && std::abs(x(i) - last_(i)) > 1.25 * settings_->turn) leapt = i;
+  }
+  leaps_ = leapt >= 0 ? leaps_ + 1 : 0;
+  if (leaps_ > most_leaps) {
+    throw Ending{
+        "plant_nonsense",
+        "x" + std::to_string(leapt + 1) + " moves by more than a turn in each sample, so it is not in " +
+            "the unit that was assumed. For degrees give --turn 360, and for counts their number in a turn"};
+  }
+  last_ = x;
 }
 
 /// No reply queues behind another, so that the safe input never has more than one line before it. False if

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "rig/connection.hpp"
 #include "rig/settings.hpp"
@@ -30,6 +31,7 @@ struct Reading {
   VectorXd x;
   VectorXd applied;  ///< the input since the reading before; NaN if it cannot be known
   Mark mark = Mark::clean;
+  std::vector<std::string> commands{};  ///< lines that came before it
 };
 
 struct Timing {
@@ -76,6 +78,7 @@ class Link {
   std::string why_too_slow(std::size_t state_bytes) const;
   bool await_free_wire();
   bool write_safe_input();
+  void check_angles(const VectorXd& x);
   std::string fault_in(const std::string& line) const;
   Clock::time_point deadline(double timeout) const;
 
@@ -83,6 +86,9 @@ class Link {
   const Settings* settings_;
   Connection connection_;
   std::string received_;
+  std::vector<std::string> commands_;
+  VectorXd last_;  // state, as the sensors read it
+  int leaps_ = 0;
   VectorXd in_force_;  // the last input sent; NaN if it came too late
   Clock::time_point arrival_;
   std::size_t line_bytes_ = 0;  // of the latest state

@@ -16,7 +16,7 @@
 namespace examples::rig {
 
 constexpr const char* comment_start = "# ";
-constexpr std::string_view stage_start = "# stage: ";
+constexpr std::string_view stage_start = "# stage: ", target_start = "# target: ";
 
 LogFile::LogFile(std::filesystem::path path, const Settings& settings)
     : path_(std::move(path)),
@@ -52,11 +52,13 @@ void LogFile::read(const std::function<void(const Row&)>& visit) {
   }
   end_ = std::ssize(line) + 1;
   stage_ = stage_before_ = "";
-  std::string new_stage, comment;  // the lines above this row
+  std::string new_stage, target, comment;  // the lines above this row
   // A last line with no line end was cut short by a kill.
   for (std::int64_t number = 2; std::getline(file, line) && !file.eof(); ++number) {
     if (line.starts_with(comment_start) && comment.empty()) {
-      (line.starts_with(stage_start) && new_stage.empty() ? new_stage : comment) = line + '\n';
+      (line.starts_with(stage_start) && new_stage.empty() ? new_stage
+       : line.starts_with(target_start) && target.empty() ? target
+                                                          : comment) = line + '\n';
       continue;
     }
     const VectorXd values = read_numbers(line, ",").value_or(VectorXd());
@@ -68,13 +70,14 @@ void LogFile::read(const std::function<void(const Row&)>& visit) {
         noted.size() != (mark == Mark::saturated ? m : 0)) {
       throw BadInput(path_.string() + ", line " + std::to_string(number) + ": the row is damaged");
     }
-    last_row_ =
-        std::exchange(end_, end_ + std::ssize(new_stage) + std::ssize(comment) + std::ssize(line) + 1);
+    last_row_ = std::exchange(end_, end_ + std::ssize(new_stage + target + comment + line) + 1);
     stage_before_ = stage_;
     if (!new_stage.empty()) stage_ = probedyn::detail::trimmed(new_stage.substr(stage_start.size()), "\n");
-    visit({std::llround(values(0) / settings_->dt), values.segment(1, n),
-           noted.size() > 0 ? noted : VectorXd(values.tail(m)), *mark, stage_});
-    new_stage = comment = "";
+    visit(
+        {std::llround(values(0) / settings_->dt), values.segment(1, n),
+         noted.size() > 0 ? noted : VectorXd(values.tail(m)), *mark, stage_,
+         read_numbers(target.empty() ? "" : target.substr(target_start.size()), " \n").value_or(VectorXd())});
+    new_stage = target = comment = "";
   }
 }
 
@@ -85,6 +88,7 @@ void LogFile::append(const Row& row) {
   const bool saturated = row.mark == Mark::saturated;
   stage_before_ = std::exchange(stage_, row.stage);
   std::string text = stage_ == stage_before_ ? "" : std::string(stage_start) + stage_ + '\n';
+  if (row.target.size() > 0) text += std::string(target_start) + write_numbers(row.target, ' ') + '\n';
   if (row.mark != Mark::clean) {
     text += comment_start + std::string(mark_words[static_cast<std::size_t>(row.mark)]) +
             (saturated ? ' ' + write_numbers(row.u, ' ') : "") + '\n';

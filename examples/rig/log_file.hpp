@@ -15,11 +15,12 @@ struct Row {
   VectorXd x, u;
   Mark mark = Mark::clean;  ///< of x
   std::string stage{};      ///< of the loop when it chose u; empty in the log of an older release
+  VectorXd target{};        ///< that was set just before u was chosen, if one was
 };
 
 /// The CSV log, t,x1,...,u1,..., locked against other runs. Each row is one write to the system, so a row
-/// survives the program being killed. A new stage and a mark are comments above their row. A saturated row's
-/// inputs stand there too, and are NaN in the row, so that no reader learns from it.
+/// survives the program being killed. A new stage, a new target and a mark are comments above their row. A
+/// saturated row's inputs stand there too, and are NaN in the row, so that no reader learns from it.
 class LogFile {
  public:
   /// Creates the file if need be. Throws BadInput if another run has it.

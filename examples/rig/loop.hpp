@@ -18,8 +18,6 @@ inline constexpr const char* log_name = "log.csv";
 inline constexpr const char* checkpoint_name = "checkpoint.bin";
 inline constexpr const char* network_name = "network.bin";
 inline constexpr const char* mechanism_name = "mechanism.bin";
-inline constexpr const char* controller_name = "controller.h";
-inline constexpr const char* earlier_controller_name = "controller-withdrawn.h";
 inline constexpr const char* report_name = "report.json";
 
 /// Asked while slow work on another thread is unfinished. True means that the plant can wait a little longer.
@@ -41,6 +39,7 @@ concept Mode =
       mode.plan(planner, std::int64_t{}, patience);
       { mode.controller() } -> std::convertible_to<std::string>;
       { mode.target() } -> std::same_as<VectorXd>;
+      { mode.set_target(VectorXd()) } -> std::same_as<probedyn::Status>;
       { M::name } -> std::convertible_to<std::string>;
       { mode.conclude(std::filesystem::path(), true) } -> std::same_as<Findings>;
     };

@@ -3,12 +3,12 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "probedyn/estimate/sensor_learner.hpp"
 #include "probedyn/io/checkpoint.hpp"
 #include "probedyn/io/export_dynamics.hpp"
-#include "probedyn/models/any_model.hpp"
+#include "probedyn/io/learned_dynamics.hpp"
 #include "probedyn/models/mechanism.hpp"
 #include "rig/loop.hpp"
+#include "support/errors.hpp"
 
 namespace examples::rig {
 
@@ -22,18 +22,35 @@ inline AnyModel blank_model(const Settings& s) {
                                                  {.hidden = s.hidden, .seed = s.seed}));
 }
 
+/// The model that a loop starts from, with what is known of it.
+struct Start {
+  AnyModel model;
+  probedyn::Sensors sensors{};
+  probedyn::SensorLearnerOptions learner{};
+};
+
+inline Start start_of(const Settings& s) {
+  if (!s.model) return {blank_model(s), {.delay = s.delay}};
+  auto stored = probedyn::stored_model(*s.model, s.dt);
+  if (!stored) throw BadInput("--model: " + stored.message());
+  if (s.delay) stored->sensors.delay = s.delay;
+  return {stored->model, stored->sensors, {.known = stored->known}};
+}
+
 /// Saves and exports the model, and reports where.
-inline void report_model(const AnyModel& model, const probedyn::Discretisation& steps,
+inline void report_model(const AnyModel& model, const probedyn::Result<probedyn::DynamicsFile>& dynamics,
                          const Settings& settings, std::int64_t samples, const std::filesystem::path& folder,
                          Findings& found) {
   const std::string kind = settings.mechanism ? "mechanism" : "network";
   const std::string file = (folder / (settings.mechanism ? mechanism_name : network_name)).string();
   if (const auto saved = probedyn::save(file, model); !saved) throw std::runtime_error(saved.message);
-  if (const auto written = export_dynamics(folder, model, steps); !written)
+  if (const auto written =
+          dynamics ? export_dynamics(folder, *dynamics, settings.exported("dynamics")) : dynamics.outcome();
+      !written)
     throw std::runtime_error(written.message);
   found.json.update({{"samples_learned", samples},
                      {kind, file},
-                     {"dynamics", (folder / "dynamics.json").string()},
+                     {"dynamics", (folder / (settings.exported("dynamics") + ".json")).string()},
                      {"hidden", settings.hidden}});
   found.summary += "The " + kind + " learned from " + std::to_string(samples) + " samples: " + file + "\n";
 }

@@ -5,6 +5,8 @@
 
 #include "probedyn/design/named_designer.hpp"
 #include "probedyn/estimate/sensors.hpp"
+#include "probedyn/io/detail/c_text.hpp"
+#include "probedyn/io/read_path.hpp"
 #include "probedyn/models/detail/mechanism_terms.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
 
@@ -55,7 +57,9 @@ void add_plant_options(CLI::App& app, Request& request) {
   app.add_option("--save-every", request.save_interval, "Seconds between checkpoints")->capture_default_str();
 }
 
-void add_loop_options(CLI::App& app, Settings& settings) {
+void add_loop_options(CLI::App& app, Request& request) {
+  Settings& settings = request.settings;
+  const auto allow_free = [](const std::string& word) { return word == "free" ? "nan" : word; };
   const CLI::Range samples(std::int64_t{10}, max_steps);
   app.add_option("--policy", settings.policy, "Designer of the inputs [lookahead]")
       ->check(CLI::IsMember(probedyn::designer_names))
@@ -70,11 +74,22 @@ void add_loop_options(CLI::App& app, Settings& settings) {
         app.add_option("--speed-limits", settings.speed_limits,
                        "Bound on the size of each joint's speed, or inf; best effort")
             ->needs("--positions"),
+        app.add_option("--model", request.model_file, "The dynamics.json to start from")
+            ->excludes("--hidden"),
         app.add_option("--delay", settings.delay, "Samples before an input acts [from the data]")}) {
     option->group("explore and control");
   }
-  app.add_option("--angles", settings.angles, "States in radians that wrap around, counted from 1");
-  app.add_option("--target", settings.target, "Value to bring each state or position to")->group("control");
+  app.add_option("--angles", settings.angles, "States that are angles, counted from 1");
+  app.add_option("--turn", settings.turn, "What the angles' sensors read over one turn [2 pi]")
+      ->needs("--angles");
+  app.add_option("--name", settings.name, "Prefix of the exported C's files and names");
+  app.add_option("--target", settings.target, "Value to bring each state or position to, or free")
+      ->transform(allow_free)
+      ->group("control");
+  app.add_option("--follow", request.path_file,
+                 "Table of times and of the readings to have then, in place of --target")
+      ->excludes("--target")
+      ->group("control");
   app.add_option("--tolerance", settings.tolerance, "How near to it counts as there [from the data]")
       ->group("control and regulate");
   for (CLI::Option* option :
@@ -85,7 +100,7 @@ void add_loop_options(CLI::App& app, Settings& settings) {
         app.add_flag("--plain-gain", settings.plain_gain,
                      "Run the certified K, which leaves an offset under a load"),
         app.add_option("--setpoint", settings.set_point, "Value to hold each state at, or free [zeros]")
-            ->transform([](const std::string& word) { return word == "free" ? "nan" : word; }),
+            ->transform(allow_free),
         app.add_option("--lags", settings.lags, "Samples of each signal in the model [from the data]")
             ->check(CLI::Range(1, 32)),
         app.add_option("--delta", settings.delta, "Probability that an epoch's set misses the plant [0.05]"),
@@ -123,7 +138,9 @@ void check_numbers(const Request& request, bool bounded) {
   require_list("--max-change", s.max_change, s.inputs, tiny, huge, "positive and finite");
   require_list("--state-min", s.state_box.lower, s.states, -probedyn::unlimited, huge, "numbers");
   require_list("--state-max", s.state_box.upper, s.states, -huge, probedyn::unlimited, "numbers");
-  require_list("--target", s.target, s.states, -huge, huge, "finite");
+  require_list("--turn", {s.turn}, 1, tiny, huge, "positive and finite");
+  require(s.name.empty() || probedyn::detail::is_c_name(s.name),
+          "--name must be a letter, then letters, digits and underscores");
   require_list("--tolerance", s.tolerance, s.states, tiny, probedyn::unlimited, "positive");
   require_list("--speed-limits", s.speed_limits, s.states, tiny, probedyn::unlimited, "positive");
   require_list("--patience", {s.patience}, 1, 0.1, 1000, "from 0.1 to 1000");
@@ -135,9 +152,10 @@ void check_numbers(const Request& request, bool bounded) {
   require_list("--safe-input", s.safe_input, s.inputs, -huge, huge, "finite");
   require_list("--q", s.q, s.states, 0, huge, "zero or positive");
   require_list("--r", s.r, s.inputs, tiny, huge, "positive");
-  std::vector<double> held = s.set_point;
-  std::ranges::replace_if(held, [](double value) { return std::isnan(value); }, 0);
-  require_list("--setpoint", held, s.states, -huge, huge, "finite, or free");
+  for (auto [flag, held] : {std::pair("--setpoint", s.set_point), std::pair("--target", s.target)}) {
+    std::ranges::replace_if(held, [](double value) { return std::isnan(value); }, 0);
+    require_list(flag, held, s.states, -huge, huge, "finite, or free");
+  }
   require((s.states + s.inputs) * std::max<Index>(s.lags, 1) <= probedyn::max_states_and_inputs,
           "--states plus --inputs, times any --lags, is limited to 64");
   require(s.hidden.size() <= 4, "--hidden is limited to 4 layers");
@@ -158,13 +176,24 @@ void complete_limits(Request& request) {
   settings.state_box.lower.resize(settings.states, -probedyn::unlimited);
   settings.state_box.upper.resize(settings.states, probedyn::unlimited);
   settings.safe_input.resize(settings.inputs, 0);
+  for (auto* list : {&settings.state_box.lower, &settings.state_box.upper, &settings.target,
+                     &settings.set_point, &settings.tolerance, &settings.speed_limits}) {
+    if (!list->empty()) *list = to_list(to_vector(*list).cwiseProduct(settings.units()));
+  }
+  if (!request.path_file.empty()) {
+    const auto path = probedyn::read_path(request.path_file, settings.states);
+    require(bool(path), "--follow: " + path.message());
+    settings.path = {path->times, settings.units().asDiagonal() * path->points};
+    settings.target = to_list(settings.path.points.col(0));
+  }
   require(bool(settings.state_box.check("", settings.states)), "--state-min must be below --state-max");
   require(bool(settings.input_box.check("", settings.inputs)), "--input-min must be below --input-max");
   require(
       probedyn::Bounds<double>(settings.input_box, settings.inputs).contains(to_vector(settings.safe_input)),
       "--safe-input, which is zeros unless given, must lie between --input-min and --input-max");
   require(settings.inside_limits(settings.set_point), "--setpoint must lie inside the state limits");
-  require(settings.inside_limits(settings.target), "--target must lie inside the state limits");
+  require(settings.inside_limits(settings.target), (request.path_file.empty() ? "--target" : "--follow") +
+                                                       std::string(" must lie inside the state limits"));
 }
 
 void complete_model(Settings& settings) {
@@ -184,6 +213,25 @@ void complete_model(Settings& settings) {
   count_from_zero("--actuated", settings.actuated, settings.states);
 }
 
+void read_model(const std::string& file, Settings& settings) {
+  const auto stored = probedyn::read_dynamics(file);
+  require(bool(stored), "--model: " + stored.message());
+  const probedyn::ModelDescription& model = stored->model;
+  const std::vector<Index> measured = stored->discretisation.completed(model.states, model.inputs).measured;
+  std::vector<Index> angles;
+  for (Index s = 0; s < std::ssize(measured); ++s) {
+    if (std::ranges::count(model.angles, measured[s]) > 0) angles.push_back(s);
+  }
+  const bool mechanism = model.kind == probedyn::ModelDescription::Kind::mechanism;
+  require(std::ssize(measured) == settings.states && model.inputs == settings.inputs &&
+              mechanism == settings.mechanism,
+          "--model: " + file + " is for " + (mechanism ? "--positions " : "--states ") +
+              std::to_string(measured.size()) + " --inputs " + std::to_string(model.inputs));
+  require(angles == settings.angles, "--model: " + file + " has other --angles");
+  settings.model = *stored;
+  settings.hidden = model.hidden;
+}
+
 }  // namespace
 
 void add_options(CLI::App& app, Request& request) {
@@ -193,7 +241,7 @@ void add_options(CLI::App& app, Request& request) {
       ->required()
       ->check(CLI::IsMember({"explore", "control", "regulate"}));
   add_plant_options(app, request);
-  add_loop_options(app, request.settings);
+  add_loop_options(app, request);
   for (CLI::Option* option : app.get_options()) {
     if (option->get_items_expected_max() > 1) option->delimiter(',')->allow_extra_args(false);
   }
@@ -214,13 +262,15 @@ void complete(const CLI::App& app, Request& request) {
   }
   settings.mechanism = app.count("--positions") > 0;
   require(settings.states > 0, "give --states, or --positions for a mechanism");
-  require(request.mode != "control" || !settings.target.empty(), "rig control needs --target");
+  require(request.mode != "control" || !settings.target.empty() || !request.path_file.empty(),
+          "rig control needs --target or --follow");
   require(request.mode != "explore" || settings.mechanism || !settings.delay,
           "rig explore takes --delay only with --positions");
   if (app.count("--timeout") == 0) request.link.timeout = 2 + 2 * settings.dt;
   check_numbers(request, app.count("--max-input") > 0);
   settings.seed = request.common.seed;
   complete_model(settings);
+  if (!request.model_file.empty()) read_model(request.model_file, settings);
   complete_limits(request);
 }
 

@@ -12,6 +12,7 @@ struct Request {
   LinkOptions link;
   CommonOptions common;
   std::vector<double> state_limits;  ///< on absolute values
+  std::string path_file, model_file;
   bool resume = false;
   double save_interval = 1;  ///< s
 };

@@ -57,17 +57,20 @@ void report_assurance(const Assurance& assurance, const Settings& settings,
   found.json.update(to_json(assurance, settings));
   const std::string verdict = "Verdict: " + std::string(name_of(assurance.verdict)) + ". ";
   found.summary += verdict + assurance.reason + "\n";
-  const std::filesystem::path file = folder / controller_name;
+  const std::filesystem::path file = folder / (settings.exported("controller") + ".h");
   if (!assurance.controller) {
     // That of an earlier sitting must not pass for this one's.
-    if (std::filesystem::exists(file)) std::filesystem::rename(file, folder / earlier_controller_name);
+    if (std::filesystem::exists(file))
+      std::filesystem::rename(file, folder / (settings.exported("controller") + "-withdrawn.h"));
     return;
   }
   const std::string guarantee =
       describe(*assurance.controller, {.sample_time = settings.dt, .delta = settings.delta});
-  const auto header =
-      c_header(assurance.controller->law,
-               {.sample_time = settings.dt, .note = verdict + guarantee, .inputs = settings.input_limits()});
+  const auto header = c_header(in_units(assurance.controller->law, settings.units()),
+                               {.prefix = settings.exported("controller"),
+                                .sample_time = settings.dt,
+                                .note = verdict + guarantee,
+                                .inputs = settings.input_limits()});
   if (const auto saved = header ? probedyn::replace_file(file, *header) : header.outcome(); !saved)
     throw std::runtime_error(saved.message);
   found.json["controller"]["file"] = file.string();

@@ -26,6 +26,7 @@ class Regulating {
   VectorXd target() const {
     return loop.policy_epoch() >= 0 ? loop.regulation().goal() : to_vector(settings_->set_point);
   }
+  probedyn::Status set_target(const VectorXd& target) { return loop.set_point(target); }
   void plan(Planner& planner, std::int64_t step, const Patience& patience);
   Findings conclude(const std::filesystem::path& folder, bool completed);
 

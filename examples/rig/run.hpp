@@ -38,6 +38,17 @@ struct Run {
     ++steps;
   }
 
+  /// Sets a target in radians, and returns why not if it is refused.
+  std::string aim_at(const VectorXd& target) {
+    switch (mode.set_target(target)) {
+      case probedyn::Status::ok: return now.target = target, "";
+      case probedyn::Status::invalid_limits: return "it is not inside the state limits";
+      default:
+        return M::name == std::string("explore") ? "rig explore has no target"
+                                                 : "it leaves every reading free";
+    }
+  }
+
   /// The plant is in a state that does not follow from the last.
   void restart(const VectorXd& x) {
     if (now.x.size() > 0) {
@@ -86,6 +97,7 @@ struct Run {
       archive(mode, now.tick, now.x, now.u, now.mark, rows, steps, steps_outside);
       if (bool entered = false; version == 2) archive(entered);
       archive(broke_limits);
+      if (version >= 3) archive(now.target);
       archive.require((now.x.size() == 0 || now.x.size() == settings->states) &&
                       (now.u.size() == 0 || now.u.size() == settings->inputs));
     });

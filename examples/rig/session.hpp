@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <future>
+#include <iostream>
 #include <optional>
 
 #include "probedyn/io/checkpoint.hpp"
+#include "rig/commands.hpp"
 #include "rig/link.hpp"
 #include "rig/run.hpp"
 #include "rig/status_line.hpp"
@@ -43,6 +45,7 @@ class Session {
     const auto take = [&](const Row& row) {
       if (rows > saved_rows) replay(row);
       if (rows++ == 0 && run_.now.x.size() == 0) run_.now.x = row.x;
+      if (rows > saved_rows && row.target.size() > 0 && run_.now.target.size() == 0) run_.aim_at(row.target);
       logged_ = row;
     };
     log_.read(take);
@@ -94,7 +97,7 @@ class Session {
   }
 
   Row latest_row(const VectorXd& u) const {
-    return {run_.now.tick, run_.now.x, u, run_.now.mark, run_.stage()};
+    return {run_.now.tick, run_.now.x, u, run_.now.mark, run_.stage(), run_.now.target};
   }
 
   /// A regulator must not try its controllers on the inputs of an older release.
@@ -122,7 +125,9 @@ class Session {
       if (link.can_wait()) link.excuse_pause();
       return link.can_wait();
     };
-    connect(link.receive().x);
+    const Reading first = link.receive();
+    connect(first.x);
+    obey(first.commands);
     while (run_.steps < settings_->steps) {
       sent_ = link.send(run_.decide(planner_, patience));
       if (status_line_.due()) status_line_.show(run_.progress());
@@ -133,6 +138,22 @@ class Session {
       sent_.resize(0);
       run_.advance(reading.applied, reading.x, reading.mark);
       if (run_.mode.loop.fault()) throw stop();
+      obey(reading.commands);
+    }
+  }
+
+  /// Takes the plant's commands, and any that was typed. One that is refused leaves the target as it was.
+  void obey(std::vector<std::string> commands) {
+    if (std::optional<std::string> typed = keyboard_.line()) commands.push_back(*std::move(typed));
+    for (const std::string& command : commands) {
+      const std::optional<VectorXd> target = read_target(command);
+      const std::string refusal = target && target->size() == settings_->states
+                                      ? run_.aim_at(target->cwiseProduct(settings_->units()))
+                                      : "write target, and then " +
+                                            probedyn::detail::counted(settings_->states, "value") +
+                                            ", each a number or free";
+      if (!refusal.empty())
+        std::cerr << "rig: " << probedyn::detail::shown(command) << " is refused: " << refusal << ".\n";
     }
   }
 
@@ -160,6 +181,7 @@ class Session {
   Run<M> run_;
   typename M::Planner planner_;
   StatusLine status_line_;
+  Keyboard keyboard_;
   Row logged_;     // the last row that resuming read
   VectorXd sent_;  // the reply to the latest state, if it has gone out
   bool connected_ = false;

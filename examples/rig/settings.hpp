@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "probedyn/control/reference.hpp"
 #include "probedyn/core/coordinates.hpp"
 #include "probedyn/core/input_limits.hpp"
+#include "probedyn/io/dynamics_json.hpp"
 #include "probedyn/learn/mark.hpp"
 
 namespace examples::rig {
@@ -37,6 +40,7 @@ struct Settings {
   std::vector<double> safe_input;  ///< one for each input
   std::vector<double> speed_limits;
   double patience = 1;
+  double turn = 2 * std::numbers::pi;  ///< as the sensors read it. All else here is in radians
   std::uint64_t seed = 0;
 
   std::string policy = "lookahead";
@@ -44,6 +48,9 @@ struct Settings {
   std::vector<Index> angles, actuated;  ///< counted from 0
   std::optional<double> delay;
   std::vector<double> target, tolerance;
+  probedyn::Reference path;  ///< with no times if there is none
+  std::optional<probedyn::DynamicsFile> model;
+  std::string name;  ///< of the exported C
 
   std::string strategy = "rrl";
   std::vector<double> q, r, set_point;
@@ -56,6 +63,15 @@ struct Settings {
   probedyn::InputLimits input_limits() const {
     return {.max_norm = max_input, .box = input_box, .max_change = max_change, .safe = safe_input};
   }
+
+  /// What a 1 of each reading is to the loop.
+  VectorXd units() const {
+    VectorXd unit = VectorXd::Ones(states);
+    for (const Index i : angles) unit(i) = 2 * std::numbers::pi / turn;
+    return unit;
+  }
+
+  std::string exported(const std::string& what) const { return name.empty() ? what : name + "_" + what; }
 
   /// Whether each value that is not free is inside its limits, an angle in some turn.
   bool inside_limits(const std::vector<double>& values) const {
@@ -78,7 +94,8 @@ struct Settings {
       } else {
         archive.require(!mechanism);
       }
-      version >= 3 ? archive.expect(speed_limits) : archive.require(speed_limits.empty());
+      if (version >= 3) return archive.expect(speed_limits, turn, path, model.has_value());
+      archive.require(speed_limits.empty() && turn == Settings().turn && path.times.empty() && !model);
     });
   }
 };

@@ -104,6 +104,7 @@ class Ilqr {
         value_(n_, n_ + 1),
         pulled_(n_ + m_, n_ + 1),
         terms_(m_, m_ + n_ + 1),
+        preview_(Matrix<Scalar>::Zero(n_, task_.target ? task_.horizon + 1 : 0)),
         residual_(n_ + 1) {}
 
   const Outcome& check() const { return outcome_; }
@@ -113,9 +114,15 @@ class Ilqr {
   /// These may change between calls, but keep their sizes. target() needs a task that has one.
   M& model() { return model_; }
   TargetCost<M>& target() { return *task_.target; }
+
+  /// While it is `previewing`, column t of preview() is the target's state at step t.
+  Matrix<Scalar>& preview() { return preview_; }
+  void set_previewing(bool previewing) { previewing_ = previewing && task_.target; }
+
   void set_stride(Index stride) { task_.stride = std::clamp<Index>(stride, 1, max_task_horizon); }
 
   const InputSet<Scalar, M::fixed_inputs>& limits() const { return limits_; }
+  void set_ramp(Scalar ramp) { limits_.ramp() = ramp; }
 
   /// A trajectory of the right sizes with zero inputs, to fill and improve.
   Trajectory<M> blank() const { return {model_, task_.horizon}; }
@@ -123,6 +130,13 @@ class Ilqr {
   /// Sets `plan`, from blank(), to the feedback that tries to stay at x. On an unstable plant that is a far
   /// better start than any inputs without feedback, which run away.
   void stay(const State& x, Trajectory<M>& plan);
+
+  /// Sets the plan's feedback to the one that tracks it best. With `continued`, the plan is followed by the
+  /// one of the last call.
+  void set_gains(Trajectory<M>& plan, bool continued) {
+    plan.damping = 0;
+    backward_pass(plan, continued);
+  }
 
   /// Rolls `plan` out from x under its own feedback, and improves it at most `iterations` times. `previous`
   /// is the input before the first, for rate limits. Returns ok once converged and not_converged before;
@@ -159,6 +173,11 @@ class Ilqr {
   Index changes(Index t) const { return t == 0 ? 1 : task_.stride; }
   Scalar dt() const { return static_cast<Scalar>(task_.dt); }
 
+  const TargetCost<M>& target_at(Index t) {
+    for (Index i = 0; previewing_ && i < n_; ++i) task_.target->state(i) = preview_(i, t);
+    return *task_.target;
+  }
+
   /// Fills trial_ with the plan's feedback and `length` times the last step, and returns its cost.
   Scalar roll_out(const State& x, const Trajectory<M>& plan, Scalar length) {
     trial_.x[0] = x;
@@ -174,12 +193,12 @@ class Ilqr {
       }
       limits_.project(before(trial_, t), u, changes(t));
       if (task_.cost) trial_.cost += task_.cost(trial_.x[t], u);
-      if (task_.target) trial_.cost += (*task_.target)(trial_.x[t], u);
+      if (task_.target) trial_.cost += target_at(t)(trial_.x[t], u);
       stepper_.advance(model_, dt(), trial_.x[t + 1], u, task_.stride);
       if (saturation_.active) saturation_.clamp(trial_.x[t + 1]);
     }
     if (task_.final_cost) trial_.cost += task_.final_cost(trial_.x.back());
-    if (task_.target) trial_.cost += task_.target->final_factor * (*task_.target)(trial_.x.back());
+    if (task_.target) trial_.cost += task_.target->final_factor * target_at(task_.horizon)(trial_.x.back());
     return trial_.cost;
   }
 
@@ -263,20 +282,21 @@ class Ilqr {
   }
 
   /// The Riccati recursion on the value. Sets k and K, and returns the predicted gain.
-  Scalar backward_pass(Trajectory<M>& plan) {
+  Scalar backward_pass(Trajectory<M>& plan, bool continued = false) {
     Vector<Scalar>& q = expansion_.gradient;
     Matrix<Scalar>& Q = expansion_.hessian;
-    const auto expand = [&](bool given, const auto& cost, const State& x, const Input& u, Scalar factor) {
+    const auto expand = [&](bool given, const auto& cost, Index t, const Input& u, Scalar factor) {
+      const State& x = plan.x[t];
       given ? expansion_.expand(cost, x, u) : expansion_.clear();
-      if (task_.target) task_.target->expand(x, u, factor, q, Q);
+      if (task_.target) target_at(t).expand(x, u, factor, q, Q);
     };
     const auto last = [&](const State& x, const Input&) { return task_.final_cost(x); };
-    expand(bool(task_.final_cost), last, plan.x.back(), previous_,
+    expand(bool(task_.final_cost), last, task_.horizon, previous_,
            task_.target ? task_.target->final_factor : 0);
-    take_state_terms();
+    if (!continued) take_state_terms();
     Scalar gain = 0;
     for (Index t = task_.horizon; t-- > 0;) {
-      expand(bool(task_.cost), task_.cost, plan.x[t], plan.u[t], 1);
+      expand(bool(task_.cost), task_.cost, t, plan.u[t], 1);
       pull_back(plan, t);
       take_input_terms(plan.damping);
       step_.solve(limits_, before(plan, t), changes(t), plan.u[t], terms_, k_[t], plan.K[t]);
@@ -299,8 +319,9 @@ class Ilqr {
   State offset_;
   Input previous_;
   Matrix<Scalar> value_;  // its Hessian in the state, and then its gradient
-  Matrix<Scalar> pulled_, terms_;
+  Matrix<Scalar> pulled_, terms_, preview_;
   Vector<Scalar> residual_;
+  bool previewing_ = false;
 };
 
 template <Dynamics M>

@@ -62,6 +62,16 @@ inline Outcome check(const FeedbackLaw& law) {
        check_matrix("u", law.point.u, m, 1), check_matrix("periods", law.periods, p, 1)});
 }
 
+/// The same law for sensors of other units, where a 1 of reading i is `unit(i)` of the old ones.
+inline FeedbackLaw in_units(FeedbackLaw law, const Eigen::VectorXd& unit) {
+  for (Index i = 0; i < law.outputs(); ++i) {
+    law.point.x(i) /= unit(i), law.periods(i) /= unit(i);
+    law.L.col(i) *= unit(i), law.start.col(i) *= unit(i);
+    law.gain.col(law.order() + law.pending() + i) *= unit(i);
+  }
+  return law;
+}
+
 /// The law u = u0 + K (s − s0) on the lagged state s, which starts as if the plant had been at its first
 /// reading under u0. The last `disturbances` inputs are not commanded. A new set point r moves the operating
 /// point by shift (r − x0); by default it moves only x0.

@@ -15,14 +15,12 @@ namespace probedyn {
 /// Where the readings should be, indexed by time: one point, or a path of straight lines between several.
 /// Before the first and after the last it stays there. A reading that is NaN in every point is free.
 struct Reference {
-  std::vector<double> times{};  ///< in seconds since the loop began, rising
+  std::vector<double> times{};  ///< in seconds, rising
   Eigen::MatrixXd points{};     ///< a column for each time
 
   static Reference point(const std::vector<double>& values) {
     return {{0}, Eigen::VectorXd::Map(values.data(), std::ssize(values))};
   }
-
-  bool moves() const { return times.size() > 1; }
 
   Outcome check(Index readings) const {
     if (times.empty() || points.cols() != std::ssize(times) || points.rows() != readings)
@@ -45,6 +43,15 @@ struct Reference {
     if (next == 0 || next == points.cols()) return;
     value += (time - times[next - 1]) / (times[next] - times[next - 1]) *
              (points.col(next) - points.col(next - 1));
+  }
+
+  /// Whether it stays at one point throughout these times.
+  bool rests(double from, double to) const {
+    const auto first = std::max<Index>(std::ranges::upper_bound(times, from) - times.begin(), 1);
+    for (Index k = first; k < points.cols() && times[k - 1] < to; ++k) {
+      if (((points.col(k) - points.col(k - 1)).array().abs() > 0).any()) return false;
+    }
+    return true;
   }
 
   void serialise(Archive auto& archive) { archive(times, points); }

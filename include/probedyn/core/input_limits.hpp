@@ -80,6 +80,12 @@ class InputSet {
   Scalar highest(Index i) const { return std::min(box_.upper(i), max_norm_); }
   Input range() const { return box_.upper.cwiseMin(max_norm_) - box_.lower.cwiseMax(-max_norm_); }
 
+  Scalar max_norm() const { return max_norm_; }
+  Scalar max_change(Index i) const {
+    const Scalar given = rate_limited_ ? max_change_(i) : std::numeric_limits<Scalar>::infinity();
+    return ramp_ > 0 ? std::min(given, ramp_ * (highest(i) - lowest(i))) : given;
+  }
+
   /// Whether u is all but on the ball or the box.
   bool at_limit(const Input& u) const {
     constexpr Scalar nearly = Scalar(0.99);
@@ -95,15 +101,19 @@ class InputSet {
   /// The same, also within `changes` rate limits of `previous`, which must itself be inside the ball and the
   /// box.
   void project(const Input& previous, Input& u, Index changes = 1) const {
-    if (!rate_limited_) return project(u);
+    if (!rate_limited_ && ramp_ == 0) return project(u);
     for (Index i = 0; i < u.size(); ++i) {
-      const Scalar change = static_cast<Scalar>(changes) * max_change_(i);
+      const Scalar change = static_cast<Scalar>(changes) * max_change(i);
       window_.lower(i) = std::max(box_.lower(i), moved(previous(i), -change));
       window_.upper(i) = std::min(box_.upper(i), moved(previous(i), change));
     }
     window_.active = true;
     project_into(window_, u);
   }
+
+  /// A further rate limit, as a share of each channel's range; 0 for none. It is not saved.
+  Scalar& ramp() { return ramp_; }
+  Scalar ramp() const { return ramp_; }
 
   void serialise(Archive auto& archive) { archive.expect(max_norm_, box_, max_change_, safe_); }
 
@@ -142,6 +152,7 @@ class InputSet {
   Bounds<Scalar, Size> box_;
   mutable Bounds<Scalar, Size> window_;
   bool rate_limited_;
+  Scalar ramp_ = 0;
   Input max_change_, safe_, centre_, reach_;
 };
 

@@ -141,7 +141,7 @@ class Guard {
     for (std::size_t k = 0; k < factors.size(); ++k) {
       if (refusals_ > 0 && k != refusals_ - 1) continue;
       scale(factors[k]);
-      if (!stays_within(room_, now, u, true, margin, choices)) continue;
+      if (!recoverable(room_, now, u, margin, choices)) continue;
       admitted_ = u, admitted_factor_ = factors[k], vouched_ = choices, refusals_ = 0;
       return true;
     }
@@ -157,7 +157,7 @@ class Guard {
   /// Whether another controller's input leaves the backup able to keep the limits, by the model as it is.
   template <Predictor P>
   bool tolerates(const Moment<P>& now, const Input& u) {
-    return stays_within(1, now, u, true);
+    return recoverable(1, now, u);
   }
 
   /// The input when none is admitted: the fallback's, or the safe input if that will do, or the brake's.
@@ -235,9 +235,13 @@ class Guard {
     for (Index j = 0; j < u.size(); ++j) u(j) = safe(j) + factor * (u(j) - safe(j));
   }
 
-  /// Moves x_ on under u_, by the midpoint rule. For Euler steps that is exact over one or two samples.
+  /// Moves x_ on under u_, by the midpoint rule. For Euler steps that is exact over one or two samples. A
+  /// predictor whose time constants are near a sample or shorter takes its own steps.
   template <Predictor P>
   void predict(const Moment<P>& now, Index samples) {
+    if constexpr (requires { now.model.stiff(); }) {
+      if (now.model.stiff()) return now.model.advance(x_, u_, samples);
+    }
     const Scalar dt = now.setting.dt, early = now.model.integration() == Integration::euler ? dt : 0;
     for (Index done = 0; done < samples; done += brake_->leap()) {
       const Scalar span = dt * static_cast<Scalar>(std::min(brake_->leap(), samples - done));
@@ -248,6 +252,13 @@ class Guard {
       }
       for (Index i = 0; i < x_.size(); ++i) x_(i) += span * drift_(i);
     }
+  }
+
+  /// Whether either of fall_back()'s ways would keep the plant inside.
+  template <Predictor P>
+  bool recoverable(Scalar room, const Moment<P>& now, const Input& u, Scalar margin = 0, Index choices = 1) {
+    return stays_within(room, now, u, true, margin, choices) ||
+           (!now.fallback && stays_within(room * coasting_room, now, u, false, margin, choices));
   }
 
   /// Predicts u for some choices, and then the backup. A user's fallback may be fast, so it gets every

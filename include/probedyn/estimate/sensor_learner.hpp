@@ -24,6 +24,8 @@ struct SensorLearnerOptions {
   /// Readings kept for refits, from 256 to 100000; past that, the stretches that taught least are dropped. By
   /// default 10 s of them, from 1024 to 8192.
   std::optional<Index> buffer{};
+  /// If the model has been fitted before. It is then trusted as soon as the first readings bear it out.
+  std::optional<Knowledge> known{};
 };
 
 /// Learns a model from a plant's readings, and estimates the plant's state with it.
@@ -51,6 +53,8 @@ class SensorLearner {
         reading_(screen_.believed),
         prediction_(model) {
     if (!outcome_) return;
+    if (options.known) refits_.recall(*options.known);
+    if (options.known && options.known->imperfections) range_ = options.known->imperfections->spread;
     const auto row = static_cast<double>(refits_.row_work());
     budget_ = static_cast<Index>(options.refit_effort
                                      ? *options.refit_effort * row
@@ -70,7 +74,7 @@ class SensorLearner {
   const Scales<double>& scales() const { return fitted().scales; }
   Index delay() const { return refits_.delay(); }
 
-  Index substeps() const { return tracker_.filter.stepper().steps(dt_); }  ///< of the filter, in a sample
+  Index substeps() const { return tracker_.filter.stepper().explicit_steps(dt_); }  ///< in a sample
 
   /// How the filter steps the model, with the delay in whole samples.
   Discretisation discretisation() const {
@@ -87,10 +91,14 @@ class SensorLearner {
   /// Whether the data show beyond doubt what the inputs do.
   bool informed() const { return refits_.informed(); }
 
+  /// How far each state had moved in the data of a stored model that is still in force. Zeros otherwise.
+  double known_range(Index state) const { return fitted().recalled && range_.size() > 0 ? range_(state) : 0; }
+
   /// Whether the model has had its chance, and predicts the readings no better than if the inputs did
   /// nothing.
   bool unskilled() const { return !informed() && samples_ >= fair_chance; }
 
+  bool surprised() const { return tracker_.surprised(); }  ///< by the latest readings
   bool answers(bool /*moved*/) const { return informed(); }
 
   /// It is the guard's Predictor, by its model.
@@ -100,6 +108,10 @@ class SensorLearner {
   const Coordinates& coordinates() const { return model().coordinates(); }
   Integration integration() const { return model().integration(); }
   void drift(const State& x, const Input& u, State& f) const { model().drift(x, u, f); }
+  bool stiff() const { return substeps() > 2 && model().integration() != Integration::euler; }
+  void advance(State& x, const Input& u, Index samples) const {
+    for (; samples > 0; --samples) tracker_.filter.advance(model(), x, u);
+  }
   void doubt(const State& x, const Input& u, State& deviation) const {
     prediction_.evaluate_deviations(*this, x, u);
     deviation = prediction_.deviation;
@@ -232,7 +244,9 @@ class SensorLearner {
       return {Status::invalid_option, "refit_effort must be from 2 to 100000"};
     if (options.buffer && (*options.buffer < 256 || *options.buffer > 100000))
       return {Status::invalid_option, "buffer must be from 256 to 100000"};
-    return sensors.check(model.states());
+    if (Outcome outcome = sensors.check(model.states()); !outcome || !options.known) return outcome;
+    return options.known->check(model.states(), model.outputs(), std::ssize(sensors.measured),
+                                model.parameters().size());
   }
 
   static Index capacity(double dt, const SensorLearnerOptions& options) {
@@ -276,6 +290,7 @@ class SensorLearner {
   detail::StateTracker<M> tracker_;
   detail::RefitSchedule<M> refits_;
   Reading reading_;
+  Eigen::VectorXd range_;
   mutable Prediction<M> prediction_;
   bool seam_ = false, whole_ = false;  // of the reading that waits for store()
   std::int64_t samples_ = 0;

@@ -71,4 +71,20 @@ struct Imperfections {
   }
 };
 
+/// What an earlier run or fit has found of a model, beside its parameters.
+struct Knowledge {
+  Eigen::VectorXd deviations{};  ///< of the parameters; a few per cent of each if empty
+  std::optional<Imperfections> imperfections{};
+  double delay = 0;  ///< samples
+
+  Outcome check(Index states, Index outputs, Index readings, Index parameters) const {
+    if ((deviations.size() == 0 ||
+         (deviations.size() == parameters && deviations.allFinite() && deviations.minCoeff() > 0)) &&
+        (!imperfections || imperfections->fits(states, outputs, readings)) && delay >= 0 &&
+        delay <= max_given_delay)
+      return {};
+    return {Status::invalid_option, "what is known of the model must be positive, and have its sizes"};
+  }
+};
+
 }  // namespace probedyn

@@ -57,7 +57,7 @@ class StateFilter {
   }
 
   /// Any state one sample on, by the filter's own steps.
-  void advance(const M& model, typename M::State& state, const typename M::Input& u) {
+  void advance(const M& model, typename M::State& state, const typename M::Input& u) const {
     stepper_.advance(model, dt_, state, u);
   }
 
@@ -103,7 +103,7 @@ class StateFilter {
   static constexpr double doubt_variances = 4;
 
   double dt_;
-  Stepper<M> stepper_;
+  mutable Stepper<M> stepper_;
   Eigen::MatrixXd product_;
   Eigen::VectorXd gain_, column_;
 };

@@ -156,7 +156,7 @@ inline std::vector<std::string> state_names(const DynamicsFile& file, const std:
   return names;
 }
 
-inline std::string header_c(const DynamicsFile& file, const std::string& name) {
+inline TemplateValues channel_values(const DynamicsFile& file, const std::string& name) {
   const Discretisation& steps = file.discretisation;
   const Index outputs = std::ssize(steps.measured);
   std::vector<std::string> channels(outputs + file.model.inputs);
@@ -164,36 +164,28 @@ inline std::string header_c(const DynamicsFile& file, const std::string& name) {
   const auto listed = [](const std::vector<std::string>& names) {
     return c_comment_text(joined(names, ", "));
   };
-  return fill_template(dynamics_header_template,
-                       {{"name", name},
-                        {"NAME", in_capitals(name)},
-                        {"state_names", listed(state_names(file, steps.measured))},
-                        {"input_names", listed({channels.begin() + outputs, channels.end()})},
-                        {"output_names", listed({channels.begin(), channels.begin() + outputs})},
-                        {"states", std::to_string(file.model.states)},
-                        {"inputs", std::to_string(file.model.inputs)},
-                        {"outputs", std::to_string(outputs)},
-                        {"dt", c_number(steps.dt)},
-                        {"delays", c_list(steps.delays)}});
+  return {{"name", name},
+          {"NAME", in_capitals(name)},
+          {"state_names", listed(state_names(file, steps.measured))},
+          {"input_names", listed({channels.begin() + outputs, channels.end()})},
+          {"output_names", listed({channels.begin(), channels.begin() + outputs})},
+          {"states", std::to_string(file.model.states)},
+          {"inputs", std::to_string(file.model.inputs)},
+          {"outputs", std::to_string(outputs)},
+          {"dt", c_number(steps.dt)},
+          {"delays", c_list(steps.delays)}};
 }
 
 inline std::string step_c(const DynamicsFile& file, const std::string& name) {
   const ModelDescription& model = file.model;
   const bool euler = model.integration == Integration::euler;
-  const bool mechanism = model.kind == ModelDescription::Kind::mechanism;
   const Index substeps = euler ? 1 : file.discretisation.substeps;
   const double h = file.discretisation.dt / static_cast<double>(substeps);
-  std::vector<Index> speed_of(model.states, -1);
-  for (const auto& [position, speed] : model.rates) speed_of[position] = speed;
-  std::string parts = mechanism ? "  add_mechanism(z, f, slope);\n" : "";
-  if (!mechanism || !model.hidden.empty()) parts += "  add_network(z, f, slope);\n";
   return fill_template(
       std::string(dynamics_step_template).append(dynamics_casadi_template),
       {{"name", name},
        {"NAME", in_capitals(name)},
-       {"speed_of", c_list(speed_of)},
        {"measured", c_list(file.discretisation.measured)},
-       {"parts", parts},
        {"stages", euler ? "1" : "4"},
        {"substeps", std::to_string(substeps)},
        {"stage_weight", c_list(euler ? std::vector{h} : std::vector{h / 6, h / 3, h / 3, h / 6})},
@@ -201,12 +193,9 @@ inline std::string step_c(const DynamicsFile& file, const std::string& name) {
        {"typical_size", c_list(FeatureTable(model).typical_size)}});
 }
 
-}  // namespace detail
-
-/// C99 that computes what Stepper does with the model, and is a CasADi external function too. `name` starts
-/// every name that it exports.
-inline Result<DynamicsC> dynamics_c(DynamicsFile file, const std::string& name = "dynamics") {
-  if (!detail::is_c_name(name))
+/// The C of drift(z, f, slope), in the type `real`. It also fills in the file's defaults.
+inline Result<std::string> drift_source(DynamicsFile& file, const std::string& name) {
+  if (!is_c_name(name))
     return {Status::invalid_option, "the name must be a letter, then letters, digits and underscores"};
   if (Outcome sound = check(file); !sound) return sound;
   const std::vector<Index>& hidden = file.model.hidden;
@@ -217,14 +206,30 @@ inline Result<DynamicsC> dynamics_c(DynamicsFile file, const std::string& name =
   std::string drift;
   const Outcome built = with_model(ModelDescription(file.model), [&](const auto& model) {
     file.model = *description_of(model);  // with every default filled in
-    drift = detail::drift_c(model, file.model);
+    drift = drift_c(model, file.model);
   });
   if (!built) return built;
   file.discretisation = file.discretisation.completed(file.model.states, file.model.inputs);
-  const std::string header = detail::header_c(file, name);
+  std::vector<Index> speed_of(file.model.states, -1);
+  for (const auto& [position, speed] : file.model.rates) speed_of[position] = speed;
+  const bool mechanism = file.model.kind == ModelDescription::Kind::mechanism;
+  std::string parts = mechanism ? "  add_mechanism(z, f, slope);\n" : "";
+  if (!mechanism || !hidden.empty()) parts += "  add_network(z, f, slope);\n";
+  return drift + fill_template(dynamics_drift_template, {{"speed_of", c_list(speed_of)}, {"parts", parts}});
+}
+
+}  // namespace detail
+
+/// C99 that computes what Stepper does with the model, and is a CasADi external function too. `name` starts
+/// every name that it exports.
+inline Result<DynamicsC> dynamics_c(DynamicsFile file, const std::string& name = "dynamics") {
+  const Result<std::string> drift = detail::drift_source(file, name);
+  if (!drift) return drift.outcome();
+  const std::string header =
+      detail::fill_template(detail::dynamics_header_template, detail::channel_values(file, name));
   const std::string opening =
       detail::fill_template(detail::dynamics_opening_template, {{"NAME", detail::in_capitals(name)}});
-  return DynamicsC{header, header + opening + drift + detail::step_c(file, name)};
+  return DynamicsC{header, header + opening + *drift + detail::step_c(file, name)};
 }
 
 }  // namespace probedyn

@@ -21,7 +21,7 @@ inline constexpr std::uintmax_t max_dynamics_file_bytes = std::uintmax_t{64} << 
 
 /// The contents of dynamics.json. model_from() or with_model() builds the model.
 struct DynamicsFile {
-  /// What a Kalman filter needs to find the state of a model that was fitted to a log.
+  /// What a Kalman filter needs to find the state of a model that was fitted to readings.
   struct Filter {
     Imperfections imperfections;
     Eigen::VectorXd usual_state;
@@ -31,6 +31,7 @@ struct DynamicsFile {
   Discretisation discretisation;
   ChannelNames names{};  ///< of the measured states, and of the inputs
   std::optional<Filter> filter{};
+  Eigen::VectorXd deviations{};  ///< of the parameters, if they are known
 };
 
 /// Whether the file holds a model that can be run.
@@ -39,6 +40,9 @@ inline Outcome check(const DynamicsFile& file) {
   if (Outcome built = with_model(file.model, [&](const auto& model) { rows = model.outputs(); }); !built)
     return built;
   const Index n = file.model.states, readings = std::ssize(file.discretisation.measured);
+  if (Outcome known = Knowledge{file.deviations}.check(n, rows, readings, std::ssize(file.model.parameters));
+      !known)
+    return known;
   if (Outcome steps = file.discretisation.check(n, file.model.inputs); !steps || !file.filter) return steps;
   const auto& [flaws, usual_state] = *file.filter;
   if (flaws.fits(n, rows, readings > 0 ? readings : n) && usual_state.size() == n && usual_state.allFinite())
@@ -80,15 +84,19 @@ inline ModelDescription read_description(JsonFields& fields) {
   return model;
 }
 
+inline Eigen::VectorXd read_vector(JsonFields& fields, const std::string& key) {
+  const std::vector<double> values = fields.list(key);
+  return Eigen::VectorXd::Map(values.data(), std::ssize(values));
+}
+
 inline DynamicsFile::Filter read_filter(JsonFields& fields) {
-  const auto vector = [&](const std::string& key) -> Eigen::VectorXd {
-    const std::vector<double> values = fields.list(key);
-    return Eigen::VectorXd::Map(values.data(), std::ssize(values));
-  };
+  const auto vector = [&](const std::string& key) { return read_vector(fields, key); };
   Imperfections flaws(0, 0, 0);
   flaws.process = vector("process_variance");
   flaws.sensor = vector("sensor_variance");
   flaws.spread = vector("state_spread");
+  if (fields.has("fitted_delay") && vector("fitted_delay").size() == 1)
+    flaws.delay = vector("fitted_delay")(0);
   return {flaws, vector("usual_state")};
 }
 
@@ -128,8 +136,10 @@ inline nlohmann::ordered_json dynamics_to_json(const DynamicsFile& file) {
       {"output_scale", model.output_scale},
       {"origin", model.origin},
       {"parameters", model.parameters}};
-  if (!file.filter) return json;
   const auto list = [](const Eigen::VectorXd& values) { return std::vector(values.begin(), values.end()); };
+  if (file.deviations.size() > 0) json["parameter_deviations"] = list(file.deviations);
+  if (!file.filter) return json;
+  if (file.deviations.size() > 0) json["fitted_delay"] = std::vector{file.filter->imperfections.delay};
   json["process_variance"] = list(file.filter->imperfections.process);
   json["sensor_variance"] = list(file.filter->imperfections.sensor);
   json["state_spread"] = list(file.filter->imperfections.spread);
@@ -154,6 +164,8 @@ inline Result<DynamicsFile> dynamics_from_json(const nlohmann::ordered_json& jso
       {fields.positive("dt"), fields.whole("substeps"), fields.wholes("measured"), fields.wholes("delays")},
       {fields.texts("output_names"), fields.texts("input_names")}};
   if (fields.has("usual_state")) file.filter = detail::read_filter(fields);
+  if (fields.has("parameter_deviations"))
+    file.deviations = detail::read_vector(fields, "parameter_deviations");
   const Outcome sound = fields.outcome() ? check(file) : fields.outcome();
   if (!sound) return {Status::damaged_file, "the model is damaged: " + sound.message};
   return file;

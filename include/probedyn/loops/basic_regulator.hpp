@@ -63,7 +63,11 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   bool kept_limits() const { return this->supervisor_.kept_limits(); }
 
   /// Whether the readings have been within their tolerance of the set point for a while, and are believed.
-  bool reached() const { return regulation().holding() && this->supervisor_.believes_readings(); }
+  bool reached() const
+    requires tracking
+  {
+    return regulation().holding() && this->supervisor_.believes_readings();
+  }
 
   /// The range of the readings that were learned from. No guarantee reaches beyond it.
   Box covered() const { return regulation().covered(); }

@@ -28,6 +28,7 @@ class CheckedTask : public TaskLoop<M> {
   CheckedTask(const M& model, const TaskOptions<M>& options) : TaskLoop<M>(model, options) {
     this->policy_.regulation.emplace(Recording(this->learner().readings(), model.inputs()),
                                      regulator_options(options));
+    this->policy_.regulated_goal = this->target();
     if (this->outcome_) this->outcome_ = regulator().check();
     if (!this->outcome_) return;
     const InputSet<double> inputs(options.inputs, model.inputs());
@@ -125,6 +126,7 @@ class CheckedTask : public TaskLoop<M> {
       archive(stored, this->policy_.engaged, last_input);
       this->policy_.regulation = stored.regulation();
       this->policy_.y = stored.observer().y();
+      this->policy_.regulated_goal = regulator().territory.set_point;
     }
   }
 

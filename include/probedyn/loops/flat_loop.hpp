@@ -179,6 +179,10 @@ class FlatLoop {
     return {readings, angles, limits, inputs, setup.seconds, setup.supervisor};
   }
 
+  /// A plant that settles within a sample takes its input as a speed. Its drive cannot follow a leap of that,
+  /// so the input changes by at most this share of its range in a sample.
+  static constexpr Scalar speed_ramp = Scalar(0.1);
+
   /// Sets wanted_.
   Status decide();
 
@@ -254,6 +258,7 @@ Status FlatLoop<O, P>::decide() {
     share =
         std::min(share, guard_.watch(BrakeMoment{observer_.brake_model(), setting_, backup, x, previous}));
   setting_.amplitude = amplitude_ * share;
+  if constexpr (requires { observer_.stiff(); }) setting_.inputs.ramp() = observer_.stiff() ? speed_ramp : 0;
 
   const Proposal proposal = policy_.choose(detail::Occasion<O>{observer_, setting_, x, previous}, wanted_);
   if (proposal.kind == Proposal::none) return Status::insufficient_data;
@@ -270,7 +275,7 @@ Status FlatLoop<O, P>::decide() {
     admitted = guard_.tolerates(now, excitation_);
   }
   if (!admitted) guard_.fall_back(now, wanted_);
-  if (admitted && !governor_.allows(observer_.model(), setting_, x, wanted_))
+  if (admitted && !governor_.allows(observer_, setting_, x, wanted_, probing_))
     admitted = false, wanted_ = setting_.inputs.safe();
   if (probing_) supervisor_.back_off(wanted_);
   supervisor_.challenge(wanted_);

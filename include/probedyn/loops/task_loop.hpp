@@ -47,16 +47,44 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
   const Eigen::VectorXd& target() const { return pursuit().goal(); }
   double tolerance(Index s) const { return pursuit().tolerance(learner(), s); }
 
+  /// From the target of reading s to where the plant can rest, by the model. It shows a sensor whose zero is
+  /// off.
+  double offset(Index s) const { return pursuit().offset(s); }
+
+  /// A motion from where the plant started to the present target, on the model as it is. Not for the
+  /// real-time thread.
+  Result<Manoeuvre<M>> manoeuvre() const;
+
+  /// A new target from the next sample on, with `anywhere` for a free reading. Nothing is lost or allocated.
+  /// One that is refused leaves the old.
+  template <Dense Y>
+  Status set_target(const Y& target) {
+    if (!this->outcome_) return this->outcome_.status;
+    if (const Status status = detail::copy_entries(target, given_); status != Status::ok) return status;
+    if (given_.array().isNaN().all()) return Status::invalid_option;
+    if (place(given_) < given_.size()) return Status::invalid_limits;
+    this->policy_.pursuit.aim_at(given_);
+    return retarget(), Status::ok;
+  }
+
+  /// The same for a path, whose time counts from the next sample. The planner sees ahead on it.
+  Outcome follow(Reference path) {
+    if (!this->outcome_) return this->outcome_;
+    if (Outcome outcome = place(path); !outcome) return outcome;
+    this->policy_.pursuit.follow(path);
+    return retarget(), Status::ok;
+  }
+
   /// The target is part of what is saved, unless this loop was built for another than the saved one was.
   void serialise(Archive auto& archive) {
     archive.section("task loop", 2, [&](int version) {
       auto& pursuit = this->policy_.pursuit;
-      Reference first = first_;
-      if (version >= 2) archive(first);
+      Eigen::VectorXd first = first_;
+      if (version >= 2) archive.sized(first);
       pursuit.serialise_settings(archive, version);
       this->serialise_loop(archive, this->policy_.exploration);
       pursuit.serialise_state(archive, version, this->model());
-      if (!detail::same_entries(first.points, first_.points)) aim_at(first_);
+      if (!detail::same_entries(first, first_)) static_cast<void>(set_target(first_));
     });
   }
 
@@ -97,37 +125,48 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
     if (!options.tolerance.empty() && std::ssize(options.tolerance) != readings)
       return {Status::wrong_size, "the tolerance needs one entry for each of the " +
                                       std::to_string(readings) + " readings, or none"};
-    if (Outcome outcome = place(first_); !outcome) return outcome;
+    Reference target = Reference::point(options.target);
+    if (Outcome outcome = place(target); !outcome) return outcome;
     if (!std::ranges::all_of(options.tolerance, positive) ||
         (options.horizon && !(*options.horizon > 0 && std::isfinite(*options.horizon))))
       return {Status::invalid_option, "the tolerance and the horizon must be positive"};
     return {};
   }
 
-  /// Checks a reference, and moves its limited angles into the turn of their limits.
-  Outcome place(Reference& reference) const {
-    if (Outcome outcome = reference.check(learner().readings()); !outcome) return outcome;
+  /// Moves each limited angle into the turn of its limits. Returns the first reading that is outside them, or
+  /// else their number.
+  template <Dense P>
+  Index place(P& point) const {
     const auto& limits = this->setting_.limits;
-    for (Index s = 0; s < learner().readings(); ++s) {
+    for (Index s = 0; s < point.size(); ++s) {
       const Index i = learner().measured()[s];
-      for (double& value : reference.points.row(s)) {
-        if (std::isnan(value)) continue;
-        value = learner().coordinates().placed(limits, i, value);
-        if (!(value > limits.lower(i) && value < limits.upper(i)))
-          return {Status::invalid_limits,
-                  "the target is not inside the limits in entry " + std::to_string(s)};
+      if (std::isnan(point(s))) continue;
+      point(s) = learner().coordinates().placed(limits, i, point(s));
+      if (!(point(s) > limits.lower(i) && point(s) < limits.upper(i))) return s;
+    }
+    return point.size();
+  }
+
+  Outcome place(Reference& path) const {
+    if (Outcome outcome = path.check(learner().readings()); !outcome) return outcome;
+    for (Index k = 0; k < path.points.cols(); ++k) {
+      auto point = path.points.col(k);
+      if (const Index s = place(point); s < point.size()) {
+        return {Status::invalid_limits,
+                "the target is not inside the limits in entry " + std::to_string(s) +
+                    (path.times.size() > 1 ? ", at " + detail::brief(path.times[k], 6) + " s" : "")};
       }
     }
     return {};
   }
 
-  void aim_at(const Reference& reference) {
-    this->policy_.pursuit.reference = reference;
-    this->policy_.retarget(this->setting_.dt);
+  void retarget() {
+    this->policy_.follow_goal();
     this->supervisor_.retarget();
   }
 
-  Reference first_;  // that it was built with
+  InputLimits inputs_;
+  Eigen::VectorXd first_, given_;  // the target that it was built with, and the last that it was given
 };
 
 template <FilteredModel M>
@@ -142,9 +181,25 @@ template <FilteredModel M, Designer<M> D>
 TaskLoop<M, D>::TaskLoop(SensorLearner<M> learner, D&& designer, const TaskOptions<M>& options)
     : TaskLoop::ModelLoop(std::move(learner), {learner, std::move(designer), options},
                           explorer_options(learner, options)),
-      first_(Reference::point(options.target)) {
+      inputs_(options.inputs),
+      first_(Eigen::VectorXd::Map(options.target.data(), std::ssize(options.target))),
+      given_(first_) {
   this->outcome_ = validate(options);
-  if (this->outcome_) aim_at(first_);
+  static_cast<void>(set_target(first_));
+}
+
+template <FilteredModel M, Designer<M> D>
+Result<Manoeuvre<M>> TaskLoop<M, D>::manoeuvre() const {
+  if (!this->outcome_) return this->outcome_;
+  if (!learner().informed()) return Status::insufficient_data;
+  if (pursuit().cost().state_weight.isZero(0))
+    return {Status::invalid_option, "a task with a cost of its own has no manoeuvre"};
+  ManoeuvreSearch<M> search(this->model(), this->setting_.dt * inputs_.hold, inputs_, 0);
+  search.begin(this->model(), pursuit().home(), pursuit().cost(), pursuit().swing() / inputs_.hold,
+               this->setting_.inputs.ramp());
+  while (!search.done()) search.advance();
+  if (!search.found()) return {Status::not_converged, "no whole motion to the target was found"};
+  return search.result();
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type

@@ -5,22 +5,9 @@
 #include <limits>
 
 #include "probedyn/models/dynamics.hpp"
-#include "probedyn/numerics/kernels/lanes.hpp"
+#include "probedyn/numerics/linear_flow.hpp"
 
 namespace probedyn {
-
-/// About the size of A's largest eigenvalue, whatever the units of the states: the sum over j of
-/// |A_ij A_ji| is about its square.
-template <Dense M>
-typename M::Scalar fastest_rate(const M& A) {
-  typename M::Scalar most = 0;
-  for (Index i = 0; i < A.rows(); ++i) {
-    typename M::Scalar sum = 0;
-    for (Index j = 0; j < A.rows(); ++j) sum += std::abs(A(i, j) * A(j, i));
-    most = std::max(most, sum);
-  }
-  return std::sqrt(most);
-}
 
 /// Advances any Dynamics by whole samples under a held input, with the exact derivatives of that step if
 /// asked. Nothing allocates after construction.
@@ -40,6 +27,7 @@ class Stepper {
     tangent_ = point_tangent_ = slope_tangent_ = sum_tangent_ =
         Matrix<Scalar>::Zero(n_ + m_ + parameters, n_);
     jacobian_.setZero(parameters, n_);
+    flow_ = LinearFlow<Scalar>(n_);
     A_.setZero(n_, n_);
     B_.setZero(n_, m_);
   }
@@ -72,7 +60,8 @@ class Stepper {
   }
 
   /// Makes a Runge-Kutta step `share` of the time constant 1 / rate, but no shorter than a call's span over
-  /// `most`. Until then there is one step a call.
+  /// `most`. Until then there is one step a call. Where such steps would be unstable, a stepper that can
+  /// linearise takes exponential ones, which are exact for a linear plant.
   void tune(Scalar rate, Scalar share, Scalar most = 8) {
     if (rate > 0 && std::isfinite(rate)) steps_per_second_ = rate / share;
     most_steps_ = most;
@@ -89,12 +78,26 @@ class Stepper {
     return static_cast<Index>(std::clamp<Scalar>(std::ceil(span * steps_per_second_), 1, most_steps_));
   }
 
+  /// The same for a program that has no exponential steps.
+  Index explicit_steps(Scalar span) const {
+    return stiff(span) ? static_cast<Index>(
+                             std::min<Scalar>(std::ceil(span * steps_per_second_ / stable_ratio), 1000))
+                       : steps(span);
+  }
+
   void serialise(Archive auto& archive) {
     archive(steps_per_second_, most_steps_, rate_sum_, rates_, peak_rate_);
     archive.require(steps_per_second_ >= 0 && most_steps_ >= 1 && most_steps_ <= 1000);
   }
 
  private:
+  static constexpr Scalar stable_ratio = 3;  // of a Runge-Kutta step to the one that tune() asked for
+
+  bool stiff(Scalar span) const {
+    return span * steps_per_second_ > stable_ratio * most_steps_ && tangent_.size() > 0 &&
+           steps_per_second_ < std::numeric_limits<Scalar>::max();
+  }
+
   static constexpr Index least(int fixed_size) { return std::max(fixed_size, 0); }
 
   template <bool Tangents>
@@ -109,8 +112,28 @@ class Stepper {
     }
     const Scalar span = dt * static_cast<Scalar>(samples);
     const Index count = steps(span);
-    for (Index step = 0; step < count; ++step)
-      runge_kutta<Tangents>(model, x, u, span / static_cast<Scalar>(count));
+    const Scalar h = span / static_cast<Scalar>(count);
+    for (Index step = 0; step < count; ++step) {
+      stiff(span) ? exponential<Tangents>(model, x, u, h) : runge_kutta<Tangents>(model, x, u, h);
+      if constexpr (Tangents) note_rate();
+    }
+  }
+
+  void note_rate() {
+    const Scalar rate = fastest_rate(A_);
+    rate_sum_ += rate;
+    peak_rate_ = std::max(peak_rate_, rate);
+    ++rates_;
+  }
+
+  /// The exact step of the model as linearised at x. Its derivatives leave out how that linearisation moves.
+  template <bool Tangents>
+  void exponential(const D& model, State& x, const Input& u, Scalar h) {
+    using detail::patch;
+    Tangents ? differentiate<Tangents>(model, x, tangent_, u) : expand(model, x, u);
+    const auto flow = patch(flow_.over(A_, h));
+    detail::add_product(patch(x), flow, patch(slope_));
+    if constexpr (Tangents) detail::add_product(patch(tangent_), patch(slope_tangent_), flow.transposed());
   }
 
   /// One step needs no chain rule.
@@ -151,12 +174,6 @@ class Stepper {
         if (stage < 3) move_on(point_tangent_, tangent_, reach[stage]);
       }
     }
-    if constexpr (Tangents) {
-      const Scalar rate = fastest_rate(A_);
-      rate_sum_ += rate;
-      peak_rate_ = std::max(peak_rate_, rate);
-      ++rates_;
-    }
   }
 
   void move_on(Matrix<Scalar>& to, const Matrix<Scalar>& from, Scalar time) const {
@@ -194,6 +211,7 @@ class Stepper {
 
   Index n_, m_;
   Scalar steps_per_second_ = 0, most_steps_ = 1, rate_sum_ = 0, rates_ = 0, peak_rate_ = 0;
+  LinearFlow<Scalar> flow_;
   State point_, slope_, sum_;
   Matrix<Scalar> tangent_, point_tangent_, slope_tangent_, sum_tangent_, jacobian_;
   Matrix<Scalar, D::fixed_states, D::fixed_states> A_ =

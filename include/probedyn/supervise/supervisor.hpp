@@ -114,13 +114,14 @@ class Supervisor {
     seen_.count(intent);
     if (!enabled_) return;
 
-    const bool answers = observer.answers(seen_.answer.moved);
+    // A loop makes for its target only on a model that has found an answer.
+    const bool answers = intent.target != nullptr || observer.answers(seen_.answer.moved);
     seen_.answer.recover();
     if (!answers) await_answer(intent);
     if (challenge_.reading >= 0) follow_challenge(intent, mark);
     for (Index s = 0; s < y.size(); ++s) {
       check_limit(s);
-      if (!answers) continue;
+      if (!answers && !seen_.readings[s].leapt) continue;
       stall_.check(seen_, s, mark, intent, challenge_.reading >= 0);
       check_stillness(s, mark, intent);
       model_.check(seen_, s, intent);
@@ -165,7 +166,7 @@ class Supervisor {
   }
 
  private:
-  static constexpr Index lasting = detail::Evidence::lasting;
+  static constexpr Index lasting = detail::Symptoms::lasting;
 
   void await_answer(const Intent& intent) {
     woke_ = seen_.answer.take(seen_.readings, seen_.inputs, intent.probing);
@@ -229,7 +230,7 @@ class Supervisor {
   }
 
   bool enabled_;
-  detail::Evidence seen_;
+  detail::Symptoms seen_;
   std::vector<detail::LimitWatch> limits_;
   detail::Challenge challenge_;
   detail::StallWatch stall_;

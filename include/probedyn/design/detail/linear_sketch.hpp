@@ -18,6 +18,7 @@ class LinearSketch {
 
   explicit LinearSketch(const M& model)
       : n_(model.states()),
+        flow_(n_),
         step_(Matrix<Scalar>::Zero(n_ + 1 + model.inputs(), n_ + 1 + model.inputs())),
         power_(step_),
         square_(step_),
@@ -51,8 +52,9 @@ class LinearSketch {
     set_scaled(&step_(0, n_), dt, above_.data(), n_);
     rate_ = fastest_rate(step_.topLeftCorner(n_, n_));
     if (model.integration() != Integration::euler) {
-      set_product(patch(square_), patch(step_), patch(step_));
-      add_scaled(step_.data(), Scalar(0.5), square_.data(), step_.size());
+      square_ = step_;
+      set_product(patch(step_).corner(n_, step_.cols()), patch(flow_.over(square_, 1)),
+                  patch(square_).corner(n_, step_.cols()));
     }
     for (Index i = 0; i < step_.rows(); ++i) step_(i, i) += 1;
   }
@@ -115,6 +117,7 @@ class LinearSketch {
   }
 
   Index n_;
+  LinearFlow<Scalar> flow_;
   Matrix<Scalar> step_, power_, square_, response_, moved_;
   Scalar rate_ = 0;
   State x_, above_, below_;

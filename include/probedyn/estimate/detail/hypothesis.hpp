@@ -22,7 +22,8 @@ struct Hypothesis {
   double input_effect = 0;  ///< see InnovationPass
   double movement = 0;      ///< the widest range of a reading, in deviations of its noise
   Index iterations = 0;
-  bool settled = false;  ///< whether the last one changed little
+  bool settled = false;   ///< whether the last one changed little
+  bool recalled = false;  ///< whether its prior and its scales are an earlier fit's, and so stay as they are
 
   Hypothesis(const M& start, const Prior<double>& belief, Index readings)
       : model(start),
@@ -45,13 +46,14 @@ struct Hypothesis {
     posterior = other.posterior;
     damping = other.damping, rate = other.rate, surprise = other.surprise, input_effect = other.input_effect,
     movement = other.movement;
-    iterations = other.iterations, settled = other.settled;
+    iterations = other.iterations, settled = other.settled, recalled = other.recalled;
   }
 
   void serialise(Archive auto& archive) {
-    archive.section("hypothesis", 1, [&](int) {
+    archive.section("hypothesis", 2, [&](int version) {
       archive.sized(model, flaws, prior, scales, found, posterior, damping, rate, surprise, input_effect,
                     movement, iterations, settled);
+      if (version >= 2) archive(recalled);
     });
   }
 };

@@ -50,6 +50,8 @@ class InnovationFit {
     return index;
   }
 
+  void set_standard(const Hypothesis<M>& fit) { pass_.set_standard(fit.prior.precision()); }
+
   /// Must follow the log's drop().
   void dropped(Index index) {
     std::rotate(pass_.worth.begin() + index, pass_.worth.begin() + index + 1, pass_.worth.end());
@@ -66,7 +68,7 @@ class InnovationFit {
       for (Index s = 0; s < least_noise_.size(); ++s)
         fit.flaws.sensor(s) = std::pow(first_noise_share * sizes_(sensors_.measured[s]), 2);
       fit.flaws.spread = sizes_;
-    } else if (fit.iterations == 1 || !fit.found.near(fit.scales, scale_tolerance)) {
+    } else if (!fit.recalled && (fit.iterations == 1 || !fit.found.near(fit.scales, scale_tolerance))) {
       rescale(fit);
     }
     if (!sensors_.noise.empty()) fit.flaws.sensor.setZero();
@@ -74,7 +76,7 @@ class InnovationFit {
     rows_ = rows;
     pass_.stepper().tune(fit.rate, step_share, most_substeps);
     substeps_ = pass_.stepper().steps(dt_);
-    pass_.begin(fit.prior.precision());
+    pass_.begin();
     meter_.clear();
     enter(Phase::linearise);
   }
@@ -253,7 +255,7 @@ class InnovationFit {
     const auto [mean_rate, peak_rate] = pass_.stepper().take_rates();
     fit.rate = fit.unexplained() < close_fit ? std::min(peak_rate, most_peak * mean_rate) : mean_rate;
     fit.input_effect = pass_.input_effect;
-    if (fit.iterations > 0) fit.prior.adapt(fit.model.parameters(), scratch_, true);
+    if (fit.iterations > 0 && !fit.recalled) fit.prior.adapt(fit.model.parameters(), scratch_, true);
 
     // The parameters have used up some of the readings' freedom.
     const double correction = pass_.readings / std::max(pass_.readings - determined, pass_.readings / 4);

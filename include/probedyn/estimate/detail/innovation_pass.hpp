@@ -54,9 +54,12 @@ class InnovationPass {
   const typename M::Input& input() const { return u_; }
   Stepper<M>& stepper() { return filter_.stepper(); }
 
-  /// `precision` is the prior's.
-  void begin(const Eigen::VectorXd& precision) {
+  /// Later passes weigh their stretches against what this one knew. `precision` is the prior's.
+  void set_standard(const Eigen::VectorXd& precision) {
     for (Index i = 0; i < q_; ++i) unit_(i) = 1 / (equations.curvature(i) + precision(i));
+  }
+
+  void begin() {
     equations.clear();
     delay.cross.setZero();
     worth.setZero();

@@ -50,10 +50,12 @@ class InputLag {
     if (count_ < least_search || !(sums_.col(0).sum() > 0)) return false;
     const double fitted = std::clamp(sums_.col(1).sum() / sums_.col(0).sum(), 0.0, 1.0);
     if (found_) return share_ = fitted, false;
-    const auto products = sums_.col(1).array().max(0);
-    if (fitted < least_share ||
-        !(products.square() > explained * sums_.col(0).array() * sums_.col(2).array()).any())
-      return false;
+    bool telling = false;
+    for (Index k = 0; k < sums_.rows(); ++k) {
+      const double correlation = sums_(k, 1) / std::sqrt(sums_(k, 0) * sums_(k, 2));
+      telling = telling || correlation * std::sqrt(static_cast<double>(count_)) > telling_deviations;
+    }
+    if (fitted < least_share || !telling) return false;
     share_ = fitted, count_ = 0;
     sums_.setZero();
     return found_ = true;
@@ -64,7 +66,7 @@ class InputLag {
  private:
   static constexpr std::int64_t least_search = 40, longest_search = 500;  // samples
   static constexpr double forgotten = 2;  // the sums weigh each sample by this power of its number
-  static constexpr double least_share = 0.05, explained = 0.5;  // of a sample, and of one row's error
+  static constexpr double least_share = 0.1, telling_deviations = 3.5;
 
   Input last_, before_;
   State late_, prompt_;

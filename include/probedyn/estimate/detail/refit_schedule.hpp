@@ -45,15 +45,24 @@ class RefitSchedule {
 
   /// Takes the model as fitted already, so that every fit starts from it and keeps its scales.
   void trust_start(const Imperfections& flaws) {
-    const double delay = finds_delay_ ? flaws.delay : blank_.flaws.delay;
-    blank_.flaws = flaws;
-    blank_.flaws.delay = delay;
-    blank_.scales.output = blank_.model.output_scale();
-    features_of(blank_.model).recall_scales(blank_.scales);
-    blank_.found = blank_.scales;
-    blank_.iterations = 2;
+    take_as_fitted(blank_, flaws, flaws.delay);
     fitted_.adopt(blank_);
     working_.adopt(blank_);
+  }
+
+  /// Starts from the model and what is known of it. Rivals still start from nothing, and so take over if the
+  /// plant is no longer that one.
+  void recall(const Knowledge& known) {
+    constexpr double share_of_value = 0.05, share_of_prior = 0.01;
+    Eigen::VectorXd deviations = known.deviations;
+    if (deviations.size() == 0)
+      deviations = share_of_value * blank_.model.parameters().cwiseAbs() +
+                   share_of_prior * blank_.model.prior().deviation;
+    take_as_fitted(working_, known.imperfections, known.delay);
+    working_.prior.narrow(deviations);
+    working_.posterior.root() = SquareRoot<double>(deviations);
+    working_.recalled = true;
+    fitted_.adopt(working_);
   }
 
   template <Dense X>
@@ -114,13 +123,22 @@ class RefitSchedule {
     void serialise(Archive auto& archive) { archive(rows, called, called_at, bar, last, turn); }
   };
 
+  void take_as_fitted(Hypothesis<M>& fit, const std::optional<Imperfections>& flaws, double delay) const {
+    delay = finds_delay_ ? delay : fit.flaws.delay;
+    if (flaws) fit.flaws = *flaws, fit.iterations = 2;
+    fit.flaws.delay = delay;
+    fit.scales.output = fit.model.output_scale();
+    features_of(fit.model).recall_scales(fit.scales);
+    fit.found = fit.scales;
+  }
+
   /// A settled fit waits for news: a few more rows, or a filter that is surprised.
   bool start_iteration(const News& news) {
     const auto moved =
         std::ranges::count_if(news.records, [](const auto& record) { return record.largest_jump > 0; });
     if (moved == 0 && log.over_capacity()) log.drop(0);
     if (moved == 0) return false;
-    if (std::exchange(moved_, moved) < moved) {
+    if (std::exchange(moved_, moved) < moved && !working_.recalled) {
       working_.adopt(blank_);
       contest_ = {};
     }
@@ -129,12 +147,6 @@ class RefitSchedule {
     contest_.turn = contest_.rows > 0 && !(contest_.turn && wanted);
     if (contest_.turn) return fit_->begin(rival_, log, contest_.rows, news.records), true;
     if (!wanted) return false;
-    while (log.over_capacity()) {
-      const Index index = fit_->least_worth();
-      log.drop(index);
-      fit_->dropped(index);
-      contest_.rows = 0;
-    }
     arrivals_ = 0;
     fit_->begin(working_, log, log.size(), news.records);
     return true;
@@ -146,12 +158,25 @@ class RefitSchedule {
     const Hypothesis<M>& fit = in_hand();
     const bool sound = std::isfinite(fit.surprise + fit.flaws.process.sum() + fit.flaws.spread.sum());
     if (contest_.turn) return judge_rival(sound);
+    const bool shortened = make_room();
     if (!sound) return working_.adopt(blank_);
+    fit_->set_standard(working_);
     if (working_.iterations < 2) return;
     fitted_.adopt(working_);
     informed_ = informed_ || (fitted_.input_effect > telling_effect && fitted_.movement > telling_movement &&
                               log.size() >= 2 * ReadingLog::warm_up);
-    if (contest_.rows == 0) call_rival(samples);
+    if (contest_.rows == 0 && !shortened) call_rival(samples);
+  }
+
+  /// Only an iteration of the working fit has weighed every stretch. Returns whether any was dropped.
+  bool make_room() {
+    const bool full = log.over_capacity();
+    for (; log.over_capacity(); contest_.rows = 0) {
+      const Index index = fit_->least_worth();
+      log.drop(index);
+      fit_->dropped(index);
+    }
+    return full;
   }
 
   /// Gauss-Newton can stall far from the truth, above all under a wrong delay. So fits from the prior, one

@@ -63,9 +63,10 @@ inline std::string in_capitals(std::string name) {
   return name;
 }
 
+using TemplateValues = std::vector<std::pair<std::string_view, std::string>>;
+
 /// Replaces each @key@, in one pass, so that a value is never taken for a key.
-inline std::string fill_template(std::string_view text,
-                                 const std::vector<std::pair<std::string_view, std::string>>& values) {
+inline std::string fill_template(std::string_view text, const TemplateValues& values) {
   std::string filled;
   for (std::size_t open = text.find('@'); open != std::string_view::npos; open = text.find('@')) {
     const std::size_t close = text.find('@', open + 1);

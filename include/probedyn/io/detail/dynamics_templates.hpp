@@ -49,6 +49,9 @@ inline constexpr std::string_view dynamics_opening_template = R"(
 #include <math.h>
 #include <string.h>
 
+typedef double real;
+#define REAL(function) function
+
 /* z = (x, u). Each part of the drift adds to f and, unless it is NULL, to its slope df/dz. */
 enum { NX = @NAME@_STATES, NU = @NAME@_INPUTS, NZ = NX + NU };
 )";
@@ -58,37 +61,37 @@ inline constexpr std::string_view dynamics_network_template = R"(
 enum { FEATURES = @features@, LAYERS = @layers@, UNITS = @units@, ROWS = @row_count@, SHORTCUTS = @shortcuts@ };
 static const int source[FEATURES] = @source@;
 static const int wave[FEATURES] = @wave@;
-static const double centre[FEATURES] = @centre@;
-static const double gain[FEATURES] = @gain@;
+static const real centre[FEATURES] = @centre@;
+static const real gain[FEATURES] = @gain@;
 static const int width[LAYERS + 1] = @widths@; /* of the features, and then each tanh layer */
 static const int rows[ROWS] = @rows@;
-static const double row_scale[ROWS] = @row_scale@;
+static const real row_scale[ROWS] = @row_scale@;
 /* Each layer input by input, and then its biases. Then for each row its weights, its bias and its shortcuts. */
-static const double weights[] = @weights@;
+static const real weights[] = @weights@;
 
-static void add_network(const double *z, double *f, double (*slope)[NZ]) {
-  double value[UNITS], turn[FEATURES], delta[UNITS];
-  const double *w = weights;
+static void add_network(const real *z, real *f, real (*slope)[NZ]) {
+  real value[UNITS], turn[FEATURES], delta[UNITS];
+  const real *w = weights;
   int first = 0; /* of the values that feed the next layer */
   for (int i = 0; i < FEATURES; ++i) {
-    const double raw = z[source[i]];
-    value[i] = ((wave[i] == 0 ? raw : wave[i] == 1 ? cos(raw) : sin(raw)) - centre[i]) * gain[i];
-    turn[i] = (wave[i] == 0 ? 1.0 : wave[i] == 1 ? -sin(raw) : cos(raw)) * gain[i];
+    const real raw = z[source[i]];
+    value[i] = ((wave[i] == 0 ? raw : wave[i] == 1 ? REAL(cos)(raw) : REAL(sin)(raw)) - centre[i]) * gain[i];
+    turn[i] = (wave[i] == 0 ? 1 : wave[i] == 1 ? -REAL(sin)(raw) : REAL(cos)(raw)) * gain[i];
   }
   for (int l = 0; l < LAYERS; ++l) {
     const int from = width[l], to = width[l + 1];
     for (int j = 0; j < to; ++j) {
-      double sum = w[from * to + j];
+      real sum = w[from * to + j];
       for (int i = 0; i < from; ++i) sum += w[i * to + j] * value[first + i];
-      value[first + from + j] = tanh(sum);
+      value[first + from + j] = REAL(tanh)(sum);
     }
     w += (from + 1) * to;
     first += from;
   }
   for (int k = 0; k < ROWS; ++k) {
-    const double *row = w + k * (width[LAYERS] + 1 + SHORTCUTS), *shortcut = row + width[LAYERS] + 1;
-    const double *layer = w;
-    double sum = row[width[LAYERS]];
+    const real *row = w + k * (width[LAYERS] + 1 + SHORTCUTS), *shortcut = row + width[LAYERS] + 1;
+    const real *layer = w;
+    real sum = row[width[LAYERS]];
     for (int i = 0; i < width[LAYERS]; ++i) sum += row[i] * value[first + i];
     for (int i = 0; i < SHORTCUTS; ++i) sum += shortcut[i] * value[i];
     f[rows[k]] += row_scale[k] * sum;
@@ -100,7 +103,7 @@ static void add_network(const double *z, double *f, double (*slope)[NZ]) {
       const int from = width[l - 1], to = width[l];
       layer -= (from + 1) * to;
       for (int j = 0; j < to; ++j) {
-        const double pull = delta[at + j] * (1.0 - value[at + j] * value[at + j]);
+        const real pull = delta[at + j] * (1 - value[at + j] * value[at + j]);
         for (int i = 0; i < from; ++i) delta[at - from + i] += layer[i * to + j] * pull;
       }
       at -= from;
@@ -115,27 +118,27 @@ inline constexpr std::string_view dynamics_mechanism_template = R"(
 /* The Lagrangian is v' diag(inertia) v / 2, plus for each shape two factors times v' M v / 2 - V. A factor is
  * (k . q - origin) to a power (kind 0), or the cosine (1) or the sine (2) of k . q. */
 enum { NJ = NX / 2, FACTORS = @factor_count@, SHAPES = @shape_count@ };
-static const struct { int kind, power, k[NJ]; double origin; } factors[FACTORS] = @factors@;
-static const struct { int first, second; double V, M[NJ * NJ]; } shapes[SHAPES] = @shapes@;
-static const double inertia[NJ] = @inertia@;
-static const double viscous[NJ] = @viscous@; /* these forces are in units of their joint's inertia */
-static const double dry[NJ] = @dry@;
-static const double bias[NJ] = @bias@;
-static const double motor[NU] = @motor@;
+static const struct { int kind, power, k[NJ]; real origin; } factors[FACTORS] = @factors@;
+static const struct { int first, second; real V, M[NJ * NJ]; } shapes[SHAPES] = @shapes@;
+static const real inertia[NJ] = @inertia@;
+static const real viscous[NJ] = @viscous@; /* these forces are in units of their joint's inertia */
+static const real dry[NJ] = @dry@;
+static const real bias[NJ] = @bias@;
+static const real motor[NU] = @motor@;
 static const int actuated[NU] = @actuated@;
-static const double friction_speed[NJ] = @friction_speed@;
-static const double least_pivot = @least_pivot@;
+static const real friction_speed[NJ] = @friction_speed@;
+static const real least_pivot = @least_pivot@;
 
 /* Each factor's value, and its first two derivatives in k . q. */
-static void evaluate_factors(const double *q, double (*out)[3]) {
+static void evaluate_factors(const real *q, real (*out)[3]) {
   for (int n = 0; n < FACTORS; ++n) {
-    double s = -factors[n].origin, *g = out[n];
+    real s = -factors[n].origin, *g = out[n];
     for (int i = 0; i < NJ; ++i) s += factors[n].k[i] * q[i];
-    g[0] = factors[n].kind == 0 ? 1.0 : factors[n].kind == 1 ? cos(s) : sin(s);
-    g[1] = factors[n].kind == 0 ? 0.0 : factors[n].kind == 1 ? -sin(s) : cos(s);
-    g[2] = factors[n].kind == 0 ? 0.0 : -g[0];
+    g[0] = factors[n].kind == 0 ? 1 : factors[n].kind == 1 ? REAL(cos)(s) : REAL(sin)(s);
+    g[1] = factors[n].kind == 0 ? 0 : factors[n].kind == 1 ? -REAL(sin)(s) : REAL(cos)(s);
+    g[2] = factors[n].kind == 0 ? 0 : -g[0];
     for (int p = 0; p < factors[n].power; ++p) {
-      g[2] = g[2] * s + 2.0 * g[1];
+      g[2] = g[2] * s + 2 * g[1];
       g[1] = g[1] * s + g[0];
       g[0] *= s;
     }
@@ -143,9 +146,9 @@ static void evaluate_factors(const double *q, double (*out)[3]) {
 }
 
 /* Leaves minus the inverse. */
-static void sweep(double (*mass)[NJ]) {
+static void sweep(real (*mass)[NJ]) {
   for (int p = 0; p < NJ; ++p) {
-    const double inverse = 1.0 / fmax(mass[p][p], least_pivot * inertia[p]);
+    const real inverse = 1 / REAL(fmax)(mass[p][p], least_pivot * inertia[p]);
     for (int i = 0; i < NJ; ++i) {
       for (int j = 0; j < NJ; ++j) {
         if (i != p && j != p) mass[i][j] -= mass[i][p] * mass[p][j] * inverse;
@@ -159,14 +162,14 @@ static void sweep(double (*mass)[NJ]) {
   }
 }
 
-static void add_mechanism(const double *z, double *f, double (*slope)[NZ]) {
-  const double *v = z + NJ;
-  double factor[FACTORS][3], gradient[SHAPES][NJ], mass[NJ][NJ] = {{0}}, force[NJ], a[NJ] = {0};
-  double push[NJ][NZ] = {{0}}; /* the slope of force - mass a */
+static void add_mechanism(const real *z, real *f, real (*slope)[NZ]) {
+  const real *v = z + NJ;
+  real factor[FACTORS][3], gradient[SHAPES][NJ], mass[NJ][NJ] = {{0}}, force[NJ], a[NJ] = {0};
+  real push[NJ][NZ] = {{0}}; /* the slope of force - mass a */
   evaluate_factors(z, factor);
   for (int i = 0; i < NJ; ++i) {
-    const double smoothing = 1.0 / sqrt(v[i] * v[i] + friction_speed[i] * friction_speed[i]);
-    const double edge = friction_speed[i] * smoothing;
+    const real smoothing = 1 / REAL(sqrt)(v[i] * v[i] + friction_speed[i] * friction_speed[i]);
+    const real edge = friction_speed[i] * smoothing;
     mass[i][i] = inertia[i];
     force[i] = -inertia[i] * ((viscous[i] + dry[i] * smoothing) * v[i] + bias[i]);
     push[i][NJ + i] = -inertia[i] * (viscous[i] + dry[i] * edge * edge * smoothing);
@@ -176,9 +179,9 @@ static void add_mechanism(const double *z, double *f, double (*slope)[NZ]) {
     force[actuated[j]] += push[actuated[j]][NX + j] * z[NX + j];
   }
   for (int s = 0; s < SHAPES; ++s) {
-    const double *g = factor[shapes[s].first], *h = factor[shapes[s].second], *M = shapes[s].M;
+    const real *g = factor[shapes[s].first], *h = factor[shapes[s].second], *M = shapes[s].M;
     const int *k = factors[shapes[s].first].k, *l = factors[shapes[s].second].k;
-    double *d = gradient[s], momentum[NJ] = {0}, rate = 0.0, energy = -shapes[s].V;
+    real *d = gradient[s], momentum[NJ] = {0}, rate = 0, energy = -shapes[s].V;
     for (int i = 0; i < NJ; ++i) {
       d[i] = g[1] * h[0] * k[i] + g[0] * h[1] * l[i];
       for (int j = 0; j < NJ; ++j) {
@@ -186,11 +189,11 @@ static void add_mechanism(const double *z, double *f, double (*slope)[NZ]) {
         momentum[i] += M[i * NJ + j] * v[j];
       }
       rate += d[i] * v[i];
-      energy += momentum[i] * v[i] / 2.0;
+      energy += momentum[i] * v[i] / 2;
     }
     for (int i = 0; i < NJ; ++i) force[i] += d[i] * energy - rate * momentum[i];
     for (int m = 0; m < NJ && slope; ++m) {
-      double bend[NJ], turning = 0.0;
+      real bend[NJ], turning = 0;
       for (int i = 0; i < NJ; ++i) {
         bend[i] = (g[2] * h[0] * k[m] + g[1] * h[1] * l[m]) * k[i] + (g[1] * h[1] * k[m] + g[0] * h[2] * l[m]) * l[i];
         turning += bend[i] * v[i];
@@ -210,7 +213,7 @@ static void add_mechanism(const double *z, double *f, double (*slope)[NZ]) {
 
   for (int i = 0; i < NJ; ++i) {
     for (int s = 0; s < SHAPES; ++s) {
-      double pushed = 0.0;
+      real pushed = 0;
       for (int j = 0; j < NJ; ++j) pushed += shapes[s].M[i * NJ + j] * a[j];
       for (int m = 0; m < NJ; ++m) push[i][m] -= gradient[s][m] * pushed;
     }
@@ -221,17 +224,20 @@ static void add_mechanism(const double *z, double *f, double (*slope)[NZ]) {
 }
 )";
 
-inline constexpr std::string_view dynamics_step_template = R"(
+inline constexpr std::string_view dynamics_drift_template = R"(
 static const int speed_of[NX] = @speed_of@; /* the state that is each one's rate, or -1 */
-static const int measured[@NAME@_OUTPUTS] = @measured@;
 
-static void drift(const double *z, double *f, double (*slope)[NZ]) {
+static void drift(const real *z, real *f, real (*slope)[NZ]) {
   if (slope) memset(slope, 0, NX * sizeof *slope);
   for (int i = 0; i < NX; ++i) {
-    f[i] = speed_of[i] < 0 ? 0.0 : z[speed_of[i]];
-    if (slope && speed_of[i] >= 0) slope[i][speed_of[i]] = 1.0;
+    f[i] = speed_of[i] < 0 ? 0 : z[speed_of[i]];
+    if (slope && speed_of[i] >= 0) slope[i][speed_of[i]] = 1;
   }
 @parts@}
+)";
+
+inline constexpr std::string_view dynamics_step_template = R"(
+static const int measured[@NAME@_OUTPUTS] = @measured@;
 
 /* Euler's method, or the classical one of Runge and Kutta. */
 enum { STAGES = @stages@, SUBSTEPS = @substeps@ };

@@ -54,6 +54,8 @@ class AdaptivePrior {
     nominal_ = prior.deviation.cwiseAbs2();
   }
 
+  void narrow(const Vector<Scalar>& deviation) { precision_ = deviation.cwiseAbs2().cwiseInverse(); }
+
   /// Starts again from theta, with every deviation a `share` of its nominal one.
   void recentre(const Vector<Scalar>& theta, Scalar share) {
     mean_ = theta;

@@ -9,6 +9,7 @@
 
 #include "probedyn/control/planner.hpp"
 #include "probedyn/control/reference.hpp"
+#include "probedyn/loops/detail/manoeuvring.hpp"
 #include "probedyn/loops/detail/policy.hpp"
 #include "probedyn/loops/detail/task_record.hpp"
 #include "probedyn/loops/detail/task_sizes.hpp"
@@ -27,19 +28,26 @@ class Pursuit {
   using Input = typename M::Input;
   using Learner = SensorLearner<M>;
   using Now = Occasion<Learner>;
-
-  Reference reference;  ///< with each limited angle in the turn of its limits
+  using Phase = typename Manoeuvring<M>::Phase;
 
   Pursuit(const Learner& learner, const TaskOptions<M>& options)
       : measured_(learner.measured()),
+        dt_(options.dt),
         goal_(Eigen::VectorXd::Constant(learner.readings(), anywhere)),
+        later_(goal_),
         sizes_(learner.model(), over_states(learner, {})),
         tolerance_(over_states(learner, options.tolerance)),
         planner_(learner.model(), task(learner.model(), options), effort(options)),
         prediction_(learner.model()),
         horizon_(options.horizon),
         own_cost_(options.cost),
-        u_(Input::Zero(learner.inputs())) {}
+        iterations_(effort(options).iterations),
+        task_(learner.model()),
+        home_(State::Zero(learner.states())),
+        u_(Input::Zero(learner.inputs())) {
+    if (std::ssize(learner.model().rates()) > learner.inputs() && !own_cost_)
+      manoeuvring_.emplace(learner.model(), options.dt * options.inputs.hold, options.inputs, options.seed);
+  }
 
   Stage stage() const { return stage_; }
   Index attempts() const { return attempts_; }
@@ -47,7 +55,13 @@ class Pursuit {
   bool there() const { return arrival_ < now_; }         ///< whether the last state was at the goal
   const Eigen::VectorXd& goal() const { return goal_; }  ///< the reference now
   const State& start() const { return sizes_.start(); }
-  const State& aim() { return planner_.optimiser().target().state; }
+  const State& home() const { return home_; }
+  const State& aim() const { return task_.state; }
+  const TargetCost<M>& cost() const { return task_; }
+  double swing() const { return sizes_.swing; }  ///< the task's time scale, in samples
+
+  /// Whether the plant is on a manoeuvre, or between two, where the model is expected to learn.
+  bool venturing() const { return phase() == Phase::calming || phase() == Phase::tracking; }
 
   double tolerance(const Learner& learner, Index s) const {
     const Index i = measured_[s];
@@ -64,31 +78,57 @@ class Pursuit {
     return true;
   }
 
-  /// After a change of the reference.
-  void retarget(double dt) {
-    take_goal(dt);
-    review_at_ = now_;
-    record_ = {};
-    leave();
+  /// Whether the plant has been held at one point for long enough to show how it behaves there.
+  bool settled() const {
+    return stage_ == Stage::holding && swings_since(arrival_) > learning_hold && steady();
+  }
+
+  /// From the goal of reading s to where the model can rest.
+  double offset(Index s) const { return sizes_.offset()(measured_[s]); }
+
+  /// Whether the goal stays where it is for as long as a plan lasts.
+  bool steady() const { return !following_ || path_.rests(time(0), time(horizons.front() * sizes_.swing)); }
+
+  /// Each limited angle must be in the turn of its limits.
+  void aim_at(const Eigen::VectorXd& point) {
+    following_ = false;
+    goal_ = point;
+    retarget();
+  }
+
+  /// Likewise. The path's time starts now, and it is swapped with the last.
+  void follow(Reference& path) {
+    std::swap(path_, path);
+    following_ = true, path_start_ = now_;
+    retarget();
   }
 
   /// Moves between the stages, once a choice. Unless the plant is `planned` for, the planner may rest.
   void review(const Now& now, bool planned) {
     const auto& [learner, setting, x, previous] = now;
-    if (reference.moves()) take_goal(setting.dt), review_at_ = std::min(review_at_, now_ + 1);
+    take_goal();
     if (!learner.informed()) since_ = now_;
-    sizes_.see(x, learner.samples() <= 8);
+    sizes_.see(x, learner.samples() <= 8, [&](Index i) { return now.observer.known_range(i); });
     if (!learner.informed()) return;
     const double horizon = horizon_
                                ? *horizon_ / setting.dt
                                : horizons[std::max<Index>(attempts_ - 1, 0) % horizons.size()] * sizes_.swing;
     if (planned) update_planner(now, horizon);
 
-    if (!at_goal(learner, x)) arrival_ = now_ + 1;
+    if (!at_goal(learner, following_ ? learner.state() : x)) arrival_ = now_ + 1;
     if (stage_ == Stage::exploring) {
       const double explored = swings_since(since_);
-      if (explored < least_exploration || (explored < most_exploration && !sure_enough(now))) return;
-      ++attempts_;
+      const bool known = attempts_ == 0 && learner.known_range(0) > 0;
+      const bool hard = manoeuvring_ && !near(learner, x) && manoeuvring_->needed(learner.model(), task_);
+      if (manoeuvring_)
+        manoeuvring_->set_phase(
+            hard && manoeuvring_->stirred(learner.model(), task_, x, home_) ? Phase::calming : Phase::unused);
+      if ((explored < (hard ? manoeuvre_exploration : least_exploration) && !known) ||
+          (explored < most_exploration && !sure_enough(now)))
+        return;
+      if (manoeuvring_) manoeuvring_->set_phase(hard ? Phase::calming : Phase::unused);
+      attempts_ += hard ? 0 : 1;
+      review_at_ = now_;
       planner_.restart();
       enter(Stage::moving);
     } else if (swings_since(arrival_) >= settling) {
@@ -97,14 +137,26 @@ class Pursuit {
       enter(Stage::moving);
     } else if (static_cast<double>(now_ - since_) >
                    patience * std::max(horizon, static_cast<double>(steps)) &&
-               !near(learner, x)) {
+               !near(learner, x) && phase() == Phase::unused) {
       enter(Stage::exploring);
     }
-    planner_.set_searching(stage_ != Stage::holding);
+    planner_.set_searching(stage_ != Stage::holding && phase() == Phase::unused);
   }
 
-  /// Whether it has set `wanted`.
+  /// Whether it has set `wanted`. While exploring it does so only to calm a plant that will need a manoeuvre.
   bool plan(const Now& now, Input& wanted) {
+    const M& model = now.observer.model();
+    const double swing = sizes_.swing / static_cast<double>(now.setting.hold);
+    if (stage_ == Stage::exploring && phase() != Phase::calming) return false;
+    if (stage_ != Stage::exploring && phase() == Phase::calming &&
+        manoeuvring_->prepare(model, home_, task_, swing, now.x, now.setting.inputs.ramp(), iterations_))
+      ++attempts_;
+    if (phase() == Phase::tracking || phase() == Phase::holding) {
+      if (manoeuvring_->steer(model, task_, now.x, wanted)) return true;
+      planner_.restart();
+    }
+    if (phase() == Phase::calming)
+      manoeuvring_->aim_to_calm(model, home_, task_, planner_.optimiser().target());
     return planner_.resume_from(now.previous) == Status::ok && planner_.propose(now.x, wanted) == Status::ok;
   }
 
@@ -136,6 +188,7 @@ class Pursuit {
   /// The plant can no longer be taken to be at the goal.
   void leave() {
     if (stage_ != Stage::exploring) enter(Stage::moving);
+    if (phase() == Phase::tracking) manoeuvring_->set_phase(Phase::calming);
     arrival_ = now_;
   }
 
@@ -148,9 +201,13 @@ class Pursuit {
   }
 
   void serialise_state(Archive auto& archive, int version, const M& model) {
-    archive(sizes_, planner_, stage_, now_, since_, arrival_, review_at_, attempts_);
-    if (version >= 2) archive(reference, record_), archive.sized(goal_, sizes_.target);
-    archive.require(bool(reference.check(goal_.size())));
+    sizes_.serialise(archive, version);
+    archive(planner_, stage_, now_, since_, arrival_, review_at_, attempts_);
+    if (version >= 2) archive(path_, following_, path_start_, record_), archive.sized(goal_);
+    archive.require(!following_ || path_.check(goal_.size()));
+    if (version >= 2) archive.sized(task_, home_);
+    if (version >= 2 && manoeuvring_) archive(*manoeuvring_);
+    if (archive.loading && version == 1) task_ = planner_.optimiser().target();
     if (archive.loading) planner_.optimiser().model().adopt(model);
   }
 
@@ -158,7 +215,8 @@ class Pursuit {
   static constexpr Index steps = 40;  // of a plan
   // Times, in swings. Each attempt takes the next horizon.
   static constexpr std::array<double, 4> horizons{3, 4.5, 2.25, 6};
-  static constexpr double least_exploration = 1, most_exploration = 8, settling = 1;
+  static constexpr double least_exploration = 1, manoeuvre_exploration = 3, most_exploration = 8,
+                          settling = 1, learning_hold = 4;
   static constexpr double noise_deviations = 4;   // that are always within the tolerance
   static constexpr double tolerated_doubt = 0.3;  // of a learned row's size
   static constexpr int rival_iterations = 16;     // in all, for each rival plan
@@ -193,8 +251,20 @@ class Pursuit {
     return values;
   }
 
-  void take_goal(double dt) {
-    reference.at(static_cast<double>(now_) * dt, goal_);
+  Phase phase() const { return manoeuvring_ ? manoeuvring_->phase() : Phase::unused; }
+
+  /// On the path, so many samples from now.
+  double time(double ahead) const { return (static_cast<double>(now_ - path_start_) + ahead) * dt_; }
+
+  void retarget() {
+    take_goal();
+    review_at_ = now_;
+    record_ = {};
+    leave();
+  }
+
+  void take_goal() {
+    if (following_) path_.at(time(0), goal_);
     for (Index s = 0; s < goal_.size(); ++s) sizes_.target(measured_[s]) = goal_(s);
   }
 
@@ -211,11 +281,12 @@ class Pursuit {
     return true;
   }
 
-  /// Whether the doubt about the drift, at the goal and under a full input, is small beside the drift.
+  /// Whether the doubt about the drift, under a full input, is small beside the drift. That counts at the
+  /// goal, unless an input for each row lets the plant be learned on the way.
   bool sure_enough(const Now& now) {
     const M& model = now.observer.model();
     u_ = now.setting.inputs.centre() + now.setting.inputs.reach();
-    prediction_.evaluate(now.observer, aim(), u_);
+    prediction_.evaluate(now.observer, model.inputs() < model.outputs() ? aim() : now.x, u_);
     for (Index k = 0; k < model.outputs(); ++k) {
       if (prediction_.deviation(model.learned_rows()[k]) > tolerated_doubt * now.observer.scales().output(k))
         return false;
@@ -232,9 +303,51 @@ class Pursuit {
     const M& model = now.observer.model();
     Ilqr<M>& optimiser = planner_.optimiser();
     optimiser.model().adopt(model);
-    if (now_ < review_at_) return;
-    if (stage_ != Stage::holding) sizes_.measure(model, now.setting);
-    sizes_.write(model, now.setting, own_cost_, optimiser.target());
+    if (now_ >= review_at_) resize(now, horizon);
+    optimiser.set_ramp(now.setting.inputs.ramp());
+    optimiser.set_previewing(following_ && phase() == Phase::unused);
+    if (following_) preview(now);
+  }
+
+  /// Lays the path over the plan's steps, from the time at which the next input will act.
+  void preview(const Now& now) {
+    Ilqr<M>& optimiser = planner_.optimiser();
+    Eigen::MatrixXd& states = optimiser.preview();
+    const auto stride = static_cast<double>(optimiser.stride() * now.setting.hold);
+    const auto put = [&](Index t, double shift, auto write) {
+      path_.at(time(static_cast<double>(now.observer.delay()) + (static_cast<double>(t) + shift) * stride),
+               later_);
+      for (Index s = 0; s < later_.size(); ++s) {
+        if (!std::isnan(later_(s))) write(measured_[s], later_(s));
+      }
+    };
+    for (Index t = 0; t <= steps; ++t) {
+      states.col(t) = aim();
+      put(t, 0, [&](Index i, double value) { states(i, t) = value + sizes_.offset()(i); });
+      for (const auto& [position, speed] : now.observer.model().rates()) {
+        if (std::isnan(sizes_.target(speed))) states(speed, t) = 0;
+      }
+      for (const double side : {-0.5, 0.5}) {
+        put(t, side, [&](Index i, double value) {
+          for (const auto& [position, speed] : now.observer.model().rates()) {
+            if (position == i && std::isnan(sizes_.target(speed)))
+              states(speed, t) += 2 * side * value / (stride * dt_);
+          }
+        });
+      }
+    }
+  }
+
+  void resize(const Now& now, double horizon) {
+    const M& model = now.observer.model();
+    Ilqr<M>& optimiser = planner_.optimiser();
+    if (stage_ == Stage::exploring || (stage_ == Stage::moving && phase() <= Phase::calming))
+      sizes_.measure(model, now.setting, now.observer.delay());
+    sizes_.write(model, now.setting, own_cost_,
+                 near(now.observer, now.x) && phase() == Phase::unused ? &tolerance_ : nullptr, task_);
+    optimiser.target() = task_;
+    home_ = sizes_.start();
+    for (const auto& [position, speed] : model.rates()) home_(speed) = 0;
     review_at_ = now_ + 1 + static_cast<std::int64_t>(std::min(sizes_.swing / 8, 16.0));
     const double stride = horizon / static_cast<double>(steps * now.setting.hold);
     if (std::abs(stride - static_cast<double>(optimiser.stride())) > 0.6 + 0.1 * stride)
@@ -242,13 +355,21 @@ class Pursuit {
   }
 
   std::vector<Index> measured_;
-  Eigen::VectorXd goal_;
+  double dt_;
+  Reference path_;
+  bool following_ = false;
+  std::int64_t path_start_ = 0;
+  Eigen::VectorXd goal_, later_;
   TaskSizes<M> sizes_;
   State tolerance_;  // the user's
   Planner<M> planner_;
   Prediction<M> prediction_;
   std::optional<double> horizon_;
   bool own_cost_;
+  int iterations_;
+  TargetCost<M> task_;
+  State home_;                                 // the start, at rest
+  std::optional<Manoeuvring<M>> manoeuvring_;  // if some joint has no motor
   Input u_;
 
   Stage stage_ = Stage::exploring;

@@ -26,13 +26,15 @@ class TaskPolicy {
   Exploration<M, D> exploration;
   Pursuit<M> pursuit;
   std::optional<Regulation<Identified>> regulation{};
-  bool engaged = false;  ///< whether the regulation follows the plant
-  Eigen::VectorXd y;     ///< the reading as believed, in the turn of the goal
+  bool engaged = false;            ///< whether the regulation follows the plant
+  Eigen::VectorXd y;               ///< the reading as believed, in the turn of the goal
+  Eigen::VectorXd regulated_goal;  ///< that the regulation's data are of
 
   TaskPolicy(const Learner& learner, D designer, const TaskOptions<M>& options)
       : exploration(std::move(designer), learner.inputs(), options.seed),
         pursuit(learner, options),
         y(Eigen::VectorXd::Zero(learner.readings())),
+        regulated_goal(y),
         allowed_(InputLimiter<double>(options.inputs, learner.inputs()).allowed()),
         before_(y),
         wanted_(Eigen::VectorXd::Zero(learner.inputs())),
@@ -47,7 +49,7 @@ class TaskPolicy {
     if (engaged && regulation->takes(y, true)) {
       regulation->steer(y, allowed_, wanted_);
       pursuit.drop_plan();
-    } else if (stage() != Stage::exploring && pursuit.plan(now, wanted)) {
+    } else if (pursuit.plan(now, wanted)) {
       wanted_ = wanted;
       if (engaged) regulation->excite(y, allowed_, wanted_);
     } else {
@@ -67,8 +69,11 @@ class TaskPolicy {
     pursuit.tick(source == Source::fallback, allowed_.at_limit(wanted_));
   }
 
-  /// A plant that a controller holds teaches the model nothing new.
-  bool learns(const Learner&) const { return !regulated(); }
+  /// A plant that is held teaches the model nothing new, and a long record of its sensors' flicker misleads
+  /// it.
+  bool learns(const Learner& learner) const {
+    return !regulated() && (!pursuit.settled() || learner.surprised());
+  }
 
   Status observe(const Sequel<Learner>& sequel) {
     if (sequel.mark == Mark::reset) interrupt();
@@ -85,7 +90,8 @@ class TaskPolicy {
 
   Stage stage() const { return pursuit.stage(); }
   Intent intent() const {
-    return stage() == Stage::exploring ? Intent() : Intent{&pursuit.goal(), pursuit.there()};
+    return stage() == Stage::exploring || pursuit.venturing() ? Intent()
+                                                              : Intent{&pursuit.goal(), pursuit.there()};
   }
 
   void interrupt() {
@@ -96,18 +102,10 @@ class TaskPolicy {
 
   void restart() { pursuit.leave(); }
 
-  /// After a change of the reference.
-  void retarget(double dt) {
-    pursuit.retarget(dt);
-    follow_goal();
-  }
-
   /// A controller and its data are of one place. The planner takes the plant to any other.
   void follow_goal() {
-    if (!regulation) return;
-    Eigen::VectorXd& point = regulation->territory.set_point;
-    if (same_entries(point, pursuit.goal())) return;
-    point = pursuit.goal();
+    if (!regulation || same_entries(regulated_goal, pursuit.goal())) return;
+    regulation->territory.set_point = regulated_goal = pursuit.goal();
     engaged = false;
     regulation->start_afresh();
   }
@@ -135,13 +133,17 @@ class TaskPolicy {
     regulation->serialise_method(archive, 3);
     regulation->territory.serialise(archive, unused);
     regulation->serialise_progress(archive, 3);
-    archive.sized(regulation->levels, engaged, y, sound_);
+    archive.sized(regulation->levels, engaged, y, regulated_goal, sound_);
   }
 
  private:
-  static constexpr double tolerance_share = 0.6;  // that is the regulation's radius
+  /// The share of the tolerance that is the regulation's radius. Dither must move a joint with no motor
+  /// through the others, which takes more room.
+  double tolerance_share() const { return y.size() > wanted_.size() ? 0.6 : 0.2; }
 
   void hand_over(const Learner& learner, const typename M::State& x) {
+    follow_goal();
+    if (!pursuit.steady()) return void(engaged = false);
     if (engaged && (stage() == Stage::exploring || !pursuit.near(learner, x))) {
       regulation->lose();
       engaged = false;
@@ -149,7 +151,9 @@ class TaskPolicy {
     if (engaged || stage() != Stage::holding) return;
     for (Index s = 0; s < y.size(); ++s) {
       const double tolerance = pursuit.tolerance(learner, s);
-      regulation->territory.radius(s) = std::isnan(tolerance) ? unlimited : tolerance_share * tolerance;
+      regulation->territory.radius(s) = std::isnan(tolerance) ? unlimited : tolerance_share() * tolerance;
+      if (regulation->data().size() == 0)
+        regulation->territory.set_point(s) = regulated_goal(s) + pursuit.offset(s);
     }
     regulation->jump();
     engaged = true;

@@ -6,7 +6,7 @@
 
 #include "probedyn/control/target_cost.hpp"
 #include "probedyn/design/detail/linear_sketch.hpp"
-#include "probedyn/design/setting.hpp"
+#include "probedyn/loops/detail/rest_point.hpp"
 
 namespace probedyn::detail {
 
@@ -32,42 +32,50 @@ class TaskSizes {
         distance_(start_),
         times_(start_),
         length_(start_),
-        drift_(start_),
-        rest_(Input::Zero(model.inputs())) {
-    A_.setZero(model.states(), model.states());
-    B_.setZero(model.states(), model.inputs());
-  }
+        leeway_(start_),
+        rest_(model) {}
 
   const State& start() const { return start_; }
 
-  void see(const State& x, bool first) {
-    if (first) start_ = x, seen_.setZero();
-    seen_ = seen_.cwiseMax((x - start_).cwiseAbs());
+  /// From the target to the model's equilibrium beside it.
+  const State& offset() const { return rest_.offset; }
+
+  /// `known(i)` is how far state i moved before this run.
+  void see(const State& x, bool first, std::invocable<Index> auto known) {
+    if (first) start_ = x, seen_.setZero(), distance_.setZero();
+    for (Index i = 0; i < x.size(); ++i)
+      seen_(i) = std::max({seen_(i), std::abs(x(i) - start_(i)), known(i)});
   }
 
-  void measure(const M& model, const Setting<M>& setting) {
+  /// The sizes are those of the farthest target so far. `delay` is in samples.
+  void measure(const M& model, const Setting<M>& setting, Index delay) {
     for (Index i = 0; i < seen_.size(); ++i) {
       const bool angle = model.coordinates().is_angle(i);
       span_(i) = angle ? std::min(seen_(i) / 2, small_angle) : seen_(i) / 2;
       distance_(i) =
-          std::isnan(target(i)) ? 0 : std::abs(model.coordinates().offset(i, target(i), start_(i)));
+          std::isnan(target(i))
+              ? 0
+              : std::max(distance_(i), std::abs(model.coordinates().offset(i, target(i), start_(i))));
     }
+    const double falling = fall_time(model, setting);
     sketch_.draw(model, setting.dt, start_, span_, setting.inputs.safe(), setting.inputs.reach());
     // A state that need not move must still come back from where exploration took it.
-    for (Index i = 0; i < seen_.size(); ++i)
-      length_(i) = std::isnan(target(i)) ? 0 : std::max(distance_(i), span_(i) / 4);
+    for (Index i = 0; i < seen_.size(); ++i) {
+      const double least = model.coordinates().is_angle(i) ? small_angle : span_(i) / 4;
+      length_(i) = std::isnan(target(i)) ? 0 : std::max(distance_(i), least);
+    }
     sketch_.time_to_move(setting.inputs.reach(), length_, times_);
-    swing = std::max(times_.maxCoeff(), least_swing);
+    swing = std::max({times_.maxCoeff(), falling, least_swing + 2 * static_cast<double>(delay)});
 
     const auto& step = sketch_.power(0);
     double largest_move = 0;
     for (Index i = 0; i < seen_.size(); ++i) {
       length_(i) = model.coordinates().is_angle(i) ? 1 : std::max(distance_(i), seen_(i));
       for (const auto& [position, speed] : model.rates()) {
-        if (position != i || model.coordinates().is_angle(i)) continue;
+        if (position != i || (model.coordinates().is_angle(i) && !std::isnan(target(i)))) continue;
         // As far as the inputs can throw it in a swing.
         const double push =
-            step.row(speed).tail(rest_.size()).cwiseProduct(setting.inputs.reach().transpose()).norm();
+            step.row(speed).tail(model.inputs()).cwiseProduct(setting.inputs.reach().transpose()).norm();
         length_(i) = std::max(distance_(i), throw_share * push * setting.dt * swing * swing);
       }
       if (setting.limits.closed(i)) length_(i) = std::min(length_(i), setting.limits.radius(i));
@@ -77,13 +85,25 @@ class TaskSizes {
     tolerance = target * 0 + std::clamp(largest_move / 10, least_tolerance, most_tolerance) * length_;
   }
 
-  /// With `walls_only`, the rest is left to the user's own cost.
-  void write(const M& model, const Setting<M>& setting, bool walls_only, TargetCost<M>& cost) {
+  /// With `walls_only`, the rest is left to the user's own cost. Near the target the plant needs less room to
+  /// move in, and each state gets the weight to keep the tolerance that was `asked` for, unless that is NaN.
+  void write(const M& model, const Setting<M>& setting, bool walls_only, const State* asked,
+             TargetCost<M>& cost) {
+    const auto length = [&](Index i) {
+      if (asked == nullptr || std::isnan(target(i))) return length_(i);
+      if (std::isnan((*asked)(i))) return model.coordinates().is_angle(i) ? length_(i) : length_(i) / 2;
+      return std::clamp((*asked)(i) / most_tolerance, length_(i) / most_stiffening, length_(i));
+    };
     const double unit_time = swing * setting.dt / std::numbers::pi;
+    place(model, cost.state);
+    for (Index i = 0; i < seen_.size(); ++i)
+      leeway_(i) = std::isnan(target(i)) ? 0 : most_tolerance * length_(i);
+    for (const auto& [position, speed] : model.rates()) leeway_(speed) = 0;
+    rest_.find(model, setting, cost.state, leeway_);
+    cost.state += rest_.offset;
     for (Index i = 0; i < seen_.size(); ++i) {
       const bool confined = setting.limits.closed(i);
-      cost.state(i) = std::isnan(target(i)) ? start_(i) : target(i);
-      cost.state_weight(i) = std::isnan(target(i)) || walls_only ? 0 : 1 / (length_(i) * length_(i));
+      cost.state_weight(i) = std::isnan(target(i)) || walls_only ? 0 : 1 / (length(i) * length(i));
       cost.periodic(i) = model.coordinates().is_angle(i) && !confined ? 1 : 0;
       const double middle = std::isnan(target(i)) && confined ? setting.limits.centre(i) : cost.state(i);
       const double below = middle - setting.limits.lower(i), above = setting.limits.upper(i) - middle;
@@ -92,54 +112,61 @@ class TaskSizes {
       cost.wall_weight(i) = wall_cost / std::pow((1 - wall_share) * std::min(below, above), 2);
     }
     for (const auto& [position, speed] : model.rates()) {
-      if (std::isnan(target(speed))) cost.state(speed) = 0;
-      cost.state_weight(speed) = walls_only ? 0 : speed_cost * std::pow(unit_time / length_(position), 2);
+      cost.state_weight(speed) = walls_only ? 0 : speed_cost * std::pow(unit_time / length(position), 2);
     }
-    cost.input = holding_input(model, setting, cost.state);
+    cost.input = rest_.input;
     cost.input_weight = (walls_only ? 0 : input_cost) * setting.inputs.reach().cwiseAbs2().cwiseInverse();
     cost.final_factor = final_steps;
   }
 
-  void serialise(Archive auto& archive) { archive.sized(tolerance, swing, start_, seen_, length_, rest_); }
+  void serialise(Archive auto& archive, int version) {
+    archive.sized(tolerance, swing, start_, seen_, length_, rest_.input);
+    if (version >= 2) archive.sized(target, distance_, rest_.offset);
+  }
 
  private:
   static constexpr double small_angle = 0.3;                              // rad
-  static constexpr double least_swing = 3;                                // samples
+  static constexpr double least_swing = 6;                                // samples
   static constexpr double least_tolerance = 0.02, most_tolerance = 0.15;  // of a state's length
+  static constexpr double longest_fall = 2000;                            // samples
+  static constexpr double most_stiffening = 10;
   static constexpr double wall_share = 0.7;    // of the way from the target to a limit
   static constexpr double throw_share = 0.25;  // of acceleration * swing^2
   // Beside an error of one length, which costs 1: being on a limit, a speed of a length in swing / pi, a full
   // input, and the end of the horizon.
   static constexpr double wall_cost = 20, speed_cost = 0.1, input_cost = 0.05, final_steps = 5;
 
-  /// A sweep of least squares, from the last answer, for the input that keeps the plant at x.
-  const Input& holding_input(const M& model, const Setting<M>& setting, const State& x) {
-    setting.inputs.project(rest_);
-    model.drift(x, rest_, drift_);
-    model.linearise(x, rest_, A_, B_);
-    // Each row counts in units of what the inputs can do to it.
-    for (Index i = 0; i < x.size(); ++i) {
-      const double unit = B_.row(i).cwiseProduct(setting.inputs.reach().transpose()).norm();
-      B_.row(i) *= unit > 0 ? 1 / unit : 0;
-      drift_(i) *= unit > 0 ? 1 / unit : 0;
+  /// Sets x to the target at rest, with a free state where it started.
+  void place(const M& model, State& x) const {
+    x = target.array().isNaN().select(start_, target);
+    for (const auto& [position, speed] : model.rates())
+      x(speed) = std::isnan(target(speed)) ? 0 : target(speed);
+  }
+
+  /// A joint with no motor moves at the pace of its own swing or fall, however strong the inputs are. Returns
+  /// half the period of that at the target, in samples, or 0 if every joint has a motor.
+  double fall_time(const M& model, const Setting<M>& setting) {
+    if (std::ssize(model.rates()) <= model.inputs()) return 0;
+    place(model, leeway_);
+    double stiffness = 0;
+    for (const auto& [position, speed] : model.rates()) {
+      const double reach =
+          std::max(span_(position), model.coordinates().is_angle(position) ? small_angle : 0);
+      const double centre = leeway_(position);
+      leeway_(position) = centre + reach, model.drift(leeway_, rest_.input, times_);
+      const double above = times_(speed);
+      leeway_(position) = centre - reach, model.drift(leeway_, rest_.input, times_);
+      leeway_(position) = centre;
+      if (reach > 0) stiffness = std::max(stiffness, std::abs(above - times_(speed)) / (2 * reach));
     }
-    for (Index j = 0; j < rest_.size(); ++j) {
-      const double change = -B_.col(j).dot(drift_) / B_.col(j).squaredNorm();
-      if (!std::isfinite(change)) continue;
-      rest_(j) += change;
-      drift_ += change * B_.col(j);
-    }
-    setting.inputs.project(rest_);
-    return rest_;
+    return stiffness > 0 ? std::min(std::numbers::pi / std::sqrt(stiffness) / setting.dt, longest_fall) : 0;
   }
 
   LinearSketch<M> sketch_;
   State start_, seen_, span_, distance_, times_;
   State length_;  // an error of this size costs 1
-  State drift_;
-  Input rest_;
-  Matrix<double, M::fixed_states, M::fixed_states> A_;
-  Matrix<double, M::fixed_states, M::fixed_inputs> B_;
+  State leeway_;
+  RestPoint<M> rest_;
 };
 
 }  // namespace probedyn::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "probedyn/supervise/detail/evidence.hpp"
+#include "probedyn/supervise/detail/symptoms.hpp"
 
 namespace probedyn::detail {
 
@@ -13,30 +13,30 @@ class ModelWatch {
  public:
   /// `dt` is in seconds, or 0 if it is not known.
   ModelWatch(Index readings, double dt)
-      : knock_(std::max<double>(Evidence::lasting, dt > 0 ? longest_knock / dt : 0)),
+      : knock_(std::max<double>(Symptoms::lasting, dt > 0 ? longest_knock / dt : 0)),
         pressed_at_(Eigen::VectorXd::Zero(readings)) {}
 
   /// Whether the model has once predicted well for long enough that a surprise says something of the plant.
-  bool proven(const Evidence& seen) const { return calm_for_ >= 4 * Evidence::least_wait || seen.achieved; }
+  bool proven(const Symptoms& seen) const { return calm_for_ >= 4 * Symptoms::least_wait || seen.achieved; }
 
-  void check(Evidence& seen, Index s, const Intent& intent) {
+  void check(Symptoms& seen, Index s, const Intent& intent) {
     ReadingWatch& reading = seen.readings[s];
     const auto delay = static_cast<double>(intent.delay);
     const double time = seen.patience * seen.response_time(s), target = intent.target_of(s);
     now_.surprised = now_.surprised || reading.surprised > 0;
-    const bool contrary = shaken_ && reading.still == 0 && reading.obedience() < Evidence::least_obedience;
-    if (contrary && reading.surprised > 0 && reading.obedience() < -Evidence::least_obedience) {
+    const bool contrary = shaken_ && reading.still == 0 && reading.obedience() < Symptoms::least_obedience;
+    if (contrary && reading.surprised > 0 && reading.obedience() < -Symptoms::least_obedience) {
       now_.opposed = true;
       if (opposed_ >= knock_ + delay) seen.raise(true, Status::plant_changed, s, reading.surprised, target);
     }
-    if (contrary && !intent.there && (seen.inputs.push >= Evidence::sizeable || seen.inputs.at_end)) {
+    if (contrary && !intent.there && (seen.inputs.push >= Symptoms::sizeable || seen.inputs.at_end)) {
       now_.ignored = true;
       if (ignored_ > 2 * time + delay)
         seen.raise(true, Status::plant_changed, s, static_cast<Index>(ignored_), target);
     }
     if (losing_ground(seen, s, intent) && static_cast<double>(seen.inputs.pressed) > time / 2 + 2 * delay)
       seen.raise(true, Status::plant_changed, s, seen.inputs.pressed, target);
-    if (reading.surprised < Evidence::lasting / 2) return;
+    if (reading.surprised < Symptoms::lasting / 2) return;
 
     // To a young model or an explorer a surprise is what is sought. Otherwise one that does no harm is a
     // load.
@@ -47,7 +47,7 @@ class ModelWatch {
   }
 
   /// After every reading has been checked, or none because the plant has yet to answer.
-  void end_sample(const Evidence& seen, const Intent& intent, bool answers) {
+  void end_sample(const Symptoms& seen, const Intent& intent, bool answers) {
     // A rough fit predicts a smooth plant well whatever it makes of the inputs, so its calm proves nothing.
     calm_for_ = answers && !intent.local && (!now_.surprised || proven(seen)) ? calm_for_ + 1 : 0;
     const bool settled = seen.settled() && !now_.surprised;
@@ -70,7 +70,7 @@ class ModelWatch {
 
   /// Whether a large, steady input has lost a good part of the way to a target that it once held. This needs
   /// no model.
-  bool losing_ground(const Evidence& seen, Index s, const Intent& intent) {
+  bool losing_ground(const Symptoms& seen, Index s, const Intent& intent) {
     const ReadingWatch& reading = seen.readings[s];
     if (seen.inputs.pressed <= 1) pressed_at_(s) = reading.position;
     const double error = reading.last - intent.target_of(s), moved = reading.position - pressed_at_(s);

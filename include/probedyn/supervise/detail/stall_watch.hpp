@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "probedyn/learn/mark.hpp"
-#include "probedyn/supervise/detail/evidence.hpp"
+#include "probedyn/supervise/detail/symptoms.hpp"
 
 namespace probedyn::detail {
 
@@ -27,10 +27,10 @@ class StallWatch {
   }
 
   /// While a challenge is `testing` the plant, the inputs say nothing of where a stop is.
-  void check(Evidence& seen, Index s, Mark mark, const Intent& intent, bool testing) {
+  void check(Symptoms& seen, Index s, Mark mark, const Intent& intent, bool testing) {
     const ReadingWatch& reading = seen.readings[s];
     if (stop == s && (reading.pinned == 0 || intent.there)) stop = -1;
-    if (reading.pinned < Evidence::lasting / 2 || intent.there) return;
+    if (reading.pinned < Symptoms::lasting / 2 || intent.there) return;
     if (stop < 0 && !testing) find_stop(seen, s, mark == Mark::saturated);
     if (stop == s) seen.raise(false, Status::stalled, s, reading.pinned);
 
@@ -56,13 +56,13 @@ class StallWatch {
   void serialise(Archive auto& archive) { archive.sized(stop, blocked_); }
 
  private:
-  void find_stop(const Evidence& seen, Index s, bool marked) {
+  void find_stop(const Symptoms& seen, Index s, bool marked) {
     const ReadingWatch& reading = seen.readings[s];
     const bool resisted =
-        reading.must_move() && reading.held_back() && reading.obedience() < Evidence::least_obedience;
+        reading.must_move() && reading.held_back() && reading.obedience() < Symptoms::least_obedience;
     if (!reading.at_edge() || !(marked || resisted)) return;
     for (Index j = 0; j < blocked_.size(); ++j) blocked_(j) = seen.inputs.lately(j);
-    if (blocked_.norm() >= (marked ? Evidence::sizeable / 10 : Evidence::sizeable))
+    if (blocked_.norm() >= (marked ? Symptoms::sizeable / 10 : Symptoms::sizeable))
       stop = s, blocked_.normalize();
   }
 

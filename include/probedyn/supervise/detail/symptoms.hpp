@@ -13,7 +13,7 @@ namespace probedyn::detail {
 
 /// What a supervisor's checks go by, and what they have found. Times are in samples, which are short beside
 /// any plant that a loop can control.
-struct Evidence {
+struct Symptoms {
   static constexpr Index lasting = 6;  ///< longer than a glitch or a knock
   static constexpr Index least_wait = 25;
   static constexpr double sizeable = InputWatch::large / 3;  ///< a share of an input

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "probedyn/control/manoeuvre.hpp"
+
+namespace probedyn::detail {
+
+/// How a task reaches a target at which its plant falls in more ways than it has inputs. A receding horizon
+/// is too short for that, and its feedback too coarse. Instead the planner calms the plant while a whole
+/// manoeuvre is sought; that is tracked, and the target caught and held. After a fall it starts again, on a
+/// model that has seen the fall. Nothing allocates after construction.
+template <DynamicsModel M>
+class Manoeuvring {
+ public:
+  using State = typename M::State;
+  using Input = typename M::Input;
+
+  enum class Phase { unused, calming, tracking, holding };
+
+  Manoeuvring(const M& model, double dt, const InputLimits& inputs, std::uint64_t seed)
+      : dt_(dt),
+        search_(model, dt, inputs, seed),
+        offset_(State::Zero(model.states())),
+        stiffness_(Eigen::MatrixXd::Zero(std::ssize(model.rates()), std::ssize(model.rates()))),
+        power_(stiffness_),
+        product_(stiffness_) {
+    A_.setZero(model.states(), model.states());
+    B_.setZero(model.states(), model.inputs());
+  }
+
+  Phase phase() const { return phase_; }
+  void set_phase(Phase phase) { phase_ = phase, sample_ = 0; }
+
+  /// Whether the task has more unstable modes at its target than inputs. Those are the positive eigenvalues
+  /// of d(acceleration)/d(position), which are real, so the signs of its characteristic polynomial count
+  /// them.
+  bool needed(const M& model, const TargetCost<M>& task) {
+    model.linearise(task.state, task.input, A_, B_);
+    const auto& joints = model.rates();
+    const Index n = stiffness_.rows();
+    for (Index i = 0; i < n * n; ++i) stiffness_(i % n, i / n) = A_(joints[i % n][1], joints[i / n][0]);
+    stiffness_.diagonal().array() -= negligible * fastest_rate(stiffness_);
+    power_.setIdentity();
+    Index unstable = 0;
+    double last = 1;
+    for (Index k = 1; k <= n; ++k) {
+      set_product(patch(product_), patch(stiffness_), patch(power_));
+      const double coefficient = -product_.trace() / static_cast<double>(k);
+      unstable += coefficient * std::exchange(last, coefficient) < 0 ? 1 : 0;
+      (power_ = product_).diagonal().array() += coefficient;
+    }
+    return unstable > model.inputs();
+  }
+
+  /// Whether exploration has taken the plant so far from `start` that it should be calmed, and then until it
+  /// is half as far. Gentle motions teach such a plant best.
+  bool stirred(const M& model, const TargetCost<M>& task, const State& x, const State& start) {
+    return error(model, task, x, start) > (phase_ == Phase::calming ? 0.5 : 1);
+  }
+
+  /// Makes a planner's cost the one that takes the plant's energy out.
+  static void aim_to_calm(const M& model, const State& start, const TargetCost<M>& task,
+                          TargetCost<M>& cost) {
+    cost.state = start;
+    for (const auto& [position, speed] : model.rates())
+      cost.state_weight(speed) = calming_factor * task.state_weight(speed);
+  }
+
+  /// Once a choice while it is calming the plant towards `start`. Returns whether the manoeuvre begins.
+  bool prepare(const M& model, const State& start, const TargetCost<M>& task, double swing, const State& x,
+               double ramp, int iterations) {
+    if (sample_++ == 0 || (search_.done() && !search_.found()))
+      search_.begin(model, start, task, swing, ramp);
+    for (int done = 0; done < iterations; ++done) search_.advance();
+    if (!search_.found()) return false;
+    // Friction may keep the plant from where it started, so ever more counts as there.
+    const double allowed = calm * (1 + static_cast<double>(sample_) / (calming_swings * swing));
+    if (error(model, task, x, start) > allowed) return false;
+    set_phase(Phase::tracking);
+    return true;
+  }
+
+  /// Sets u while it is tracking or holding. Returns false, and goes back to calming, if the plant is lost.
+  bool steer(const M& model, const TargetCost<M>& task, const State& x, Input& u) {
+    const Manoeuvre<M>& plan = search_.result();
+    if (phase_ == Phase::tracking && sample_ == plan.samples()) set_phase(Phase::holding);
+    const bool tracking = phase_ == Phase::tracking;
+    const Index step = sample_ / plan.stride;
+    tracking ? plan.nominal(model, dt_, sample_++, offset_) : void(offset_ = task.state);
+    error(model, task, x, offset_);
+    for (const auto& [position, speed] : model.rates()) {
+      const double leeway = plan.leeway(position);
+      if (model.coordinates().is_angle(position) && std::abs(offset_(position)) > leeway)
+        return set_phase(Phase::calming), false;
+      // A new target that is far off must not tip the plant over.
+      if (!tracking && !model.coordinates().is_angle(position))
+        offset_(position) = std::clamp(offset_(position), -leeway / 2, leeway / 2);
+    }
+    u = tracking ? plan.path.u[step] : task.input;
+    add_product(patch(u), patch(tracking ? plan.path.K[step] : plan.hold_gain), patch(offset_));
+    return true;
+  }
+
+  void serialise(Archive auto& archive) {
+    archive.sized(search_, phase_, sample_);
+    archive.require(sample_ >= 0 && (phase_ != Phase::tracking || sample_ <= search_.result().samples()));
+  }
+
+ private:
+  static constexpr double negligible = 0.03;  // of the largest eigenvalue
+  static constexpr double calm = 0.1;         // in lengths
+  static constexpr double calming_swings = 8, calming_factor = 50;
+
+  /// Sets offset_ to x − from, and returns its size in the task's lengths.
+  double error(const M& model, const TargetCost<M>& task, const State& x, const State& from) {
+    offset_ = x - from;
+    model.coordinates().wrap(offset_);
+    double square = 0;
+    for (const auto& [position, speed] : model.rates()) {
+      square += task.state_weight(position) * offset_(position) * offset_(position) +
+                ManoeuvreSearch<M>::speed_factor * task.state_weight(speed) * offset_(speed) * offset_(speed);
+    }
+    return std::sqrt(square);
+  }
+
+  double dt_;
+  ManoeuvreSearch<M> search_;
+  Phase phase_ = Phase::unused;
+  Index sample_ = 0;  // choices in this phase
+  State offset_;
+  Eigen::MatrixXd stiffness_, power_, product_;
+  Matrix<double, M::fixed_states, M::fixed_states> A_;
+  Matrix<double, M::fixed_states, M::fixed_inputs> B_;
+};
+
+}  // namespace probedyn::detail
