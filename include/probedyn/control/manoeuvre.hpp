@@ -11,7 +11,7 @@
 
 namespace probedyn {
 
-/// One whole motion from rest to a target, with the time-varying feedback that tracks it and the gain that
+/// One whole motion to a target, with the time-varying feedback that tracks it and the gain that
 /// then holds the target.
 template <DynamicsModel M>
 struct Manoeuvre {
@@ -62,43 +62,52 @@ class ManoeuvreSearch {
         task_(model),
         trial_(ilqr_.blank()),
         best_{trial_, 1, task_.state, task_.input, trial_.K.front(), task_.state},
-        start_(trial_.x.front()),
         direction_(trial_.u.front()) {}
 
-  /// `task` is the cost with which the plant would be held, and `swing` its time scale in samples.
-  void begin(const M& model, const State& start, const TargetCost<M>& task, double swing, double ramp = 0) {
+  /// `task` is the cost with which the plant would be held, and `swing` its time scale in samples. This sets
+  /// the result's hold, and ends any search.
+  void aim(const M& model, const TargetCost<M>& task, double swing, double ramp = 0) {
     ilqr_.model().adopt(model);
     ilqr_.set_ramp(ramp);
-    start_ = start, task_ = task;
+    task_ = task;
     best_.hold_state = task.state, best_.hold_input = task.input, best_.swing = swing;
     best_.leeway = lost * task.state_weight.cwiseSqrt().cwiseInverse();
     for (const auto& [position, speed] : model.rates())
       task_.state_weight(speed) *= speed_factor, best_.leeway(speed) = unlimited;
+    best_.stride = std::max<Index>(std::lround(durations.front() * swing / steps), 1);
+    set_hold();
+    phase_ = Phase::idle;
+  }
+
+  /// After aim(). The result is the cheapest of a few motions that arrive, brought up to date with the start.
+  void begin() {
     starts_ = arrivals_ = 0;
-    done_ = false;
+    phase_ = Phase::comparing;
     best_.path.cost = unlimited;
     draw();
   }
 
-  bool done() const { return done_; }
-  bool found() const { return done_ && arrivals_ > 0; }
+  bool done() const { return phase_ == Phase::idle || found(); }
+  bool found() const { return phase_ == Phase::found; }
   const Manoeuvre<M>& result() const { return best_; }  ///< once found()
 
-  /// One iteration.
-  void advance();
+  /// One iteration. The start may move a little from one to the next, as a plant does that is not at rest.
+  void advance(const State& start);
 
   void serialise(Archive auto& archive) {
-    archive.sized(ilqr_, ilqr_.model(), random_, task_, trial_, best_, start_, starts_, arrivals_, stage_,
-                  iterations_, done_);
+    archive.sized(ilqr_, ilqr_.model(), random_, task_, trial_, best_, starts_, arrivals_, stage_,
+                  iterations_, phase_);
     archive.require(starts_ >= 0);
   }
 
  private:
+  enum class Phase { idle, comparing, updating, found };
+
   static constexpr std::uint64_t search_stream = 5;
   static constexpr Index steps = 120;
-  static constexpr double reach_share = 0.85;                 // the rest is the feedback's
-  static constexpr std::array<double, 3> durations{5, 4, 6};  // in swings, for the starts in turn
-  static constexpr int stages = 4, stage_iterations = 30, wanted_arrivals = 3, most_starts = 12;
+  static constexpr double reach_share = 0.85;                        // the rest is the feedback's
+  static constexpr std::array<double, 3> durations{4.5, 5.5, 3.75};  // in swings, for the starts in turn
+  static constexpr int stages = 4, stage_iterations = 30, compared = 3, most_starts = 12;
   // Beside the task's own: the weights on the way, and the cost at the end that counts as there or as
   // hopeless.
   static constexpr double state_factor = 0.02, input_factor = 20, arrived = 1e-3, hopeless = 0.5;
@@ -127,15 +136,18 @@ class ManoeuvreSearch {
       trial_.u[t] = task_.input + ilqr_.limits().reach().cwiseProduct(direction_);
       trial_.K[t].setZero();
     }
-    TargetCost<M>& cost = ilqr_.target() = task_;
-    cost.state_weight *= state_factor, cost.input_weight *= input_factor;
-    cost.final_factor = first_pull / state_factor;
-    trial_.damping = 0;
-    stage_ = iterations_ = 0;
+    set_stage(0);
   }
 
-  /// The Riccati recursion runs on from the hold back along the path.
-  void set_gains() {
+  void set_stage(int stage) {
+    TargetCost<M>& cost = ilqr_.target() = task_;
+    cost.state_weight *= state_factor, cost.input_weight *= input_factor;
+    cost.final_factor = first_pull * std::pow(10, stage) / state_factor;
+    trial_.damping = 0;
+    stage_ = stage, iterations_ = 0;
+  }
+
+  void set_hold() {
     TargetCost<M>& cost = ilqr_.target() = task_;
     cost.input_weight *= tracking_input_factor;
     cost.periodic.setZero(), cost.wall_weight.setZero();
@@ -144,7 +156,6 @@ class ManoeuvreSearch {
     std::ranges::fill(trial_.u, task_.input);
     ilqr_.set_gains(trial_, false);
     best_.hold_gain = trial_.K.front();
-    ilqr_.set_gains(best_.path, true);
   }
 
   Ilqr<M> ilqr_;
@@ -152,32 +163,33 @@ class ManoeuvreSearch {
   TargetCost<M> task_;
   Trajectory<M> trial_;
   Manoeuvre<M> best_;
-  State start_;
   Input direction_;
   int starts_ = 0, arrivals_ = 0, stage_ = 0, iterations_ = 0;
-  bool done_ = true;
+  Phase phase_ = Phase::idle;
 };
 
 template <DynamicsModel M>
-void ManoeuvreSearch<M>::advance() {
-  if (done_) return;
-  if (arrivals_ >= wanted_arrivals || starts_ > most_starts) {
-    if (arrivals_ > 0) set_gains();
-    done_ = true;
-    return;
-  }
-  const Status status = ilqr_.improve(start_, ilqr_.limits().safe(), trial_, 1, small_gain);
+void ManoeuvreSearch<M>::advance(const State& start) {
+  if (done()) return;
+  const Status status = ilqr_.improve(start, ilqr_.limits().safe(), trial_, 1, small_gain);
   if (status == Status::not_converged && ++iterations_ < stage_iterations) return;
   const double miss = status == Status::non_finite ? unlimited : task_(trial_.x.back());
-  if (++stage_ < stages && (stage_ < stages - 2 ? std::isfinite(miss) : miss < hopeless)) {
-    ilqr_.target().final_factor *= 10;
-    iterations_ = 0;
-    return;
+  if (stage_ + 1 < stages && (stage_ == 0 ? std::isfinite(miss) : miss < hopeless))
+    return set_stage(stage_ + 1);
+  const bool better = miss < arrived && (phase_ == Phase::updating || trial_.cost < best_.path.cost);
+  if (better) std::swap(best_.path, trial_), best_.stride = ilqr_.stride();
+  if (phase_ == Phase::comparing) {
+    arrivals_ += miss < arrived ? 1 : 0;
+    if (arrivals_ < compared && starts_ < most_starts) return draw();
+    phase_ = arrivals_ > 0 ? Phase::updating : Phase::idle;
+    trial_ = best_.path;
+    ilqr_.set_stride(best_.stride);
+    return set_stage(0);
   }
-  arrivals_ += miss < arrived ? 1 : 0;
-  if (miss < arrived && trial_.cost < best_.path.cost)
-    std::swap(best_.path, trial_), best_.stride = ilqr_.stride();
-  draw();
+  phase_ = better ? Phase::found : Phase::idle;
+  // The Riccati recursion runs on from the hold back along the path.
+  set_hold();
+  ilqr_.set_gains(best_.path, true);
 }
 
 PROBEDYN_PRECOMPILE_FOR_MODELS(ManoeuvreSearch);

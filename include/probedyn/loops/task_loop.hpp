@@ -195,9 +195,8 @@ Result<Manoeuvre<M>> TaskLoop<M, D>::manoeuvre() const {
   if (pursuit().cost().state_weight.isZero(0))
     return {Status::invalid_option, "a task with a cost of its own has no manoeuvre"};
   ManoeuvreSearch<M> search(this->model(), this->setting_.dt * inputs_.hold, inputs_, 0);
-  search.begin(this->model(), pursuit().home(), pursuit().cost(), pursuit().swing() / inputs_.hold,
-               this->setting_.inputs.ramp());
-  while (!search.done()) search.advance();
+  search.aim(this->model(), pursuit().cost(), pursuit().swing() / inputs_.hold, this->setting_.inputs.ramp());
+  for (search.begin(); !search.done();) search.advance(pursuit().home());
   if (!search.found()) return {Status::not_converged, "no whole motion to the target was found"};
   return search.result();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "probedyn/core/archive.hpp"
 #include "probedyn/core/types.hpp"
@@ -11,9 +12,13 @@ namespace probedyn::detail {
 class Escort {
  public:
   /// The dither's size at this sample, given the `share` of it that has room. It starts small, grows in each
-  /// sample that has room for all of it, and shrinks in the others.
+  /// sample that has room for all of it, and shrinks in the others. A slow plant overshoots long after the
+  /// cause, so one that runs out of room halves the size that the dither may return to.
   double dither(double share) {
-    amplitude_ = std::clamp(amplitude_ * (share < 1 ? decay : growth), first_amplitude, 1.0);
+    if (share == 0 && peak_ > 0) ceiling_ = std::max(std::exchange(peak_, 0) / 2, least_amplitude);
+    ceiling_ = std::min(ceiling_ * recovery, 1.0);
+    amplitude_ = std::min(std::max(amplitude_ * (share < 1 ? decay : growth), first_amplitude), ceiling_);
+    if (share == 1) peak_ = std::max(peak_, amplitude_);
     return share * amplitude_;
   }
 
@@ -31,13 +36,15 @@ class Escort {
   }
 
   void serialise(Archive auto& archive) { archive(amplitude_, waiting_, near_, calm_); }
+  void serialise_ceiling(Archive auto& archive) { archive(ceiling_, peak_); }
 
  private:
   static constexpr double first_amplitude = 0.1, growth = 1.02, decay = 0.95;
+  static constexpr double least_amplitude = 0.01, recovery = 1.0001;
   static constexpr double first_near = 0.5, near_growth = 1.007;  // it doubles in 100 samples
   static constexpr Index least_calm = 10;                         // samples
 
-  double amplitude_ = first_amplitude;
+  double amplitude_ = first_amplitude, ceiling_ = 1, peak_ = 0;
   bool waiting_ = false;
   double near_ = first_near;
   Index calm_ = 0;

@@ -57,7 +57,7 @@ class Manoeuvring {
   /// Whether exploration has taken the plant so far from `start` that it should be calmed, and then until it
   /// is half as far. Gentle motions teach such a plant best.
   bool stirred(const M& model, const TargetCost<M>& task, const State& x, const State& start) {
-    return error(model, task, x, start) > (phase_ == Phase::calming ? 0.5 : 1);
+    return error(model, task, x, start) > (phase_ == Phase::calming ? calm : 2 * calm);
   }
 
   /// Makes a planner's cost the one that takes the plant's energy out.
@@ -71,21 +71,25 @@ class Manoeuvring {
   /// Once a choice while it is calming the plant towards `start`. Returns whether the manoeuvre begins.
   bool prepare(const M& model, const State& start, const TargetCost<M>& task, double swing, const State& x,
                double ramp, int iterations) {
-    if (sample_++ == 0 || (search_.done() && !search_.found()))
-      search_.begin(model, start, task, swing, ramp);
-    for (int done = 0; done < iterations; ++done) search_.advance();
-    if (!search_.found()) return false;
-    // Friction may keep the plant from where it started, so ever more counts as there.
-    const double allowed = calm * (1 + static_cast<double>(sample_) / (calming_swings * swing));
-    if (error(model, task, x, start) > allowed) return false;
-    set_phase(Phase::tracking);
-    return true;
+    if (sample_ == 0 || search_.done()) {
+      if (error(model, task, x, start) > calm) return sample_ = 0, false;
+      search_.aim(model, task, swing, ramp);
+      search_.begin();
+    }
+    ++sample_;
+    for (int done = 0; done < iterations; ++done) search_.advance(x);
+    if (search_.found()) set_phase(Phase::tracking);
+    return search_.found();
+  }
+
+  /// Once a choice while it holds. Such a plant is so sensitive that the gain must follow the model.
+  void keep_up(const M& model, const TargetCost<M>& task, double swing, double ramp) {
+    if (sample_++ % (1 + static_cast<Index>(swing / refreshes)) == 0) search_.aim(model, task, swing, ramp);
   }
 
   /// Sets u while it is tracking or holding. Returns false, and goes back to calming, if the plant is lost.
   bool steer(const M& model, const TargetCost<M>& task, const State& x, Input& u) {
     const Manoeuvre<M>& plan = search_.result();
-    if (phase_ == Phase::tracking && sample_ == plan.samples()) set_phase(Phase::holding);
     const bool tracking = phase_ == Phase::tracking;
     const Index step = sample_ / plan.stride;
     tracking ? plan.nominal(model, dt_, sample_++, offset_) : void(offset_ = task.state);
@@ -100,18 +104,19 @@ class Manoeuvring {
     }
     u = tracking ? plan.path.u[step] : task.input;
     add_product(patch(u), patch(tracking ? plan.path.K[step] : plan.hold_gain), patch(offset_));
+    if (tracking && sample_ == plan.samples()) set_phase(Phase::holding);
     return true;
   }
 
   void serialise(Archive auto& archive) {
     archive.sized(search_, phase_, sample_);
-    archive.require(sample_ >= 0 && (phase_ != Phase::tracking || sample_ <= search_.result().samples()));
+    archive.require(sample_ >= 0 && (phase_ != Phase::tracking || sample_ < search_.result().samples()));
   }
 
  private:
   static constexpr double negligible = 0.03;  // of the largest eigenvalue
-  static constexpr double calm = 0.1;         // in lengths
-  static constexpr double calming_swings = 8, calming_factor = 50;
+  static constexpr double calm = 1;           // in lengths
+  static constexpr double refreshes = 4, calming_factor = 50;
 
   /// Sets offset_ to x − from, and returns its size in the task's lengths.
   double error(const M& model, const TargetCost<M>& task, const State& x, const State& from) {

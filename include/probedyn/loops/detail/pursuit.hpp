@@ -151,6 +151,10 @@ class Pursuit {
     if (stage_ != Stage::exploring && phase() == Phase::calming &&
         manoeuvring_->prepare(model, home_, task_, swing, now.x, now.setting.inputs.ramp(), iterations_))
       ++attempts_;
+    if (manoeuvring_ && phase() == Phase::unused && stage_ == Stage::holding &&
+        manoeuvring_->needed(model, task_))
+      manoeuvring_->set_phase(Phase::holding);
+    if (phase() == Phase::holding) manoeuvring_->keep_up(model, task_, swing, now.setting.inputs.ramp());
     if (phase() == Phase::tracking || phase() == Phase::holding) {
       if (manoeuvring_->steer(model, task_, now.x, wanted)) return true;
       planner_.restart();

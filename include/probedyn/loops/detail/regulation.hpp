@@ -256,6 +256,7 @@ class Regulation {
     archive.sized(dither_, progress_.total, progress_.setbacks, progress_.wary, progress_.beside_nominal,
                   progress_.foreign_input, clipped_, escort_);
     archive.require(!escort_.waiting() || (pilot_.active && pilot_.probation));
+    if (version >= 3) escort_.serialise_ceiling(archive);
     if (version >= 3) archive.sized(goal_, one_sided_, there_for_, doubted_);
   }
 
