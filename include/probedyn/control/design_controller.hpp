@@ -35,7 +35,8 @@ enum class Obstacle {
   nonlinearity,  ///< the models at high and low levels disagree
   misfit,        ///< the model corrected with more lags disagrees
   timing,        ///< a sample's error in timing would destabilise the loop
-  fragility      ///< the fitted model itself allows no margins
+  fragility,     ///< the fitted model itself allows no margins
+  smoothing      ///< an output was smoothed, which hides the delay
 };
 
 struct ControllerDesign {
@@ -45,7 +46,7 @@ struct ControllerDesign {
   double slowness =
       HUGE_VAL;  ///< about the logarithm of the errors after steps; compare it only on the same data
   Obstacle obstacle = Obstacle::no_effect;
-  Index channel = 0;  ///< of [y; u], for a delay or a nonlinearity
+  Index channel = 0;  ///< of [y; u], for a delay, a nonlinearity or smoothing
 
   bool vouched_for() const { return obstacle == Obstacle::none; }
 };
@@ -65,11 +66,12 @@ inline void find_obstacle(const PlausiblePlants& plants, const TestBench& bench,
     if (peak <= worst) continue;
     worst = peak;
     const Rival& rival = plants.rivals[k];
-    design.obstacle = rival.kind == Rival::Kind::delay    ? Obstacle::delay
-                      : rival.kind == Rival::Kind::growth ? Obstacle::growth
-                      : rival.kind == Rival::Kind::load   ? Obstacle::load
-                      : rival.kind == Rival::Kind::period ? Obstacle::drift
-                                                          : Obstacle::nonlinearity;
+    design.obstacle = rival.kind == Rival::Kind::delay       ? Obstacle::delay
+                      : rival.kind == Rival::Kind::growth    ? Obstacle::growth
+                      : rival.kind == Rival::Kind::load      ? Obstacle::load
+                      : rival.kind == Rival::Kind::smoothing ? Obstacle::smoothing
+                      : rival.kind == Rival::Kind::period    ? Obstacle::drift
+                                                             : Obstacle::nonlinearity;
     design.channel = rival.channel;
   }
   if (!(found.nominal_peak < max_sensitivity_peak)) design.obstacle = Obstacle::fragility;

@@ -12,8 +12,10 @@
 
 #include "probedyn/control/certify.hpp"
 #include "probedyn/control/design_controller.hpp"
+#include "probedyn/control/detail/log_caveats.hpp"
 #include "probedyn/control/detail/log_doubts.hpp"
 #include "probedyn/statespace/robust_fit.hpp"
+#include "probedyn/statespace/step_test.hpp"
 
 namespace probedyn {
 
@@ -137,6 +139,7 @@ inline bool try_again(Identification& result, const Dataset& data, Result<StateS
   PlausiblePlants plants = *plausible_plants(data, *fit);
   plants.low = result.plants->low;
   plants.high = result.plants->high;
+  allow_for_smoothing(plants, result.plants->smoothing);
   if (drifts) {  // the filter took the levels away too, so the data's mean stands in for an equilibrium
     plants.nominal.drift.setZero();
     plants.nominal.output_offset.setZero();
@@ -276,16 +279,19 @@ PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
                                                         const IdentifyOptions& options,
                                                         const SampleLocator& locate) {
   Identification result;
-  Result<Screening> screening = screen(source, options.angles);
+  Result<Screening> screening = screen(source, options.angles, options.turn);
   if (!screening) return screening.outcome();
   result.screening = *std::move(screening);
   Result<Dataset> data = load_dataset(source, result.screening);
   if (!data) return data.outcome();
 
+  const bool from_rest = !options.in_step && extend_rest(*data);
+
   std::vector<Index> idle;
   if (Result<StateSpaceFit> fit = fit_without_outliers(
           *data, result.screening, {options.order, options.delays, false, options.in_step})) {
     result.plants = *plausible_plants(*data, *fit);
+    if (!options.in_step) allow_for_smoothing(*result.plants, find_smoothing(*data));
     result.state_space = *std::move(fit);
     const Index commanded = source.inputs() - options.disturbances;
     for (Index j = 0; j < commanded; ++j) {
@@ -301,7 +307,11 @@ PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
   if (!drives) result.certificate.reset();
 
   result.caveats =
-      screening_caveats(result.screening, locate(result.screening.ends(most_named_stretches)), options.names);
+      screening_caveats(result.screening, locate(result.screening.ends(most_named_stretches)), options);
+  if (from_rest)
+    result.caveats.emplace_back("This is a step test, so the plant is taken to have been at rest before it.");
+  if (result.plants && result.plants->smoothing.length > 0)
+    result.caveats.push_back(smoothing_caveat(*result.plants, options.names));
   const std::string unexcited = result.checks ? "" : result.reason;
   if (Outcome chosen = choose_controller(result, *data, options); !chosen) return chosen;
   weigh_doubts(result, *data, options);

@@ -29,6 +29,8 @@ struct IdentifyOptions {
   /// sensor.
   bool in_step = false;
   Eigen::VectorXd input_range{};  ///< as for design_controller()
+  std::optional<double>
+      turn{};  ///< what the angles' sensors read over one turn; else their wraps must show it
 };
 
 namespace detail {
@@ -63,6 +65,8 @@ inline Outcome check(const IdentifyOptions& options, Index states, Index inputs)
     return {Status::invalid_option, "at least one input must be commanded"};
   if (std::ranges::any_of(options.angles, [&](Index i) { return i < 0 || i >= states; }))
     return {Status::invalid_option, "an angle must be one of the states"};
+  if (options.turn && (!(*options.turn > 0 && *options.turn <= max_magnitude) || options.angles.empty()))
+    return {Status::invalid_option, "a turn must be positive and finite, and needs the angles to be named"};
   return first_failure(
       {detail::completed_weights(options.weights, states, inputs - options.disturbances).outcome(),
        confidence_constant(1, 1, options.confidence).outcome(),

@@ -33,8 +33,8 @@ inline FeedbackLaw rescaled(FeedbackLaw law, const Scaling& scaling) {
   }
   for (Index i = 0; i < p; ++i) law.L.col(i) /= y(i);
   for (Index j = 0; j < u.size(); ++j) law.B.col(j) /= u(j);
-  law.point = {scaling.centre.head(p) + y.cwiseProduct(law.point.x),
-               scaling.centre.tail(u.size()) + u.cwiseProduct(law.point.u)};
+  const Eigen::VectorXd point = scaling.restored(stacked(law.point.x, law.point.u));
+  law.point = {point.head(p), point.tail(u.size())};
   law.periods = law.periods.cwiseProduct(y);
   return law;
 }
@@ -242,7 +242,10 @@ class TestBench {
   Margins margins(const FeedbackLaw& standardised) const {
     if (!(spectral_radius(standardised.A) < 1))
       return {HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL, 0};
-    const LawFactors law = factors(standardised, grid);
+    return margins(factors(standardised, grid));
+  }
+
+  Margins margins(const LawFactors& law) const {
     const ClosedLoop loop(law, nominal);
     const ClosedLoop misfit(law, corrected);
     Margins found{.nominal_peak = loop.peaks.larger(),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -26,7 +27,7 @@ using SamplePlaces = std::map<Index, SamplePlace>;
 /// What is to be mended in a source before a model is fitted to it.
 struct Screening {
   std::vector<BadStretch> stretches;  ///< in the order of their beginnings
-  Eigen::VectorXd periods;            ///< for each state that is unwrapped, 2π or 360; otherwise 0
+  Eigen::VectorXd periods;            ///< for each state that is unwrapped, its turn; otherwise 0
   Index samples = 0;                  ///< in the source
 
   Index samples_left_out() const {
@@ -121,13 +122,15 @@ struct WrapCount {
     }
     if (std::abs(turns - 1) < 0.1) ++close;
   }
+  bool wraps_if_angle() const { return wraps > between && 10 * outside < steps; }
   bool wraps_unasked() const {
     return 2 * close > wraps && wraps > 4 * between && 100 * outside < steps && 5 * wraps < steps;
   }
 };
 
 template <SampleSource Source>
-Outcome find_periods(const Source& source, const std::vector<Index>& angles, Screening& found) {
+Outcome find_periods(const Source& source, const std::vector<Index>& angles, std::optional<double> turn,
+                     Screening& found) {
   const Index p = source.states();
   std::vector<WrapCount> counts;
   for (Index i = 0; i < p; ++i) counts.insert(counts.end(), {{2 * std::numbers::pi}, {360}});
@@ -140,13 +143,11 @@ Outcome find_periods(const Source& source, const std::vector<Index>& angles, Scr
   });
   found.periods = Eigen::VectorXd::Zero(p);
   for (Index i = 0; i < p; ++i) {
-    const WrapCount& radians = counts[2 * i];
-    const WrapCount& degrees = counts[2 * i + 1];
     const bool named = std::ranges::count(angles, i) > 0;
-    const bool past_radians = 10 * radians.outside > radians.steps;
-    if (radians.wraps_unasked() || (named && !past_radians)) found.periods(i) = radians.period;
-    if (degrees.wraps_unasked() || (named && past_radians && 10 * degrees.outside < degrees.steps))
-      found.periods(i) = degrees.period;
+    for (const WrapCount& count : {counts[2 * i], counts[2 * i + 1]}) {
+      if (count.wraps_unasked() || (named && count.wraps_if_angle())) found.periods(i) = count.period;
+    }
+    if (named && turn) found.periods(i) = *turn;
   }
   return outcome;
 }
@@ -154,12 +155,14 @@ Outcome find_periods(const Source& source, const std::vector<Index>& angles, Scr
 }  // namespace detail
 
 /// Finds, without a model and in bounded memory, what no plant does: spikes, error codes, dropouts and stuck
-/// sensors. A state is unwrapped if it is among `angles`, or if it jumps by whole turns.
+/// sensors. A state is unwrapped if it jumps by whole turns of 2π or 360, for which less evidence does if it
+/// is among `angles`. With `turn`, those are unwrapped at that.
 template <SampleSource Source>
-Result<Screening> screen(const Source& source, const std::vector<Index>& angles = {}) {
+Result<Screening> screen(const Source& source, const std::vector<Index>& angles = {},
+                         std::optional<double> turn = {}) {
   constexpr Index stretch = 10'000;  // each is judged by its own statistics
   Screening found;
-  if (Outcome outcome = detail::find_periods(source, angles, found); !outcome) return outcome;
+  if (Outcome outcome = detail::find_periods(source, angles, turn, found); !outcome) return outcome;
   const Screening unwrapping = found;
   detail::ScreenWindow window(source.states(), source.inputs(), std::min(found.samples, 2 * stretch));
   const Outcome outcome =

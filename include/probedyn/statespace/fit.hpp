@@ -57,6 +57,14 @@ struct StateSpaceFit {
   }
 };
 
+/// The steady gain as far as the data show it. It is NaN if the model integrates, or is too slow for the log
+/// to tell it from one that does.
+inline Eigen::MatrixXd steady_gain(const StateSpaceFit& fit) {
+  const Eigen::MatrixXd gain = steady_gain(fit.model);
+  const bool settles = modes(fit.model).front().frequency * static_cast<double>(fit.samples) >= 1;
+  return settles ? gain : Eigen::MatrixXd::Constant(gain.rows(), gain.cols(), std::nan(""));
+}
+
 inline Outcome check(const StateSpaceOptions& options, Index outputs, Index inputs) {
   if (outputs + inputs > max_states_and_inputs) {
     return {Status::too_large,

@@ -37,6 +37,13 @@ struct Scaling {
   Eigen::VectorXd spread;
 
   Scaling inverse() const { return {-centre.cwiseQuotient(spread), spread.cwiseInverse()}; }
+
+  /// centre + spread × values. Where the two cancel but for rounding, it is zero.
+  Eigen::VectorXd restored(const Eigen::VectorXd& values) const {
+    constexpr double rounding = 1e-12;
+    const Eigen::ArrayXd sum = centre + spread.cwiseProduct(values);
+    return (sum.abs() < rounding * centre.array().abs()).select(0, sum);
+  }
 };
 
 /// The model of centre + spread × [y; u].

@@ -7,23 +7,26 @@
 #include <vector>
 
 #include "probedyn/statespace/detail/error_model.hpp"
+#include "probedyn/statespace/detail/fast_lags.hpp"
 #include "probedyn/statespace/fit.hpp"
+#include "probedyn/statespace/smoothing.hpp"
 
 namespace probedyn {
 
 /// Another model that the data allow, standardised.
 struct Rival {
   enum class Kind {
-    delay,   ///< one input has another delay, and the fit is about as good
-    period,  ///< fitted to half of the log
-    level,   ///< fitted to where one column is high or low
-    growth,  ///< it has an unstable mode more, and the fit is about as good
-    load     ///< it lacks a slow mode, which is taken for a drifting load
+    delay,     ///< one input has another delay, and the fit is about as good
+    period,    ///< fitted to half of the log
+    level,     ///< fitted to where one column is high or low
+    growth,    ///< it has an unstable mode more, and the fit is about as good
+    load,      ///< it lacks a slow mode, which is taken for a drifting load
+    smoothing  ///< it has a longer delay in place of the lags that smoothing the log would add
   };
 
   StateSpaceModel model;
   Kind kind = Kind::delay;
-  Index channel = 0;  ///< of [y; u], for a delay or a level
+  Index channel = 0;  ///< of [y; u], for a delay, a level or smoothing
 };
 
 /// The plants that the data cannot tell apart. All of it is in standardised units, but for the ranges.
@@ -36,6 +39,7 @@ struct PlausiblePlants {
   Eigen::VectorXd low;       ///< the range of [y; u] in the data, in their own units
   Eigen::VectorXd high;
   Index samples = 0;
+  Smoothing smoothing{};  ///< that the rivals allow for
 };
 
 namespace detail {
@@ -116,8 +120,7 @@ PROBEDYN_HEAVY Result<PlausiblePlants> plausible_plants(const Dataset& data, con
     plants.low = plants.low.cwiseMin(both.rowwise().minCoeff());
     plants.high = plants.high.cwiseMax(both.rowwise().maxCoeff());
   }
-  for (Eigen::VectorXd* end : {&plants.low, &plants.high})
-    *end = data.scaling.centre + data.scaling.spread.cwiseProduct(*end);
+  for (Eigen::VectorXd* end : {&plants.low, &plants.high}) *end = data.scaling.restored(*end);
   plants.error = fit_error_model(data, plants.nominal);
 
   const Dataset part =
@@ -134,6 +137,22 @@ PROBEDYN_HEAVY Result<PlausiblePlants> plausible_plants(const Dataset& data, con
   return plants;
 }
 PROBEDYN_PRECOMPILE(plausible_plants);
+
+/// Adds the plants that would give the same log once it was smoothed: those that lack the lags shorter than
+/// the smoother, and whose delays are longer by up to its length.
+inline void allow_for_smoothing(PlausiblePlants& plants, const Smoothing& smoothing) {
+  constexpr Index steps = 4;
+  plants.smoothing = smoothing;
+  if (smoothing.length == 0) return;
+  const std::vector<StateSpaceModel> sharper =
+      detail::without_fast_lags(plants.nominal, std::exp(-1 / static_cast<double>(smoothing.length)));
+  StateSpaceModel model = sharper.empty() ? plants.nominal : sharper.back();
+  for (Index k = 1; k <= steps; ++k) {
+    for (Index j = 0; j < model.inputs(); ++j)
+      model.delays[j] = plants.nominal.loop_delay(j) + k * smoothing.length / steps;
+    plants.rivals.push_back({model, Rival::Kind::smoothing, smoothing.output});
+  }
+}
 
 /// The frequency response in the data's own units, with the range of its size and phase over the plants.
 struct ResponseBand {

@@ -11,7 +11,7 @@
 #include "probedyn/control/design_controller.hpp"
 #include "probedyn/learn/screening.hpp"
 
-// The grounds on which identify() refuses or warns, with their wording.
+// The grounds on which identify() refuses, with their wording.
 
 namespace probedyn::detail {
 
@@ -68,6 +68,10 @@ inline Refusal obstacle_refusal(const ControllerDesign& design, const PlausibleP
       return {true, "The data leave the delay of " + column +
                         " open, and no controller suits every delay that fits. " +
                         "Log again with sharp steps or dither in " + column + "."};
+    case Obstacle::smoothing:
+      return {false, column +
+                         " was averaged or interpolated, and no controller suits every delay that this may "
+                         "hide. Log the raw readings, or keep only the rows that were measured."};
     case Obstacle::growth:
       return {true,
               "The data allow an unstable mode that feedback kept out of sight, and no controller suits the "
@@ -248,89 +252,6 @@ inline bool has_two_levels(const Dataset& data, Index input) {
   };
   return static_cast<double>(std::ranges::count_if(values, between)) <
          most_between * static_cast<double>(values.size());
-}
-
-inline std::string two_level_caveat(const std::string& name, double low, double high) {
-  return name + " took only two levels, " + brief(low) + " and " + brief(high) +
-         ", so the guarantee holds only if the actuator is linear between them: a dead band would not show. "
-         "The next experiment adds other levels.";
-}
-
-inline constexpr std::size_t most_named_stretches = 12;
-
-/// By its lines where they are known, and else by its samples, counted from 1.
-inline std::string place_of(const BadStretch& stretch, const SamplePlaces& places) {
-  const auto span = [](const std::string& noun, Index first, Index last) {
-    return first == last ? noun + " " + std::to_string(first)
-                         : noun + "s " + std::to_string(first) + " to " + std::to_string(last);
-  };
-  const auto first = places.find(stretch.begin);
-  const auto last = places.find(stretch.end - 1);
-  if (first == places.end() || last == places.end() || first->second.file != last->second.file)
-    return span("sample", stretch.begin + 1, stretch.end);
-  return span("line", first->second.line, last->second.line) + " of " + first->second.file;
-}
-
-inline std::vector<std::string> screening_caveats(const Screening& screening, const SamplePlaces& places,
-                                                  const ChannelNames& names) {
-  const Index p = screening.periods.size();
-  std::vector<std::string> caveats;
-  for (Index i = 0; i < p; ++i) {
-    if (screening.periods(i) > 0)
-      caveats.push_back(names.of(i, p) + " is an angle, and was unwrapped at " + brief(screening.periods(i)) +
-                        ".");
-  }
-  std::vector<std::string> rows;
-  for (const BadStretch& stretch : screening.stretches) {
-    if (rows.size() == most_named_stretches) {
-      rows.push_back("and " + std::to_string(screening.stretches.size() - most_named_stretches) + " more");
-      break;
-    }
-    rows.push_back(place_of(stretch, places) + " (" + names.of(stretch.channel, p) + ", " +
-                   std::string(name_of(stretch.kind)) + ")");
-  }
-  if (!rows.empty())
-    caveats.push_back("Left out " + counted(screening.samples_left_out(), "bad row") + ": " +
-                      joined(rows, ", ") + ".");
-  return caveats;
-}
-
-inline void add_input_caveats(const StateSpaceFit& fit, const ChannelNames& names,
-                              std::vector<std::string>& caveats) {
-  const Index p = fit.model.outputs();
-  for (Index j = 0; j < fit.model.inputs(); ++j) {
-    const std::string name = names.of(p + j, p);
-    if (!fit.inputs[j].established) {
-      caveats.push_back("The data show no effect of " + name + ", so it gets no gain.");
-    } else if (fit.model.delays[j] < 0) {
-      caveats.push_back(
-          name +
-          " shows in the states of its own row, as if it were logged a row late. The model allows for that.");
-    }
-  }
-}
-
-inline void add_controller_caveats(bool is_gain, Index held, const std::optional<Margins>& margins,
-                                   const IdentifyOptions& options, std::vector<std::string>& caveats) {
-  const Index asked = options.set_point.size() - options.set_point.array().isNaN().count();
-  if (is_gain) {
-    caveats.emplace_back(options.plain_gain ? "The controller is the plain gain, so a load leaves an offset."
-                                            : "No offset-free controller kept its margins. The controller is "
-                                              "a plain gain, so a load leaves an offset.");
-  } else if (held < asked) {
-    caveats.push_back("The inputs can hold only " + counted(held, "combination") + " of the " +
-                      std::to_string(asked) +
-                      " states that have a set point. The controller keeps them as near as it can; mark some "
-                      "of them free.");
-  }
-  if (options.plain_gain && !is_gain)
-    caveats.emplace_back("There is no certified gain, so the controller is the tested one.");
-  if (margins && !std::isfinite(margins->timing_peak)) {
-    caveats.emplace_back(
-        "An error of one sample in timing would destabilise this controller. Check that each row's input is "
-        "the "
-        "one applied after its states were read.");
-  }
 }
 
 }  // namespace probedyn::detail

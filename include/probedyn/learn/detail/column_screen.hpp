@@ -78,6 +78,25 @@ class ColumnScreen {
     return false;
   }
 
+  /// Whether the middle 80% are one value, or one value and noise.
+  bool is_flat() const { return high_ == low_; }
+  bool is_level() const { return high_ - low_ <= jump_; }
+
+  /// Whether it has been at rest up to sample t, and then moves away: `for_good`, or for a while.
+  bool sets_off(Index t, bool for_good) const {
+    const auto away = [&](Index k, double jumps) {
+      return !bad_[k] && std::abs(at(k) - at(t)) > jumps * jump_;
+    };
+    for (Index k = t; !is_edge(k); --k) {
+      if (away(k - 1, 0.5)) return false;
+    }
+    Index k = t + 1;
+    while (!is_edge(k) && !away(k, 1)) ++k;
+    if (is_edge(k)) return false;
+    while (for_good && !is_edge(k) && (bad_[k] || away(k, 0.25))) ++k;
+    return !for_good || is_edge(k);
+  }
+
   Index end_of_repeats(Index t) const {
     do ++t;
     while (!is_edge(t) && step(t) == 0);
@@ -208,11 +227,13 @@ class ScreenWindow {
     for (Index i = 0; i < outputs_; ++i) {
       for (const BadStretch& fault : screens[i].output_faults(moved)) keep(fault, i);
     }
-    // An input may be anything, but the plant would have answered a wild one.
+    // An input may be anything, but the plant would have answered a wild one. In a test with one step or
+    // pulse most of the output is that answer, so it does not stand out, but it starts from rest.
     for (Index k = outputs_; k < std::ssize(screens); ++k) {
       screens[k].wild_runs([&](Index begin, Index end) {
         const auto stirs = [&](const ColumnScreen& output) {
-          return output.stirs(begin, end + longest_reaction);
+          return output.stirs(begin, end + longest_reaction) ||
+                 (screens[k].is_level() && output.sets_off(begin, !screens[k].is_flat()));
         };
         if (std::none_of(screens.begin(), first_input, stirs)) keep({begin, end}, k);
       });

@@ -10,9 +10,8 @@ namespace probedyn::detail {
 
 /// The plant without its fastest hidden mode, then without the next one too, and so on. They may be those of
 /// a filter that smoothed the log afterwards, or of a rate limit that small inputs do not meet, and then must
-/// not be inverted.
-inline std::vector<StateSpaceModel> without_fast_lags(StateSpaceModel model) {
-  constexpr double slowest_lag = 0.65;  // the modulus of its pole
+/// not be inverted. `slowest_lag` is the modulus of the last pole that may go.
+inline std::vector<StateSpaceModel> without_fast_lags(StateSpaceModel model, double slowest_lag = 0.65) {
   std::vector<Mode> fast = modes(model);
   std::ranges::sort(fast, {}, [](const Mode& mode) { return std::abs(mode.pole); });
   std::vector<StateSpaceModel> found;
