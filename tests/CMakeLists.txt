@@ -36,6 +36,8 @@ foreach(folder IN LISTS folders)
     PROPERTIES LABELS quick SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endforeach()
 
+target_link_libraries(test_rigid PRIVATE probedyn::urdf)
+
 if(TARGET test_examples)
   add_dependencies(test_examples examples)
   target_link_libraries(test_examples PRIVATE example_support)

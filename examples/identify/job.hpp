@@ -73,13 +73,6 @@ struct Findings {
   std::vector<std::string> files;  ///< written under --out
 };
 
-/// Every failure of the library here comes from the user's files or flags.
-template <class T>
-T value_of(probedyn::Result<T> result, const std::string& context = "") {
-  if (!result) throw BadInput(context + result.message());
-  return *std::move(result);
-}
-
 /// Checks the flags of --model mechanism, and counts its joints from 0.
 void complete_nonlinear_options(Request& request);
 

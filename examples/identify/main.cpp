@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "identify/assessment.hpp"
+#include "identify/robot.hpp"
 
 namespace examples {
 namespace {
@@ -212,8 +213,11 @@ int main(int argc, char** argv) {
                "identify");
   examples::Request request;
   examples::Lists lists;
+  examples::RobotRequest robot;
   examples::add_options(app, request, lists);
+  examples::add_robot_options(app, robot);
   return examples::run_program(app, argc, argv, request.common, [&] {
+    if (examples::asks_for_robot(app)) return examples::run_robot(request, robot);
     examples::complete_options(request, lists);
     return examples::run(request);
   });

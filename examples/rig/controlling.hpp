@@ -24,16 +24,9 @@ class Controlling {
   void plan(Planner& planner, std::int64_t, const Patience& patience) { poll(planner, loop, patience); }
 
   Findings conclude(const std::filesystem::path& folder, bool /*completed*/) {
-    Findings found{{{"reached", loop.reached()}, {"reached_at", nullptr}, {"attempts", loop.attempts()}},
-                   "The target is not held.\n"};
-    if (const auto step = loop.reached_at()) {
-      found.json["reached_at"] = *step;
-      found.summary = "The target is held from " +
-                      probedyn::detail::brief(settings_->dt * static_cast<double>(*step)) + " s on.\n";
-      report_offsets(found);
-    } else {
-      found.shortfall = loop.shortfall();
-    }
+    Findings found{{{"attempts", loop.attempts()}}, ""};
+    report_arrival(loop, *settings_, found);
+    if (loop.reached()) report_offsets(found);
     report_assurance(loop.assurance(), *settings_, folder, found);
     report_model(loop.model(), dynamics_file(loop.learner()), *settings_, loop.samples(), folder, found);
     if (loop.reached()) export_task(folder, found);
@@ -57,9 +50,7 @@ class Controlling {
                            .speed_limits = s.speed_limits,
                            .supervisor = {.patience = s.patience}}),
         settings_(&s) {
-    if (!loop.check() || s.path.times.empty()) return;
-    if (const probedyn::Outcome outcome = loop.follow(s.path); !outcome)
-      throw BadInput("--follow: " + outcome.message);
+    follow_path(loop, s);
   }
 
   void export_task(const std::filesystem::path& folder, Findings& found) const {

@@ -49,7 +49,8 @@ fs::path claim_folder(const Request& request) {
     }
     return folder;
   }
-  std::vector<std::string> names{log_name, checkpoint_name, network_name, mechanism_name, report_name};
+  std::vector<std::string> names{log_name,       checkpoint_name, network_name,
+                                 mechanism_name, report_name,     "robot.urdf"};
   for (const char* name : {"controller.h", "dynamics.json", "dynamics.c", "dynamics.h", "task.c", "task.h"})
     names.push_back(request.settings.exported(name));
   for (const std::string& name : names) {

@@ -11,6 +11,7 @@
 #include "probedyn/loops/background_planner.hpp"
 #include "probedyn/loops/loop.hpp"
 #include "rig/settings.hpp"
+#include "support/errors.hpp"
 
 namespace examples::rig {
 
@@ -51,6 +52,23 @@ std::optional<probedyn::Outcome> poll(probedyn::BackgroundPlanner<L>& planner, L
   std::optional<probedyn::Outcome> outcome = planner.poll(loop);
   while (planner.busy() && patience()) outcome = planner.poll(loop, std::chrono::milliseconds(1));
   return outcome;
+}
+
+/// Gives a loop the path of --follow, if there is one.
+void follow_path(probedyn::Loop auto& loop, const Settings& settings) {
+  if (!loop.check() || settings.path.times.empty()) return;
+  if (const probedyn::Outcome outcome = loop.follow(settings.path); !outcome)
+    throw BadInput("--follow: " + outcome.message);
+}
+
+void report_arrival(const probedyn::Loop auto& loop, const Settings& settings, Findings& found) {
+  const std::optional<std::int64_t> step = loop.reached_at();
+  found.json.update(
+      {{"reached", loop.reached()}, {"reached_at", step ? nlohmann::ordered_json(*step) : nullptr}});
+  found.summary += step ? "The target is held from " +
+                              probedyn::detail::brief(settings.dt * static_cast<double>(*step)) + " s on.\n"
+                        : "The target is not held.\n";
+  found.shortfall = loop.shortfall();
 }
 
 inline std::string brief(const VectorXd& values) {

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <optional>
 
+#include "rig/arming.hpp"
 #include "rig/controlling.hpp"
 #include "rig/exploring.hpp"
 #include "rig/folder.hpp"
@@ -92,6 +93,7 @@ int main(int argc, char** argv) {
   add_options(app, request);
   return examples::run_program(app, argc, argv, request.common, [&] {
     complete(app, request);
+    if (request.settings.urdf) return run_loop<Arming>(request);
     if (request.mode == "explore")
       return request.settings.mechanism ? run_loop<Exploring<true>>(request)
                                         : run_loop<Exploring<false>>(request);

@@ -31,10 +31,9 @@ struct Start {
 
 inline Start start_of(const Settings& s) {
   if (!s.model) return {blank_model(s), {.delay = s.delay}};
-  auto stored = probedyn::stored_model(*s.model, s.dt);
-  if (!stored) throw BadInput("--model: " + stored.message());
-  if (s.delay) stored->sensors.delay = s.delay;
-  return {stored->model, stored->sensors, {.known = stored->known}};
+  probedyn::StoredModel stored = value_of(probedyn::stored_model(*s.model, s.dt), "--model: ");
+  if (s.delay) stored.sensors.delay = s.delay;
+  return {stored.model, stored.sensors, {.known = stored.known}};
 }
 
 /// Saves and exports the model, and reports where.

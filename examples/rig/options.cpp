@@ -31,7 +31,14 @@ void add_plant_options(CLI::App& app, Request& request) {
       ->excludes(states)
       ->check(CLI::Range(1, probedyn::max_joints))
       ->group("explore and control");
-  app.add_option("--inputs", settings.inputs, "Numbers that it reads in reply")->required()->check(size);
+  app.add_option("--inputs", settings.inputs, "Numbers that it reads in reply")->check(size);
+  app.add_option("--urdf", request.urdf_file,
+                 "A robot arm's geometry, in place of --positions, --angles and --inputs")
+      ->excludes(states, "--positions", "--inputs")
+      ->group("explore and control");
+  app.add_option("--joints", request.joints, "Its joints that are read and driven, in order [all that move]")
+      ->needs("--urdf")
+      ->group("explore and control");
   app.add_option("--dt", settings.dt, "Sample time, s")->required();
   app.add_option("--steps", settings.steps, "Samples in the whole run")
       ->required()
@@ -72,8 +79,7 @@ void add_loop_options(CLI::App& app, Request& request) {
                        "The joint that each input drives, counted from 1 [1,2,...]")
             ->needs("--positions"),
         app.add_option("--speed-limits", settings.speed_limits,
-                       "Bound on the size of each joint's speed, or inf; best effort")
-            ->needs("--positions"),
+                       "Bound on the size of each joint's speed, or inf; best effort"),
         app.add_option("--model", request.model_file, "The dynamics.json to start from")
             ->excludes("--hidden"),
         app.add_option("--delay", settings.delay, "Samples before an input acts [from the data]")}) {
@@ -181,9 +187,8 @@ void complete_limits(Request& request) {
     if (!list->empty()) *list = to_list(to_vector(*list).cwiseProduct(settings.units()));
   }
   if (!request.path_file.empty()) {
-    const auto path = probedyn::read_path(request.path_file, settings.states);
-    require(bool(path), "--follow: " + path.message());
-    settings.path = {path->times, settings.units().asDiagonal() * path->points};
+    settings.path = value_of(probedyn::read_path(request.path_file, settings.states), "--follow: ");
+    settings.path.points.array().colwise() *= settings.units().array();
     settings.target = to_list(settings.path.points.col(0));
   }
   require(bool(settings.state_box.check("", settings.states)), "--state-min must be below --state-max");
@@ -213,9 +218,24 @@ void complete_model(Settings& settings) {
   count_from_zero("--actuated", settings.actuated, settings.states);
 }
 
+/// Sets the sizes, and the input limits that were not given.
+void read_robot(const CLI::App& app, Request& request) {
+  for (const std::string flag : {"--angles", "--actuated", "--hidden", "--model", "--policy"})
+    require(app.count(flag) == 0, flag + " does not go with --urdf");
+  Settings& settings = request.settings;
+  settings.urdf = value_of(probedyn::read_urdf(request.urdf_file, request.joints), "--urdf: ");
+  const probedyn::Robot& robot = settings.urdf->robot();
+  settings.states = settings.inputs = robot.size();
+  settings.mechanism = true;
+  std::vector<double> efforts(robot.size());
+  std::ranges::transform(robot.joints, efforts.begin(), &probedyn::Joint::max_torque);
+  if (app.count("--max-input") > 0 || !std::isfinite(to_vector(efforts).sum())) return;
+  if (settings.input_box.lower.empty()) settings.input_box.lower = probedyn::Box::symmetric(efforts).lower;
+  if (settings.input_box.upper.empty()) settings.input_box.upper = efforts;
+}
+
 void read_model(const std::string& file, Settings& settings) {
-  const auto stored = probedyn::read_dynamics(file);
-  require(bool(stored), "--model: " + stored.message());
+  const auto& stored = settings.model = value_of(probedyn::read_dynamics(file), "--model: ");
   const probedyn::ModelDescription& model = stored->model;
   const std::vector<Index> measured = stored->discretisation.completed(model.states, model.inputs).measured;
   std::vector<Index> angles;
@@ -228,7 +248,6 @@ void read_model(const std::string& file, Settings& settings) {
           "--model: " + file + " is for " + (mechanism ? "--positions " : "--states ") +
               std::to_string(measured.size()) + " --inputs " + std::to_string(model.inputs));
   require(angles == settings.angles, "--model: " + file + " has other --angles");
-  settings.model = *stored;
   settings.hidden = model.hidden;
 }
 
@@ -261,6 +280,10 @@ void complete(const CLI::App& app, Request& request) {
             option->get_name() + " is a flag of rig " + modes);
   }
   settings.mechanism = app.count("--positions") > 0;
+  if (!request.urdf_file.empty()) read_robot(app, request);
+  require(settings.inputs > 0, "--inputs is required");
+  require(settings.speed_limits.empty() || settings.mechanism,
+          "--speed-limits requires --positions or --urdf");
   require(settings.states > 0, "give --states, or --positions for a mechanism");
   require(request.mode != "control" || !settings.target.empty() || !request.path_file.empty(),
           "rig control needs --target or --follow");

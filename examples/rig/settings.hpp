@@ -11,6 +11,7 @@
 #include "probedyn/core/coordinates.hpp"
 #include "probedyn/core/input_limits.hpp"
 #include "probedyn/io/dynamics_json.hpp"
+#include "probedyn/io/urdf.hpp"
 #include "probedyn/learn/mark.hpp"
 
 namespace examples::rig {
@@ -50,6 +51,7 @@ struct Settings {
   std::vector<double> target, tolerance;
   probedyn::Reference path;  ///< with no times if there is none
   std::optional<probedyn::DynamicsFile> model;
+  std::optional<probedyn::Urdf> urdf;
   std::string name;  ///< of the exported C
 
   std::string strategy = "rrl";

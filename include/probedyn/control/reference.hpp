@@ -45,6 +45,12 @@ struct Reference {
              (points.col(next) - points.col(next - 1));
   }
 
+  /// The time between the points around this time, but no less than `least`.
+  double spacing(double time, double least) const {
+    const auto next = std::ranges::upper_bound(times, time);
+    return next == times.begin() || next == times.end() ? least : std::max(*next - next[-1], least);
+  }
+
   /// Whether it stays at one point throughout these times.
   bool rests(double from, double to) const {
     const auto first = std::max<Index>(std::ranges::upper_bound(times, from) - times.begin(), 1);

@@ -179,6 +179,14 @@ class Log {
     });
   }
 
+  /// For each sample that replay() gives, the time since the one before by the clock; 0 without one.
+  std::vector<double> steps() const {
+    std::vector<double> all;
+    static_cast<void>(for_each_sample(
+        [&](const double* row, const File& file) { all.push_back(file.step > 0 ? row[Row::step] : 0); }));
+    return all;
+  }
+
   /// Where some samples stand in the files, in one pass. They are counted from 0, as replay() gives them.
   SamplePlaces locate(const std::set<Index>& samples) const {
     SamplePlaces places;

@@ -23,7 +23,8 @@ struct LoopSetup {
   std::vector<Index> measured{};  ///< the state that each reading is of; the first ones if empty
   std::vector<Index> angles{};    ///< the states that are angles
   GuardOptions guard{};
-  bool ramps = false;  ///< whether the guard sets the amplitude even with no limits
+  bool guarded = true;  ///< otherwise the policy keeps the limits by itself
+  bool ramps = false;   ///< whether the guard sets the amplitude even with no limits
   double amplitude = 1;
   SupervisorOptions supervisor{};
 
@@ -32,8 +33,8 @@ struct LoopSetup {
 
 }  // namespace detail
 
-/// The one loop, of which Explorer, TaskLoop, CheckedTask, Regulator and RecedingHorizon are set-ups. Each
-/// stage acts once on a sample:
+/// The one loop, of which Explorer, TaskLoop, CheckedTask, ArmLoop, Regulator and RecedingHorizon are
+/// set-ups. Each stage acts once on a sample:
 ///
 ///     observe:  reading -> observer tracks -> supervisor judges -> observer and policy learn
 ///     propose:  state -> policy -> guard -> input limiter -> input
@@ -158,7 +159,7 @@ class FlatLoop {
   typename Setting<ModelType>::Controller fallback_;
   Outcome outcome_;
   Scalar amplitude_;
-  bool ramps_;
+  bool guarded_, ramps_;
   Reading reading_, next_;
   Input wanted_, applied_, excitation_;
   Source source_ = Source::fallback;
@@ -252,7 +253,7 @@ Status FlatLoop<O, P>::decide() {
   const State& x = observer_.ahead();
   const Input& previous = limiter_.input();
   const auto& backup = fallback_ ? fallback_ : setting_.stabiliser;
-  const bool guarded = setting_.limits.active;
+  const bool guarded = guarded_ && setting_.limits.active;
   auto share = static_cast<Scalar>(supervisor_.power());
   if (guarded || ramps_)
     share =
@@ -288,7 +289,7 @@ FlatLoop<O, P>::FlatLoop(O observer, P policy, const detail::LoopSetup& setup)
     : observer_(std::move(observer)),
       policy_(std::move(policy)),
       guard_(observer_.model(), setup.guard,
-             setup.ramps || Bounds<Scalar>(setup.state_limits, observer_.states()).active),
+             setup.ramps || (setup.guarded && Bounds<Scalar>(setup.state_limits, observer_.states()).active)),
       governor_(observer_.model()),
       limiter_(setup.inputs, observer_.inputs()),
       setting_{.dt = static_cast<Scalar>(setup.dt),
@@ -300,6 +301,7 @@ FlatLoop<O, P>::FlatLoop(O observer, P policy, const detail::LoopSetup& setup)
                .amplitude = static_cast<Scalar>(setup.amplitude)},
       supervisor_(supervisor_for(observer_.readings(), limiter_.allowed(), setup)),
       amplitude_(setting_.amplitude),
+      guarded_(setup.guarded),
       ramps_(setup.ramps),
       reading_(Reading::Zero(observer_.readings())),
       next_(reading_),

@@ -13,6 +13,8 @@ struct Intent {
   Index delay = 0;                          ///< samples before an input acts, as far as that is known
   bool local = false;    ///< whether its models are linear fits, which hold only near a target that is held
   bool probing = false;  ///< whether the inputs are an experiment and nothing else
+  bool tracks = false;   ///< whether it follows a reference so closely that its error judges the plant
+  Index lost = -1;       ///< a reading that is farther from its target than a sound plant could be, if any
 
   double target_of(Index reading) const {
     return target != nullptr ? (*target)(reading) : std::numeric_limits<double>::quiet_NaN();

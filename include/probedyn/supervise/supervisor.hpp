@@ -126,6 +126,9 @@ class Supervisor {
       check_stillness(s, mark, intent);
       model_.check(seen_, s, intent);
     }
+    lost_for_ = intent.lost >= 0 ? lost_for_ + 1 : 0;
+    if (lost_for_ >= lasting)
+      seen_.raise(true, Status::plant_changed, intent.lost, lost_for_, intent.target_of(intent.lost));
     model_.end_sample(seen_, intent, answers);
   }
 
@@ -134,6 +137,7 @@ class Supervisor {
     placed_ = false;
     stall_.stop = challenge_.reading = -1;
     model_.restart();
+    lost_for_ = 0;
     seen_.inputs.restart();
     for (detail::LimitWatch& limit : limits_) limit.restart();
   }
@@ -159,7 +163,7 @@ class Supervisor {
 
   void serialise(Archive auto& archive) {
     archive.section("supervisor", 1, [&](int) {
-      archive.sized(seen_, limits_, challenge_, stall_, model_, breach_, placed_, outside_,
+      archive.sized(seen_, limits_, challenge_, stall_, model_, breach_, lost_for_, placed_, outside_,
                     challenged_there_);
       archive.require(std::max(stall_.stop, challenge_.reading) < std::ssize(seen_.readings));
     });
@@ -236,6 +240,7 @@ class Supervisor {
   detail::StallWatch stall_;
   detail::ModelWatch model_;
   Fault breach_;
+  Index lost_for_ = 0;
   bool placed_ = false, outside_ = false, challenged_there_ = false, woke_ = false;
 };
 

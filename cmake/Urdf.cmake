@@ -1,0 +1,17 @@
+# probedyn::urdf: probedyn::io with tinyxml2, for io/urdf.hpp. It exists where tinyxml2 is installed. Only our own
+# programs and tests download it. An install defines the target anew, in probedynConfig.cmake.
+find_path(PROBEDYN_TINYXML2_INCLUDE_DIR tinyxml2.h)
+find_library(PROBEDYN_TINYXML2_LIBRARY tinyxml2)
+if(PROBEDYN_TINYXML2_INCLUDE_DIR AND PROBEDYN_TINYXML2_LIBRARY)
+  add_library(probedyn_urdf INTERFACE)
+  target_include_directories(probedyn_urdf SYSTEM INTERFACE ${PROBEDYN_TINYXML2_INCLUDE_DIR})
+  target_link_libraries(probedyn_urdf INTERFACE ${PROBEDYN_TINYXML2_LIBRARY})
+elseif(probedyn_developing)
+  probedyn_download(tinyxml2 https://github.com/leethomason/tinyxml2.git 10.0.0 GIT_SHALLOW ON)
+  add_library(probedyn_urdf STATIC ${source}/tinyxml2.cpp)
+  target_include_directories(probedyn_urdf SYSTEM PUBLIC ${source})
+else()
+  return()
+endif()
+target_link_libraries(probedyn_urdf INTERFACE probedyn::io)
+add_library(probedyn::urdf ALIAS probedyn_urdf)

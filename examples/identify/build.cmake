@@ -1,0 +1,2 @@
+probedyn_program(identify ${sources})
+target_link_libraries(identify PRIVATE probedyn::urdf)

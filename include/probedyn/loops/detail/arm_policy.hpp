@@ -1,0 +1,237 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <utility>
+
+#include "probedyn/control/reference.hpp"
+#include "probedyn/loops/detail/arm_moves.hpp"
+#include "probedyn/loops/detail/policy.hpp"
+#include "probedyn/rigid/arm_observer.hpp"
+
+namespace probedyn::detail {
+
+/// The Policy of a robot arm. Computed torque on the model so far always has the plant, and only its goal
+/// changes:
+///
+///     waking     at the start, with a shake that grows until each joint moves, which shows the rotors
+///     exploring  by designed moves, for as long as there is time
+///     working    on the target or the path, after an approach from wherever the goal was
+class ArmPolicy {
+ public:
+  using Signal = Eigen::VectorXd;
+
+  /// The robot's limits on speed must be finite. `exploration` is in seconds.
+  ArmPolicy(const Robot& robot, double dt, double exploration, Signal tolerance, int candidates,
+            std::uint64_t seed)
+      : n_(robot.size()),
+        dt_(dt),
+        exploration_(exploration),
+        designer_(n_, candidates, seed),
+        approach_{JointGoal(n_)},
+        goal_(n_),
+        last_(n_),
+        tolerance_(std::move(tolerance)),
+        point_(goal_.q),
+        station_(point_),
+        now_(point_),
+        low_(point_),
+        high_(point_),
+        lower_(point_),
+        upper_(point_),
+        speeds_(point_),
+        shake_(point_),
+        falling_(point_),
+        scratch_(point_) {
+    for (Index j = 0; j < n_; ++j)
+      lower_(j) = robot.joints[j].lower, upper_(j) = robot.joints[j].upper,
+      speeds_(j) = robot.joints[j].max_speed;
+  }
+
+  const Signal& goal() const { return now_; }  ///< for the latest reading
+  const Signal& tolerance() const { return tolerance_; }
+  const Signal& lower() const { return lower_; }
+  const Signal& upper() const { return upper_; }
+  const Signal& speeds() const { return speeds_; }
+  std::int64_t arrival() const { return arrival_; }
+
+  void aim_at(const Signal& point) { point_ = point, following_ = false, retarget(); }
+
+  /// The path's time starts now, and it is swapped with the last.
+  void follow(Reference& path) {
+    std::swap(path_, path);
+    point_ = path_.points.col(0);
+    following_ = true, path_start_ = time();
+    retarget();
+  }
+
+  Proposal choose(const Occasion<ArmObserver>& now, Signal& wanted) {
+    const ArmObserver& seen = now.observer;
+    const double late = static_cast<double>(seen.delay()) * dt_, acts = time() + late;
+    if (phase_ == Phase::unplaced) place(seen.state(), now.setting.inputs);
+    if (phase_ != Phase::working) explore(seen.learner(), now.setting.inputs, acts);
+    if (std::exchange(retargeted_, false)) start_approach(acts);
+
+    goal_at(time());
+    now_ = goal_.q;
+    const auto error = (seen.state().head(n_) - now_).cwiseAbs();
+    if (phase_ != Phase::working || !approach_.over(time()) || (error - tolerance_).maxCoeff() > 0)
+      arrival_ = samples_ + 1;
+    if ((error - (phase_ == Phase::waking ? waking_lost_time : lost_time) * speeds_).maxCoeff(&lost_) <= 0)
+      lost_ = -1;
+
+    // The input acts over a whole sample, so it is that of the middle.
+    goal_at(acts + dt_ / 2);
+    last_ = goal_;
+    const double w = seen.bandwidth();
+    scratch_ = goal_.q - dt_ / 2 * (goal_.v - dt_ / 4 * goal_.a) - now.x.head(n_);
+    goal_.q -= scratch_;
+    scratch_ =
+        goal_.a + w * w * scratch_ + 2 * w * (goal_.v - dt_ / 2 * goal_.a - now.x.tail(n_)) - seen.missed();
+    seen.learner().inputs_for(goal_.q, goal_.v, scratch_, wanted);
+    if (phase_ == Phase::waking) shake(now, wanted);
+    return {Proposal::unguarded, phase_ == Phase::working ? Source::policy : Source::designer};
+  }
+
+  void sent(const Signal&, Source, Status) { ++samples_; }
+  static bool learns(const ArmObserver&) { return true; }
+
+  Status observe(const Sequel<ArmObserver>& sequel) {
+    if (sequel.mark == Mark::reset) interrupt();
+    return Status::ok;
+  }
+
+  Stage stage() const {
+    if (phase_ != Phase::working) return Stage::exploring;
+    return static_cast<double>(samples_ - arrival_) * dt_ >= settling ? Stage::holding : Stage::moving;
+  }
+
+  Intent intent() const {
+    if (phase_ == Phase::unplaced) return {};
+    return {.target = &now_, .there = arrival_ < samples_, .tracks = true, .lost = lost_};
+  }
+
+  void interrupt() { phase_ = Phase::unplaced, lost_ = -1; }
+  void restart() { interrupt(); }
+  static void forget() {}
+
+  void serialise(Archive auto& archive) {
+    archive(path_);
+    archive.sized(designer_, approach_, last_, point_, station_, now_, low_, high_, shake_, falling_, phase_,
+                  aimed_, following_, retargeted_, path_start_, placed_at_, explored_, samples_, arrival_,
+                  lost_);
+    archive.require((!following_ || path_.check(n_)) && lost_ < n_);
+  }
+
+ private:
+  enum class Phase { unplaced, waking, exploring, working };
+
+  static constexpr double waking_time = 0.6, settling = 0.1;  // s
+  static constexpr double longest_blend = 0.05;  // s, over which a path's corner is rounded in its speed
+  static constexpr double lost_time = 0.05,
+                          waking_lost_time = 0.15;  // s at full speed, that a joint may be off
+  static constexpr double room_share = 0.8,
+                          open_room = std::numbers::pi / 2;     // the latter for a joint with no stops
+  static constexpr double speed_share = 0.8, first_pace = 0.4;  // of the speed limits
+  // The shake, in shares of an input's reach, grows by a factor of e in this time until its joint is so fast.
+  static constexpr double first_shake = 0.002, most_shake = 0.15, shake_growth = 0.06, shaken_speed = 0.07;
+  static constexpr double shake_frequency = 40;  // rad/s, of the first joint
+
+  double time() const { return static_cast<double>(samples_) * dt_; }
+  void retarget() { aimed_ = true, retargeted_ = phase_ == Phase::working, arrival_ = samples_; }
+
+  void place(const Signal& x, const InputSet<double>& inputs) {
+    station_ = x.head(n_);
+    for (Index j = 0; j < n_; ++j) {
+      const double low = std::max(lower_(j), station_(j) - open_room),
+                   high = std::min(upper_(j), station_(j) + open_room);
+      const double margin = (1 - room_share) * (high - low) / 2;
+      low_(j) = low + margin, high_(j) = std::max(high - margin, low_(j));
+      shake_(j) = first_shake * (inputs.highest(j) - inputs.lowest(j)) / 2;
+    }
+    approach_.duration = 0;
+    designer_.begin(station_);
+    phase_ = Phase::waking, placed_at_ = time(), retargeted_ = false;
+  }
+
+  /// The time that a move from rest to rest takes at a share of the speed limits.
+  double time_for(const Signal& from, const Signal& to, double share) const {
+    return std::max(MoveDesigner::duration,
+                    Approach::peak_speed * (to - from).cwiseAbs().cwiseQuotient(speeds_).maxCoeff() / share);
+  }
+
+  void explore(const TorqueLearner& learner, const InputSet<double>& inputs, double acts) {
+    scratch_ = (explored_ > 0 ? speed_share : first_pace) * speeds_;
+    designer_.weigh(learner, inputs, station_, low_, high_, scratch_);
+    if (!approach_.over(acts) || acts < placed_at_ + waking_time) return;
+    const double back = time_for(designer_.best(), point_, speed_share) + MoveDesigner::duration + settling;
+    if ((aimed_ && explored_ + MoveDesigner::duration > exploration_) ||
+        (following_ && acts + back > path_start_ + path_.times.front()))
+      return start_approach(acts);
+    approach_.first.rest_at(scratch_ = station_ - designer_.best());
+    approach_.start = acts, approach_.duration = MoveDesigner::duration;
+    designer_.begin(station_ = designer_.best());
+    explored_ += MoveDesigner::duration;
+    phase_ = Phase::exploring;
+  }
+
+  /// From the goal as it was, so that nothing jumps.
+  void start_approach(double acts) {
+    if (phase_ != Phase::working) last_.rest_at(station_);
+    JointGoal& offset = approach_.first = last_;
+    offset.q += dt_ / 2 * offset.v, offset.v += dt_ / 2 * offset.a;
+    phase_ = Phase::working, approach_.duration = 0;
+    goal_at(acts);
+    // A goal that moves, or that was moving, takes its share of the speed.
+    const bool still =
+        offset.v.isZero(0) &&
+        (!following_ || acts + time_for(offset.q, goal_.q, speed_share) <= path_start_ + path_.times.front());
+    approach_.start = acts,
+    approach_.duration = time_for(offset.q, goal_.q, still ? speed_share : first_pace);
+    offset.q -= goal_.q, offset.v -= goal_.v, offset.a -= goal_.a;
+  }
+
+  void goal_at(double time) {
+    goal_.rest_at(phase_ == Phase::working ? point_ : station_);
+    if (phase_ == Phase::working && following_) {
+      const double t = time - path_start_, step = std::min(path_.spacing(t, 2 * dt_), longest_blend);
+      path_.at(t, goal_.q), path_.at(t + step, goal_.v), path_.at(t - step, scratch_);
+      goal_.a = (goal_.v - 2 * goal_.q + scratch_) / (step * step);
+      goal_.v = (goal_.v - scratch_) / (2 * step);
+    }
+    approach_.add_to(goal_, time);
+  }
+
+  void shake(const Occasion<ArmObserver>& now, Signal& u) {
+    const double age = time() - placed_at_, fading = std::clamp(6 * (1 - age / waking_time), 0.0, 1.0);
+    for (Index j = 0; j < n_; ++j) {
+      const double most = most_shake * (now.setting.inputs.highest(j) - now.setting.inputs.lowest(j)) / 2;
+      // A joint that falls is fast too, but that is no answer to the shake.
+      falling_(j) += std::min(shake_frequency * dt_, 1.0) * (now.x(n_ + j) - falling_(j));
+      const bool fast = std::abs(now.x(n_ + j) - falling_(j)) > shaken_speed * speeds_(j);
+      shake_(j) = std::min(shake_(j) * std::exp((fast ? -2 : 1) * dt_ / shake_growth), most);
+      u(j) += fading * shake_(j) *
+              std::sin(shake_frequency * (1 + static_cast<double>(j) / static_cast<double>(n_)) * age);
+    }
+  }
+
+  Index n_;
+  double dt_, exploration_;
+  MoveDesigner designer_;
+  Approach approach_;
+  JointGoal goal_, last_;  // the latter for the middle of the last input
+  Reference path_;
+  Signal tolerance_;
+  Signal point_;    // the target, or the start of the path
+  Signal station_;  // where the present move of exploration ends
+  Signal now_, low_, high_, lower_, upper_, speeds_, shake_, falling_, scratch_;
+  Phase phase_ = Phase::unplaced;
+  bool aimed_ = false, following_ = false, retargeted_ = false;
+  double path_start_ = 0, placed_at_ = 0, explored_ = 0;  // s
+  std::int64_t samples_ = 0, arrival_ = 0;
+  Index lost_ = -1;
+};
+
+}  // namespace probedyn::detail

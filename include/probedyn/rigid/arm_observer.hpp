@@ -1,0 +1,187 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "probedyn/learn/mark.hpp"
+#include "probedyn/models/dynamics.hpp"
+#include "probedyn/numerics/matrix_checks.hpp"
+#include "probedyn/rigid/torque_learner.hpp"
+
+namespace probedyn {
+
+/// The Observer of a robot arm. It follows each joint's position, its speed, and the acceleration that the
+/// learned model misses. Its three poles lie at one bandwidth, which is the highest that the delay allows and
+/// that keeps the sensors' noise out of the inputs. Nothing allocates after construction.
+class ArmObserver {
+ public:
+  using ModelType = ArmObserver;
+  using Scalar = double;
+  using State = Eigen::VectorXd;
+  using Input = Eigen::VectorXd;
+  using Reading = Eigen::VectorXd;
+  static constexpr int fixed_states = Dynamic, fixed_inputs = Dynamic;
+
+  /// As for a TorqueLearner. `most_bandwidth` is in rad/s.
+  ArmObserver(const Robot& robot, double dt, std::optional<double> delay, double most_bandwidth)
+      : learner_(robot, dt, delay),
+        n_(robot.size()),
+        dt_(dt),
+        most_bandwidth_(most_bandwidth),
+        bandwidth_(std::min(first_bandwidth, ceiling())),
+        x_(State::Zero(2 * n_)),
+        ahead_(x_),
+        missed_(Reading::Zero(n_)),
+        innovation_(missed_),
+        gained_(missed_),
+        noise_(missed_),
+        variance_(missed_),
+        reach_(missed_),
+        speed_limits_(missed_),
+        y_(missed_),
+        u_(missed_),
+        a_(missed_),
+        recent_(n_, 3) {
+    for (Index j = 0; j < n_; ++j) {
+      reach_(j) = std::abs(robot.joints[j].max_torque / robot.joints[j].gain);
+      speed_limits_(j) = robot.joints[j].max_speed;
+    }
+  }
+
+  const TorqueLearner& learner() const { return learner_; }
+  const State& state() const { return x_; }  ///< the positions, and then the speeds
+  const State& ahead() const { return ahead_; }
+  const Reading& missed() const { return missed_; }
+  const Reading& noise() const { return noise_; }  ///< the deviation of each reading
+  double bandwidth() const { return bandwidth_; }
+
+  const ArmObserver& model() const { return *this; }
+  const ArmObserver& brake_model() const { return *this; }
+  Index readings() const { return n_; }
+  Index states() const { return 2 * n_; }
+  Index inputs() const { return n_; }
+  const Coordinates& coordinates() const { return coordinates_; }
+  static Integration integration() { return Integration::runge_kutta; }
+  static bool informed() { return true; }
+  static bool answers(bool /*moved*/) { return true; }
+  static bool misled() { return false; }
+  static void doubt(const State&, const Input&, State& deviation) { deviation.setZero(); }
+  static void forget() {}
+  Index delay() const { return std::lround(learner_.delay()); }
+  const Reading& innovation() const { return innovation_; }
+  double speed_gain(Index s) const { return gained_(s); }
+
+  void drift(const State& x, const Input& u, State& f) const {
+    f.head(n_) = x.tail(n_);
+    learner_.accelerations(x.head(n_), x.tail(n_), u, f.tail(n_));
+  }
+
+  void rest_at(const Input& u) { learner_.rest_at(u), relocate(); }
+  void relocate() { seen_ = 0; }
+
+  Status sense(const Reading& y) {
+    if (seen_ > 0) return refused_ > longest_coast ? Status::non_finite : Status::ok;
+    if (!(y.array().abs() <= max_magnitude).all()) return Status::non_finite;
+    x_.setZero().head(n_) = y;
+    ahead_ = x_;
+    missed_.setZero();
+    recent_.fill(y);
+    seen_ = 1, refused_ = 0;
+    return Status::ok;
+  }
+
+  Status track(const Reading& y, const Input& applied, const Reading& next, Mark mark) {
+    static_cast<void>(sense(y));
+    innovation_ = next - x_.head(n_) - dt_ * x_.tail(n_);
+    const bool usable = (next.array().abs() <= max_magnitude).all();
+    const bool wild =
+        mark == Mark::clean && (innovation_.array().abs() > wild_samples * dt_ * speed_limits_.array()).any();
+    refused_ = !usable || (wild && refused_ < longest_glitch) ? refused_ + 1 : 0;
+    const bool seam = refused_ == 0 && (wild || mark == Mark::reset || mark == Mark::dropped || seen_ == 0);
+    learner_.take(applied, refused_ == 0 ? next : y_, refused_ == 0 && !seam && mark == Mark::clean);
+    if (seam) return relocate(), innovation_.setZero(), sense(next);
+
+    learner_.acting(u_);
+    advance(x_);
+    gained_ = dt_ * dt_ * a_;
+    refused_ == 0 ? correct(next) : void(innovation_.setConstant(std::numeric_limits<double>::quiet_NaN()));
+    return refused_ == 0 ? Status::ok : usable ? Status::outlier : Status::non_finite;
+  }
+
+  Status learn(bool trusted) {
+    if (trusted) learner_.learn(noise_);
+    tune();
+    ahead_ = x_;
+    for (Index age = 1; age <= delay(); ++age) learner_.acting(u_, static_cast<double>(age)), advance(ahead_);
+    return Status::ok;
+  }
+
+  void serialise(Archive auto& archive) {
+    archive.sized(learner_, bandwidth_, x_, ahead_, missed_, noise_, variance_, y_, recent_, seen_, refused_);
+  }
+
+ private:
+  static constexpr double first_bandwidth = 15, bandwidth_growth = 2;  // rad/s; the logarithm's, in a second
+  static constexpr double delay_phase =
+      0.3;                                  // rad, that the delay and the sampling may cost at the bandwidth
+  static constexpr double chatter = 0.005;  // of an input's reach, from one sample to the next
+  static constexpr double wild_samples = 10;  // at full speed
+  static constexpr Index longest_glitch = 2, longest_coast = 10, noise_memory = 200;
+
+  double ceiling() const {
+    return std::min(most_bandwidth_, delay_phase / (dt_ * (1 + static_cast<double>(delay()))));
+  }
+
+  /// Under u_.
+  void advance(State& x) {
+    learner_.accelerations(x.head(n_), x.tail(n_), u_, a_);
+    a_ = (a_ + missed_)
+             .cwiseMin(speed_limits_ / dt_)
+             .cwiseMax(-speed_limits_ / dt_);  // a young model may be wild
+    x.head(n_) += dt_ * (x.tail(n_) + dt_ / 2 * a_);
+    x.tail(n_) += dt_ * a_;
+  }
+
+  void correct(const Reading& y) {
+    const double pole = std::exp(-bandwidth_ * dt_), step = 1 - pole;
+    innovation_ = y - x_.head(n_);
+    x_.head(n_) += (1 - pole * pole * pole) * innovation_;
+    x_.tail(n_) += 1.5 * step * step * (1 + pole) / dt_ * innovation_;
+    missed_ += step * step * step / (dt_ * dt_) * innovation_;
+    recent_.push(y_ = y);
+    if (++seen_ <= 3) return;
+    // A third difference of white noise has 20 times its variance. A joint that stands still shows none.
+    for (Index j = 0; j < n_; ++j) {
+      const double third = recent_[0](j) - 3 * recent_[1](j) + 3 * recent_[2](j) - recent_[3](j);
+      if (recent_[0](j) == recent_[3](j) && third == 0) continue;
+      variance_(j) +=
+          (third * third / 20 - variance_(j)) / static_cast<double>(std::min(seen_ - 3, noise_memory));
+    }
+    noise_ = variance_.cwiseSqrt();
+  }
+
+  /// With the controller's two poles at the same bandwidth w, a reading's error of e changes the acceleration
+  /// that it asks for by about 8 w³ dt e.
+  void tune() {
+    double highest = ceiling();
+    for (Index j = 0; j < n_; ++j) {
+      const double shake = learner_.inertia().row(j).transpose().cwiseProduct(noise_).norm();
+      highest = std::min(highest, std::cbrt(chatter * reach_(j) / (8 * dt_ * shake)));
+    }
+    const double factor = std::exp(bandwidth_growth * dt_);
+    bandwidth_ = std::clamp(highest, bandwidth_ / factor, bandwidth_ * factor);
+  }
+
+  TorqueLearner learner_;
+  Index n_;
+  double dt_, most_bandwidth_, bandwidth_;
+  Coordinates coordinates_;  // the loop has counted the angles' turns
+  State x_, ahead_;
+  Reading missed_, innovation_, gained_, noise_, variance_, reach_, speed_limits_, y_, u_, a_;
+  DelayLine recent_;
+  Index seen_ = 0, refused_ = 0;  // readings since the last seam; left out in a row
+};
+
+}  // namespace probedyn

@@ -1,0 +1,292 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "probedyn/core/delay_line.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
+#include "probedyn/rigid/robot_parameters.hpp"
+
+namespace probedyn {
+
+/// Learns a robot from its positions and inputs as they come, by a Kalman filter on
+///
+///     u_j(t − delay) = Y_j(q, v, a)ᵀ phi / gain_j,
+///
+/// where phi is linear_parameters(). A second difference of the positions is exactly the acceleration under a
+/// triangular window, so the inputs and the sign of each speed are averaged under the same one. Nothing
+/// allocates after construction but robot().
+class TorqueLearner {
+ public:
+  using Signal = Eigen::VectorXd;
+  static constexpr Index longest_delay = 6;  ///< samples
+
+  /// The robot must pass its check, and each joint needs a finite max_torque. `delay` is in samples.
+  TorqueLearner(const Robot& robot, double dt, std::optional<double> delay)
+      : TorqueLearner(RobotParameters(robot), dt, delay) {}
+
+  Index size() const { return n_; }
+  double delay() const { return z_(z_.size() - 1); }
+  std::int64_t updates() const { return updates_; }
+
+  /// As learned so far. The data fix only combinations of the links' inertias, so one alone may be
+  /// impossible.
+  Robot robot() const {
+    Robot robot = start_;
+    for (Index j = 0; j < n_; ++j) write(z_, j, robot.joints[j]);
+    return robot;
+  }
+
+  /// The input that a motion needs, and the motion that an input gives.
+  void inputs_for(const RigidDynamics::Values& q, const RigidDynamics::Values& v, const Signal& a,
+                  Signal& u) const {
+    dynamics_.torques(q, v, a, u);
+    u.array() *= per_torque().array();
+  }
+  void accelerations(const RigidDynamics::Values& q, const RigidDynamics::Values& v, const Signal& u,
+                     RigidDynamics::Output a) const {
+    dynamics_.accelerations(q, v, scratch_ = u.cwiseQuotient(per_torque()), a);
+    if (!a.allFinite()) a.setZero();
+  }
+
+  /// The input of each joint for a unit of acceleration of each, at the latest positions that were learned
+  /// from.
+  const Eigen::MatrixXd& inertia() const { return inertia_; }
+
+  /// What a moment of this motion would add to log det of the information, joint by joint.
+  double gain_from(const Signal& q, const Signal& v, const Signal& a) const {
+    dynamics_.regressor(q, v, a, Y_);
+    double sum = 0;
+    for (Index j = 0; j < n_; ++j) {
+      row_.setZero().head(Y_.rows()) = per_torque()(j) * Y_.col(j);
+      sum += std::log1p(spread() / usual_(j));
+    }
+    return sum;
+  }
+
+  /// The inputs have long been u.
+  void rest_at(const Signal& u) { sent_.fill(u), unbroken_ = 0; }
+
+  /// The input that acts `age` samples after the step of the last take().
+  void acting(Signal& u, double age = 0) const {
+    const double late = std::max(delay() - age, 0.0);
+    const auto whole = static_cast<Index>(late);
+    u = sent_[whole] + (late - static_cast<double>(whole)) * (sent_[whole + 1] - sent_[whole]);
+  }
+
+  /// q followed u. Unless it is `sound`, nothing is learned from a window that holds it.
+  void take(const Signal& u, const Signal& q, bool sound) {
+    u.allFinite() ? sent_.push(u) : sent_.repeat();
+    positions_.push(q);
+    unbroken_ = sound && u.allFinite() ? unbroken_ + 1 : 0;
+  }
+
+  /// After take(). `noise` is the deviation of each position.
+  void learn(const Signal& noise);
+
+  void serialise(Archive auto& archive) {
+    archive.section("torque learner", 1, [&](int) {
+      archive.expect(dt_, linear_parameters(start_));
+      archive.sized(z_, adopted_, covariance_, usual_, inertia_, positions_, sent_, unbroken_, updates_,
+                    surprise_);
+      archive.require(delay() >= 0 && delay() <= longest_delay);
+    });
+    for (Index j = 0; archive.loading && j < n_; ++j) adopt(adopted_, j);
+  }
+
+ private:
+  static constexpr double half_window = 0.024;  // s
+  static constexpr double slip_speed = 0.01;
+  // Prior widths: a rotor is the joint's torque over an acceleration, and a payload a share of the robot's
+  // mass.
+  static constexpr double rotor_acceleration = 100, payload_share = 0.15, payload_reach = 0.1,
+                          gain_width = 0.1;
+  static constexpr double least_error = 0.003;  // of a joint's torque
+  static constexpr double overlap = 3;          // windows that share a sample
+  static constexpr double changed = 3;  // the mean squared error, in variances, that means a new payload
+
+  TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay);
+
+  /// 1 / gain
+  Eigen::VectorBlock<const Signal> per_torque() const { return adopted_.segment(joint_terms * n_, n_); }
+
+  void write(const Signal& z, Index j, Joint& joint) const {
+    const double* const p = z.data() + joint_terms * j;
+    joint.inertia.mass = p[0];
+    joint.inertia.moment << p[1], p[2], p[3];
+    joint.inertia.rotational << p[4], p[5], p[7], p[5], p[6], p[8], p[7], p[8], p[9];
+    joint.rotor = p[rotor_term], joint.bias = p[bias_term];
+    joint.viscous = p[viscous_term], joint.dry = std::max(p[dry_term], 0.0);
+    joint.gain = 1 / z(joint_terms * n_ + j);
+  }
+
+  void adopt(const Signal& z, Index j) {
+    Joint joint;
+    write(z, j, joint);
+    dynamics_.set_parameters(j, joint);
+  }
+
+  /// Sets gain_ to P row_, and returns row_ᵀ P row_.
+  double spread() const {
+    detail::column_dots(gain_.data(), detail::patch(covariance_), row_.data());
+    return gain_.dot(row_);
+  }
+
+  static Robot with_slip(Robot robot) {
+    for (Joint& joint : robot.joints) joint.slip_speed = slip_speed;
+    return robot;
+  }
+
+  /// Conditions on joint j's input under the window. Returns its squared error, in variances.
+  double update(Index j, double noise);
+
+  /// A young estimate's mass matrix may not be definite. The rotors make up for that, pivot by pivot.
+  void put_in_force();
+
+  /// A joint that has yet to answer is probably heavy, since a light one would have. So its inertia is taken
+  /// to be a share of its doubt, which rises with the inputs that it has ignored.
+  double least_inertia(Index j) {
+    constexpr double first_share = 0.02, last_share = 0.7, rise = 0.06, youth = 2;  // the last two in s
+    const double age = static_cast<double>(updates_ * stride()) * dt_, least = start_.joints[j].rotor / 2;
+    if (age > youth) return least;
+    v_.setZero(), a_.setZero();
+    dynamics_.regressor(q_, v_, a_, Y_);
+    row_.setZero().head(Y_.rows()) = -Y_.col(j);
+    a_(j) = 1;
+    dynamics_.regressor(q_, v_, a_, Y_);
+    row_.head(Y_.rows()) += Y_.col(j);
+    return std::max(
+        least, std::min(first_share * std::exp(age / rise), last_share) * std::sqrt(std::max(spread(), 0.0)));
+  }
+
+  Index stride() const { return std::max<Index>(half_ / 3, 1); }  ///< samples between updates
+
+  Robot start_;
+  Index n_, half_;  // joints; samples
+  double dt_;
+  mutable RigidDynamics dynamics_;
+  Signal z_;        // phi, 1 / gain, and the delay
+  Signal adopted_;  // z_ as it is in force
+  Signal payload_;  // what a payload adds to the variance of z_
+  Signal usual_;    // each joint's squared error
+  Eigen::MatrixXd covariance_, inertia_, factor_;
+  DelayLine positions_, sent_;
+  std::int64_t unbroken_ = 0, updates_ = 0;
+  double surprise_ = 0;
+  Signal q_, v_, a_;
+  mutable Signal row_, gain_, scratch_;
+  mutable Eigen::MatrixXd Y_;
+};
+
+inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay)
+    : start_(with_slip(map.start())),
+      n_(start_.size()),
+      half_(static_cast<Index>(std::clamp(std::ceil(half_window / dt), 1.0, 200.0))),
+      dt_(dt),
+      dynamics_(start_),
+      z_(Signal::Zero((joint_terms + 1) * n_ + 1)),
+      payload_(z_),
+      usual_(n_),
+      covariance_(Eigen::MatrixXd::Zero(z_.size(), z_.size())),
+      inertia_(Eigen::MatrixXd::Zero(n_, n_)),
+      factor_(inertia_),
+      positions_(n_, 2 * half_),
+      sent_(n_, 2 * half_ + longest_delay + 1),
+      q_(Signal::Zero(n_)),
+      v_(q_),
+      a_(q_),
+      row_(z_),
+      gain_(z_),
+      scratch_(q_),
+      Y_(joint_terms * n_, n_) {
+  const Prior<double> prior = map.prior();
+  double load = 0;
+  for (const Joint& joint : start_.joints) load += payload_share * joint.inertia.mass;
+  z_.head(joint_terms * n_) = linear_parameters(start_);
+  for (Index j = 0; j < n_; ++j) {
+    const Index first = joint_terms * j, gain = joint_terms * n_ + j;
+    Joint joint = start_.joints[j];
+    RobotParameters::Slopes slopes;
+    map.apply(prior.start, j, joint, &slopes);
+    slopes *= prior.deviation.segment<joint_terms>(joint_parameters * j).asDiagonal();
+    covariance_.block<joint_terms, joint_terms>(first, first) = slopes.lazyProduct(slopes.transpose());
+    covariance_(first + rotor_term, first + rotor_term) += std::pow(joint.max_torque / rotor_acceleration, 2);
+    z_(gain) = 1 / joint.gain;
+    covariance_(gain, gain) = std::pow(gain_width / joint.gain, 2);
+    usual_(j) = std::pow(least_error * joint.max_torque / joint.gain, 2);
+    if (std::ranges::count(start_.joints, j, &Joint::parent) > 0) continue;
+    for (Index k = 0; k < rotor_term; ++k)
+      payload_(first + k) = std::pow(load * std::pow(payload_reach, k == 0 ? 0 : k < 4 ? 1 : 2), 2);
+  }
+  covariance_.diagonal() += payload_;
+  z_(z_.size() - 1) = delay.value_or(1);
+  covariance_(z_.size() - 1, z_.size() - 1) = delay ? 0 : 1;
+  adopted_ = z_;
+  put_in_force();
+}
+
+inline void TorqueLearner::learn(const Signal& noise) {
+  if (unbroken_ <= 2 * half_ || unbroken_ % stride() != 0) return;
+  const double span = static_cast<double>(half_) * dt_;
+  q_ = positions_[half_];
+  v_ = (positions_[0] - positions_[2 * half_]) / (2 * span);
+  a_ = (positions_[0] - 2 * q_ + positions_[2 * half_]) / (span * span);
+  dynamics_.regressor(q_, v_, a_, Y_);
+  double surprise = 0;
+  for (Index j = 0; j < n_; ++j) surprise += update(j, noise(j)) / static_cast<double>(n_);
+  surprise_ += (std::min(surprise, 4 * changed) - surprise_) / 8;
+  if (surprise_ > changed) covariance_.diagonal() += payload_, surprise_ = 0;
+  ++updates_;
+  put_in_force();
+}
+
+inline double TorqueLearner::update(Index j, double noise) {
+  const auto whole = std::min(static_cast<Index>(delay()), longest_delay - 1);
+  const auto half = static_cast<double>(half_);
+  double input = 0, later = 0, slip = 0, stuck = 0;
+  for (Index k = 0; k < 2 * half_; ++k) {
+    const double weight = (half - std::abs(static_cast<double>(k) + 0.5 - half)) / (half * half);
+    const double move = positions_[k](j) - positions_[k + 1](j);
+    input += weight * sent_[k + whole](j);
+    later += weight * (sent_[k + whole + 1](j) - sent_[k + whole](j));
+    std::abs(move) > 2 * noise ? slip += std::copysign(weight, move) : stuck += weight;
+  }
+  const Index terms = joint_terms * n_, last = z_.size() - 1, dry = joint_terms * j + dry_term;
+  Y_(dry, j) = slip;
+  const double torque = Y_.col(j).dot(z_.head(terms)), per_torque = z_(terms + j);
+  row_.setZero().head(terms) = per_torque * Y_.col(j);
+  row_(terms + j) = torque, row_(last) = -later;
+  const double error = input + (delay() - static_cast<double>(whole)) * later - per_torque * torque;
+  // A joint that sticks has any friction up to its greatest.
+  const double friction = stuck * per_torque * (std::abs(z_(dry)) + 2 * std::sqrt(covariance_(dry, dry)));
+  const double blur = inertia_(j, j) * noise / std::pow(half * dt_, 2);
+  const double variance = spread() + overlap * (usual_(j) + 6 * blur * blur + friction * friction);
+  if (!std::isfinite(error / variance)) return 0;
+  z_ += error / variance * gain_;
+  z_(last) = std::clamp<double>(z_(last), 0, longest_delay);
+  gain_ /= std::sqrt(variance);
+  for (Index k = 0; k <= last; ++k) detail::add_scaled(&covariance_(0, k), -gain_(k), gain_.data(), last + 1);
+  const double floor = std::pow(least_error * start_.joints[j].max_torque / start_.joints[j].gain, 2);
+  const double surprise = overlap * error * error / variance;
+  usual_(j) = std::max(usual_(j) * (1 + (std::min(surprise, 4.0) - 1) / 200), floor);
+  return surprise;
+}
+
+inline void TorqueLearner::put_in_force() {
+  const Index terms = joint_terms * n_;
+  if ((z_.segment(terms, n_).array() * per_torque().array() > 0).all()) adopted_ = z_;
+  for (Index j = 0; j < n_; ++j) adopt(adopted_, j);
+  dynamics_.torque_slopes(q_, v_, a_, factor_, factor_, inertia_);
+  factor_ = inertia_;
+  for (Index j = 0; j < n_; ++j) {
+    const double lack = std::max(least_inertia(j) - factor_(j, j), 0.0);
+    adopted_(joint_terms * j + rotor_term) += lack, inertia_(j, j) += lack, factor_(j, j) += lack;
+    adopt(adopted_, j);
+    for (Index k = j + 1; k < n_; ++k) factor_.col(k) -= factor_(k, j) / factor_(j, j) * factor_.col(j);
+  }
+  for (Index j = 0; j < n_; ++j) inertia_.row(j) *= per_torque()(j);
+}
+
+}  // namespace probedyn
