@@ -1,10 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(probedyn VERSION 0.2.0 LANGUAGES CXX
+project(probedyn VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "Informative inputs, online learning and checked robust control")
 
 option(PROBEDYN_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
 option(PROBEDYN_BUILD_TESTS "Build the tests" OFF)
 option(PROBEDYN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(PROBEDYN_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(PROBEDYN_IO "Define probedyn::io in this build, finding or downloading what it needs" OFF)
 option(PROBEDYN_COMPILED "Define probedyn::compiled in this build, which holds the heavy parts for double" OFF)
 option(PROBEDYN_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
@@ -21,6 +22,10 @@ add_library(probedyn INTERFACE)
 add_library(probedyn::probedyn ALIAS probedyn)
 target_compile_features(probedyn INTERFACE cxx_std_20)
 target_link_libraries(probedyn INTERFACE Eigen3::Eigen)
+find_package(Threads)  # a bare-metal target has none
+if(Threads_FOUND)
+  target_link_libraries(probedyn INTERFACE Threads::Threads)
+endif()
 target_include_directories(probedyn INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -29,7 +34,7 @@ if(PROBEDYN_INSTALL)
   include(cmake/Install.cmake)
 endif()
 
-if(PROBEDYN_BUILD_EXAMPLES OR PROBEDYN_BUILD_TESTS OR PROBEDYN_BUILD_BENCHMARKS)
+if(PROBEDYN_BUILD_EXAMPLES OR PROBEDYN_BUILD_TESTS OR PROBEDYN_BUILD_BENCHMARKS OR PROBEDYN_BUILD_PYTHON)
   set(probedyn_developing ON)
 else()
   set(probedyn_developing OFF)
@@ -50,6 +55,9 @@ endif()
 if(PROBEDYN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(PROBEDYN_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 if(PROBEDYN_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)

@@ -22,7 +22,7 @@ function(probedyn_carry name source)
 endfunction()
 
 macro(probedyn_need package repository tag)
-  find_package(${package} QUIET)
+  find_package(${package} QUIET NO_MODULE)  # a user's own Find module may not set the version
   if(NOT ${package}_FOUND)
     message(STATUS "probedyn: ${package} is not installed; downloading ${tag}")
     FetchContent_Declare(${package} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON ${ARGN})

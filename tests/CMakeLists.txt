@@ -37,6 +37,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 target_link_libraries(test_rigid PRIVATE probedyn::urdf)
+target_link_libraries(test_io PRIVATE ${CMAKE_DL_LIBS})
 
 if(TARGET test_examples)
   add_dependencies(test_examples examples)

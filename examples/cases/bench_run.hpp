@@ -16,7 +16,8 @@ struct BenchRun {
   bool claimed = false;     ///< whether the loop reported success
   bool held = false;        ///< whether the true plant was at its target for the last 20 samples
   bool controller = false;  ///< whether the loop ended with a checked one
-  double usage = 0;         ///< of a limit by the true plant, which coasts on after a stop
+  double usage = 0;         ///< of a limit by the true plant, while the loop ran
+  double coasted = 0;       ///< the same, as it coasts on after a stop
   double pushing = 0;       ///< seconds above 80% of the largest input, from the onset on
   int steps = 0;
 };
@@ -46,7 +47,7 @@ BenchRun drive_bench(L& loop, const Bench& bench, std::uint64_t seed, const Benc
   run.fault = loop.fault();
   run.held = there_for >= last;
   for (int t = 0; t < coasting && run.fault; ++t)
-    plant.step(0), run.usage = std::max(run.usage, plant.usage());
+    plant.step(0), run.coasted = std::max(run.coasted, plant.usage());
   return run;
 }
 

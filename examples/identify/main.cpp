@@ -4,8 +4,10 @@
 #include <cmath>
 #include <limits>
 
-#include "identify/assessment.hpp"
+#include "identify/folder.hpp"
 #include "identify/robot.hpp"
+#include "probedyn/io/identify_logs.hpp"
+#include "support/trials.hpp"
 
 namespace examples {
 namespace {
@@ -36,7 +38,12 @@ void add_options(CLI::App& app, Request& request, Lists& lists) {
   add_list(app, "--inputs", request.columns.inputs, "Columns that drive it")->required()->type_name("U,V");
   add_list(app, "--disturbances", lists.disturbances, "Columns that drive it but cannot be commanded")
       ->type_name("D,E");
-  add_list(app, "--angles", lists.angles, "States that wrap, in radians or degrees")->type_name("A,B");
+  add_list(app, "--angles", lists.angles, "States that are angles")->type_name("A,B");
+  app.add_option("--turn", request.options.turn, "What their sensors read over one turn [from their wraps]");
+  app.add_option("--dt", request.columns.dt, "Sample time of a log that has no clock");
+  app.add_option("--from", request.columns.from, "Time from which the logs are used");
+  app.add_option("--to", request.columns.to, "Time up to which they are used");
+  add_name_option(app, request.name);
   app.add_option("--time", request.columns.time, "Column whose resets and gaps end a segment [t or time]");
   app.add_option("--lags", request.options.lags, "Samples of each column in the certificate's model [chosen]")
       ->check(CLI::Range(Index{1}, max_lagged_regressors / 2));
@@ -68,10 +75,10 @@ void add_options(CLI::App& app, Request& request, Lists& lists) {
       ->capture_default_str();
   add_list(app, "--actuated", request.actuated,
            "For a mechanism, the joint that each input drives, from 1 [1,2,...]");
-  app.add_option("--effort", request.effort, "Factor on the work of fitting a nonlinear model")
+  app.add_option("--effort", request.fitting.effort, "Factor on the work of fitting a nonlinear model")
       ->check(CLI::Range(0.01, 100.0))
       ->capture_default_str();
-  app.add_option("--threads", request.threads, "Threads for a nonlinear model; 0 uses every core")
+  app.add_option("--threads", request.fitting.threads, "Threads for a nonlinear model; 0 uses every core")
       ->check(CLI::Range(0, 1024));
   app.add_flag("--plain-gain", request.options.plain_gain,
                "Export the certified K itself, which leaves an offset under a load");
@@ -108,36 +115,40 @@ void check_limits(const InputLimits& limits, const std::vector<std::string>& inp
   if (safe.norm() > limits.max_norm) throw BadInput("--safe-input is longer than --max-input");
 }
 
-void note_unreachable_point(const Request& request, Identification& result) {
-  if (!result.controller) return;
-  const FeedbackLaw& law = result.controller->law;
-  const Eigen::VectorXd u = law.point.u.head(law.commanded);
-  if (Bounds<double>(request.limits.box, u.size()).contains(u) && u.norm() <= request.limits.max_norm) return;
-  std::vector<std::string> needs;
-  for (Index j = 0; j < u.size(); ++j)
-    needs.push_back(request.columns.inputs[j] + " = " + detail::brief(u(j)));
-  result.caveats.push_back("The set point needs " + detail::joined(needs, ", ") +
-                           ", which the input limits do not allow, so it will not be reached.");
+/// Checks the flags of --model mechanism, and counts its joints from 0.
+void complete_nonlinear_options(Request& request) {
+  std::vector<Index>& actuated = request.actuated;
+  if (request.model != "mechanism") {
+    if (!actuated.empty()) throw BadInput("--actuated goes with --model mechanism");
+    return;
+  }
+  const Index joints = std::ssize(request.columns.states), inputs = std::ssize(request.columns.inputs);
+  if (joints > max_joints) throw BadInput("--model mechanism takes at most 6 joint positions as --states");
+  if (actuated.empty() ? inputs > joints : std::ssize(actuated) != inputs)
+    throw BadInput("--actuated needs the joint of each input");
+  for (Index& joint : actuated) {
+    if (joint < 1 || joint > joints)
+      throw BadInput("--actuated: a joint is a place in --states, counted from 1");
+    --joint;
+  }
+  const auto& delays = request.options.delays;
+  if (delays && (std::ranges::min(*delays) != std::ranges::max(*delays) || delays->front() < 0 ||
+                 delays->front() > max_given_delay))
+    throw BadInput("--delay: a mechanism has one delay for all inputs, from 0 to 64 samples");
 }
 
 void complete_options(Request& request, const Lists& lists) {
   LogColumns& columns = request.columns;
   IdentifyOptions& options = request.options;
-  std::erase_if(columns.inputs,
-                [&](const std::string& name) { return std::ranges::count(lists.disturbances, name) > 0; });
+  if (const Outcome named = request.name_columns(lists.disturbances, lists.angles); !named)
+    throw BadInput("--angles: " + named.message);
+  const std::vector commanded(columns.inputs.begin(), columns.inputs.end() - options.disturbances);
   require_one_each("--q", lists.q.size(), columns.states);
-  require_one_each("--r", lists.r.size(), columns.inputs);
+  require_one_each("--r", lists.r.size(), commanded);
   require_one_each("--setpoint", lists.set_point.size(), columns.states);
-  check_limits(request.limits, columns.inputs);
-  columns.inputs.insert(columns.inputs.end(), lists.disturbances.begin(), lists.disturbances.end());
-  options.disturbances = std::ssize(lists.disturbances);
+  check_limits(request.limits, commanded);
   require_one_each("--delay", lists.delays.size(), columns.inputs);
   if (!lists.delays.empty()) options.delays = lists.delays;
-  for (const std::string& name : lists.angles) {
-    options.angles.push_back(std::ranges::find(columns.states, name) - columns.states.begin());
-    if (options.angles.back() == std::ssize(columns.states))
-      throw BadInput("--angles: " + detail::shown(name) + " is not among --states");
-  }
   for (const double q : lists.q) {
     if (!(q >= 0)) throw BadInput("--q: a weight must be zero or positive");
   }
@@ -145,7 +156,6 @@ void complete_options(Request& request, const Lists& lists) {
     if (!(r > 0)) throw BadInput("--r: a weight must be positive");
   }
   options.weights = {diagonal(lists.q), diagonal(lists.r)};
-  options.names = {columns.states, columns.inputs};
   options.set_point.resize(std::ssize(lists.set_point));
   for (Index k = 0; k < options.set_point.size(); ++k) {
     const std::string& text = lists.set_point[k];
@@ -159,50 +169,23 @@ void complete_options(Request& request, const Lists& lists) {
       first_failure({check(options, p, m), check(StateSpaceOptions{options.order, options.delays}, p, m)});
   if (!valid) throw BadInput(valid.message);
   complete_nonlinear_options(request);
+  request.fitting.seed = request.common.seed;
+  request.traces = !request.common.out.empty() || !request.common.json;
 }
 
-std::optional<Log> read_validation(const Request& request, const Log& log) {
-  if (request.validation_logs.empty()) return std::nullopt;
-  Log held_out = value_of(read_log(request.validation_logs, request.columns));
-  if (!same_sample_time(log.sample_time(), held_out.sample_time())) {
-    throw BadInput("--validate: its sample time is " + detail::brief(held_out.sample_time()) +
-                   ", but the fitted log's is " + detail::brief(log.sample_time()));
-  }
-  return held_out;
+Findings find(LogJob job, const Log& log) {
+  std::optional<ProgressLine> line;
+  if (job.model != "linear") job.fitting.progress = std::ref(line.emplace("Fitting"));
+  return {value_of(identify_logs(job, log))};
 }
 
 Exit run(const Request& request) {
-  protect_logs(request);
+  const OutputFolder folder(request.common.out, output_names(request), request.all_logs());
   const Log log = value_of(read_log(request.logs, request.columns));
-  const std::optional<Log> held_out = read_validation(request, log);
-
-  Findings findings{.linear = value_of(identify(log, request.options))};
-  note_unreachable_point(request, findings.linear);
-  const Identification& linear = findings.linear;
-  const Screening unwrapping{.periods = linear.screening.periods};
-  const Screened fitted(log, linear.screening);
-  const Screened unwrapped(held_out ? *held_out : log, unwrapping);
-  Sources sources{AnySource(fitted)};
-  if (held_out) sources.held_out.emplace(unwrapped);
-  if (uses_state_space(linear)) {
-    findings.assessment = assess(linear.state_space->model, request, sources);
-    if (held_out)
-      findings.lagged.errors = value_of(validate(linear.fit.model, *sources.held_out), "--validate: ");
-  } else if (linear.fit.transitions > 0) {
-    findings.assessment = assess(linear.fit.model, request, sources);
-  }
-  if (request.model != "linear") findings.nonlinear = fit_nonlinear(request, log, sources, linear);
-  if (request.uncertified_gain && linear.checks && !linear.certificate && !findings.nonlinear) {
-    findings.uncertified_gain = value_of(uncertified_gain(linear), "--uncertified-gain: ");
-  }
-  if (!request.common.out.empty()) findings.files = write_outputs(request, log, findings);
-
-  if (request.common.json) {
-    print_json(to_json(request, log, findings));
-  } else {
-    print_summary(request, log, findings);
-  }
-  return linear.controller || findings.nonlinear ? Exit::done : Exit::no_answer;
+  Findings findings = find(request, log);
+  findings.files = folder.fill([&] { write_outputs(request, log, findings); });
+  request.common.json ? print_json(to_json(request, log, findings)) : print_summary(request, log, findings);
+  return findings.answered() ? Exit::done : Exit::no_answer;
 }
 
 }  // namespace

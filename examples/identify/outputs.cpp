@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <iterator>
 
 #include "identify/job.hpp"
@@ -12,29 +11,6 @@ namespace examples {
 namespace {
 
 using namespace probedyn;
-
-constexpr std::array output_names{"model.json",
-                                  "state_space.json",
-                                  "dynamics.json",
-                                  "dynamics.h",
-                                  "dynamics.c",
-                                  "controller.h",
-                                  "controller_uncertified.h",
-                                  "next_input.csv",
-                                  "fit.csv",
-                                  "fit.svg",
-                                  "fit.gp",
-                                  "free_run.svg",
-                                  "free_run.gp",
-                                  "residual_correlations.csv",
-                                  "residual_correlations.svg",
-                                  "residual_correlations.gp",
-                                  "frequency_response.csv",
-                                  "frequency_response.svg",
-                                  "frequency_response.gp",
-                                  "closed_loop.csv",
-                                  "closed_loop.svg",
-                                  "closed_loop.gp"};
 
 void require_written(const Outcome& outcome) {
   if (!outcome) throw std::runtime_error(outcome.message);
@@ -54,13 +30,11 @@ void write_model_file(const Request& request, const Log& log, const Findings& fi
   require_written(write_model(request.common.out / "model.json", file));
 }
 
-void write_controller(const Request& request, const Log& log, const std::string& name, const FeedbackLaw& law,
-                      const std::string& note) {
-  const CHeaderOptions options{.names = request.options.names,
-                               .sample_time = log.sample_time(),
-                               .note = note,
-                               .inputs = request.limits};
-  require_written(replace_file(request.common.out / name, value_of(c_header(law, options))));
+void write_controller(const Request& request, const std::string& ending, const FeedbackLaw& law,
+                      CHeaderOptions options) {
+  options.prefix = exported_name(request.name, "controller");
+  require_written(
+      replace_file(request.common.out / (options.prefix + ending), value_of(c_header(law, options))));
 }
 
 void write_state_space(const Request& request, const Log& log, const StateSpaceModel& model) {
@@ -94,42 +68,38 @@ void write_linear_results(const Request& request, const Log& log, const Findings
   const Identification& result = findings.linear;
   if (result.next_experiment) write_next_input(request, *result.next_experiment);
   if (result.state_space) write_state_space(request, log, result.state_space->model);
-  if (result.controller) {
-    std::string note =
-        "Verdict: " + std::string(name_of(result.verdict)) + ". " + describe_controller(request, log, result);
-    for (const std::string& caveat : result.caveats) note += " " + caveat;
-    write_controller(request, log, "controller.h", result.controller->law, note);
-  }
+  CHeaderOptions options = header_options(request, log, result);
+  if (result.controller) write_controller(request, ".h", result.controller->law, options);
   if (!result.operating_point) return;
   write_model_file(request, log, findings);
   if (!findings.uncertified_gain) return;
   FeedbackLaw law = value_of(feedback_law(result.fit.model.layout, *findings.uncertified_gain,
                                           *result.operating_point, request.options.disturbances));
   law.periods = result.screening.periods;
-  write_controller(
-      request, log, "controller_uncertified.h", law,
-      "UNCERTIFIED (" + std::string(name_of(result.verdict)) + "). This gain may destabilise the plant.");
+  options.note =
+      "UNCERTIFIED (" + std::string(name_of(result.verdict)) + "). This gain may destabilise the plant.";
+  write_controller(request, "_uncertified.h", law, options);
 }
 
 }  // namespace
 
-void protect_logs(const Request& request) {
-  if (request.common.out.empty()) return;
-  for (const auto* logs : {&request.logs, &request.validation_logs}) {
-    for (const std::filesystem::path& log : *logs) {
-      for (const char* name : output_names) {
-        std::error_code absent;
-        if (!std::filesystem::equivalent(log, request.common.out / name, absent)) continue;
-        throw BadInput("--out would replace the log " + log.string() + "; choose another folder");
-      }
-    }
-  }
+std::vector<std::string> output_names(const Request& request) {
+  const bool linear = request.model == "linear";
+  std::vector<std::string> names{"fit.csv"};
+  for (const std::string plot : {"fit", "free_run"}) names.insert(names.end(), {plot + ".svg", plot + ".gp"});
+  for (const std::string table : {"residual_correlations", "frequency_response", "closed_loop"})
+    names.insert(names.end(), {table + ".csv", table + ".svg", table + ".gp"});
+  const std::string stem = exported_name(request.name, linear ? "controller" : "dynamics");
+  names.insert(names.begin(), {stem + ".h", stem + (linear ? "_uncertified.h" : ".c")});
+  linear ? void(names.insert(names.begin(), {"model.json", "state_space.json", "next_input.csv"}))
+         : void(names.insert(names.begin(), stem + ".json"));
+  return names;
 }
 
-std::vector<std::string> write_outputs(const Request& request, const Log& log, const Findings& findings) {
-  // A controller from an earlier run must not lie beside a refusal.
-  for (const char* name : output_names) std::filesystem::remove(request.common.out / name);
-  if (findings.nonlinear) require_written(export_dynamics(request.common.out, findings.nonlinear->dynamics));
+void write_outputs(const Request& request, const Log& log, const Findings& findings) {
+  if (findings.nonlinear && findings.nonlinear->skill)
+    require_written(export_dynamics(request.common.out, findings.nonlinear->dynamics,
+                                    exported_name(request.name, "dynamics")));
   if (!findings.nonlinear) write_linear_results(request, log, findings);
   if (findings.linear.fit.transitions > 0) {
     std::vector<Figure> figures = tabulate(request, log, findings);
@@ -137,11 +107,6 @@ std::vector<std::string> write_outputs(const Request& request, const Log& log, c
       std::ranges::move(tabulate_loop(request, log, findings.linear), std::back_inserter(figures));
     draw(request.common.out, figures);
   }
-  std::vector<std::string> written;
-  for (const std::string name : output_names) {
-    if (!name.ends_with(".gp") && std::filesystem::exists(request.common.out / name)) written.push_back(name);
-  }
-  return written;
 }
 
 }  // namespace examples

@@ -1,10 +1,9 @@
 #include "identify/robot.hpp"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
-#include "probedyn/io/replace_file.hpp"
+#include "identify/folder.hpp"
 #include "probedyn/io/urdf.hpp"
 #include "support/table.hpp"
 
@@ -12,22 +11,6 @@ namespace examples {
 namespace {
 
 using namespace probedyn;
-
-constexpr std::array robot_outputs{"robot.urdf", "next_trajectory.csv", "inputs.csv", "inputs.svg",
-                                   "inputs.gp"};
-
-void protect_robot_files(const Request& request, const RobotRequest& robot) {
-  std::vector<std::filesystem::path> given = request.logs;
-  given.insert(given.end(), request.validation_logs.begin(), request.validation_logs.end());
-  given.push_back(robot.urdf);
-  for (const std::filesystem::path& file : given) {
-    for (const char* name : robot_outputs) {
-      std::error_code absent;
-      if (std::filesystem::equivalent(file, request.common.out / name, absent))
-        throw BadInput("--out would replace " + file.string() + "; choose another folder");
-    }
-  }
-}
 
 Robot robot_to_fit(const Request& request, const RobotRequest& flags, Robot robot) {
   const std::size_t n = robot.joints.size();
@@ -43,12 +26,12 @@ Robot robot_to_fit(const Request& request, const RobotRequest& flags, Robot robo
   return robot;
 }
 
-JointMotion read_motion(const std::vector<std::filesystem::path>& files, const Request& request,
+JointMotion read_motion(const std::vector<std::filesystem::path>& files, const LogColumns& columns,
                         const Robot& robot, double cutoff, std::vector<std::string>& notes) {
-  const Log log = value_of(read_log(files, request.columns));
+  const Log log = value_of(read_log(files, columns));
   const std::string context = files.front().string() + ": ";
   if (log.sample_time() == 0)
-    throw BadInput(context + "--urdf needs a clock in seconds; name its column with --time");
+    throw BadInput(context + "--urdf needs a clock in seconds; name its column with --time, or give --dt");
   if (log.sample_time() >= 1)
     throw BadInput(context + "--urdf needs a clock in seconds, but this advances by " +
                    detail::brief(log.sample_time()));
@@ -106,20 +89,16 @@ void write_inputs(const Request& request, const RobotFindings& found) {
 
 void write_robot_outputs(const Request& request, const Urdf& urdf, RobotFindings& found) {
   const std::filesystem::path& out = request.common.out;
-  for (const char* name : robot_outputs) std::filesystem::remove(out / name);
   if (found.skilled()) {
     const Result<std::string> text = urdf.text_with(found.fit.robot);
     const Outcome written = text ? replace_file(out / "robot.urdf", *text) : text.outcome();
     if (!written) throw std::runtime_error(written.message);
-    Result<JointTrajectory> next =
-        next_trajectory(found.fit, found.motion, {.seed = request.common.seed, .effort = request.effort});
+    Result<JointTrajectory> next = next_trajectory(
+        found.fit, found.motion, {.seed = request.common.seed, .effort = request.fitting.effort});
     if (next) write_trajectory(request, found.fit.robot, found.next.emplace(*std::move(next)));
     if (!found.next) found.notes.push_back("There is no next trajectory: " + next.message() + ".");
   }
   write_inputs(request, found);
-  for (const std::string name : robot_outputs) {
-    if (!name.ends_with(".gp") && std::filesystem::exists(out / name)) found.files.push_back(name);
-  }
 }
 
 }  // namespace
@@ -142,9 +121,9 @@ void add_robot_options(CLI::App& app, RobotRequest& robot) {
 
 bool asks_for_robot(const CLI::App& app) {
   const std::vector<std::string> own{"--urdf", "--joints", "--gains", "--cutoff"};
-  const std::vector<std::string> shared{"logs",       "--states", "--inputs", "--time",
-                                        "--validate", "--delta",  "--effort", "--threads",
-                                        "--seed",     "--json",   "--out"};
+  const std::vector<std::string> shared{"logs",    "--states", "--inputs",  "--time", "--validate",
+                                        "--delta", "--effort", "--threads", "--dt",   "--from",
+                                        "--to",    "--seed",   "--json",    "--out"};
   const bool asks = app.count("--urdf") > 0;
   for (const CLI::Option* option : app.get_options()) {
     const std::string name = option->get_name();
@@ -157,22 +136,26 @@ bool asks_for_robot(const CLI::App& app) {
 }
 
 Exit run_robot(const Request& request, const RobotRequest& flags) {
-  if (!request.common.out.empty()) protect_robot_files(request, flags);
+  std::vector<std::filesystem::path> given = request.all_logs();
+  given.push_back(flags.urdf);
+  const OutputFolder folder(request.common.out,
+                            {"robot.urdf", "next_trajectory.csv", "inputs.csv", "inputs.svg", "inputs.gp"},
+                            given);
   const Urdf urdf = value_of(read_urdf(flags.urdf, flags.joints), "--urdf: ");
   const Robot robot = robot_to_fit(request, flags, urdf.robot());
   RobotFindings found;
-  found.motion = read_motion(request.logs, request, robot, flags.cutoff, found.notes);
+  found.motion = read_motion(request.logs, request.columns, robot, flags.cutoff, found.notes);
   found.fit =
       value_of(fit_robot(robot, found.motion, {!flags.gains.empty(), request.options.confidence.delta}));
   found.fitted = compare_inputs(found.fit.robot, found.motion, found.fit.lag);
   found.times = found.motion.times;
   if (!request.validation_logs.empty()) {
     const JointMotion other =
-        read_motion(request.validation_logs, request, robot, found.motion.cutoff, found.notes);
+        read_motion(request.validation_logs, request.whole_files(), robot, found.motion.cutoff, found.notes);
     found.held_out = compare_inputs(found.fit.robot, other, found.fit.lag);
     found.times = other.times;
   }
-  if (!request.common.out.empty()) write_robot_outputs(request, urdf, found);
+  found.files = folder.fill([&] { write_robot_outputs(request, urdf, found); });
   report_robot(request, found);
   return found.skilled() ? Exit::done : Exit::no_answer;
 }

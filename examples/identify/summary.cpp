@@ -24,11 +24,6 @@ std::string assignments(const std::vector<std::string>& names, const Eigen::Vect
   return detail::joined(parts, ", ");
 }
 
-std::string time_unit(const Log& log) {
-  return log.sample_time() > 0 ? "unit of " + log.time_column() : "sample";
-}
-double time_step(const Log& log) { return log.sample_time() > 0 ? log.sample_time() : 1; }
-
 std::string describe(const Mode& mode, const Log& log, Index samples) {
   const std::string pole = "z = " + detail::brief(mode.pole.real(), 5) +
                            (mode.pole.imag() > 0 ? " +/- " + detail::brief(mode.pole.imag(), 4) + "i" : "");
@@ -53,7 +48,7 @@ void print_model(const Request& request, const Log& log, const StateSpaceFit& fi
   for (const std::string& name : request.columns.states) rows.push_back("steady gain to " + name);
   rows.emplace_back("delay");
   Eigen::MatrixXd values(std::ssize(rows), model.inputs());
-  values.topRows(model.outputs()) = steady_gain(model);
+  values.topRows(model.outputs()) = steady_gain(fit);
   for (Index j = 0; j < model.inputs(); ++j)
     values(model.outputs(), j) = static_cast<double>(model.delays[j]) * time_step(log);
   print_table("Effect of each input", rows, request.columns.inputs, values);
@@ -75,6 +70,18 @@ void print_controller(const Request& request, const Log& log, const Identificati
   paragraph("x0: " + assignments(request.columns.states, result.controller->law.point.x));
   paragraph("u0: " + assignments(request.columns.inputs, result.controller->law.point.u));
   if (request.common.out.empty()) paragraph("--out DIR writes it as C.");
+}
+
+void print_pid(const Log& log, const Result<Pid>& pid) {
+  using detail::brief;
+  std::cout << "\nPID\n";
+  if (!pid) return paragraph("There is none: " + pid.message() + ".");
+  paragraph("Gain " + brief(pid->gain) + ", integral time " + brief(pid->integral_time * time_step(log)) +
+            ", derivative time " + brief(pid->derivative_time * time_step(log)) +
+            ", with the derivative on the measurement and filtered over a tenth of its time. " +
+            "It passes the same test, with a worst sensitivity peak of " +
+            brief(pid->margins.sensitivity_peak) + ". A load leaves " + brief(pid->load_error, 2) +
+            " times the error of the controller above.");
 }
 
 void print_gain(const std::string& label, const Request& request, const LagLayout& layout,
@@ -147,6 +154,7 @@ void print_linear(const Request& request, const Log& log, const Findings& findin
   const Identification& result = findings.linear;
   const LagLayout& layout = result.fit.model.layout;
   if (result.controller) print_controller(request, log, result);
+  if (findings.pid) print_pid(log, *findings.pid);
   if (result.checks) print_checks(result.fit, *result.checks);
   if (result.certificate) {
     print_gain("Gain K", request, layout, result.certificate->policy.K);
@@ -158,11 +166,6 @@ void print_linear(const Request& request, const Log& log, const Findings& findin
 }
 
 }  // namespace
-
-std::string describe_controller(const Request& request, const Log& log, const Identification& result) {
-  return describe(*result.controller,
-                  {time_step(log), time_unit(log), request.options.confidence.delta, request.options.names});
-}
 
 void print_summary(const Request& request, const Log& log, const Findings& findings) {
   const LaggedFit& fit = findings.linear.fit;

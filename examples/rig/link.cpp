@@ -194,19 +194,19 @@ std::string Link::first_line_of_device() {
 namespace {
 
 /// A state line's numbers, and the mark that may follow them.
-std::pair<std::optional<VectorXd>, Mark> read_state_line(std::string_view line) {
+std::pair<std::optional<VectorXd>, Mark> read_state_line(std::string_view line, Index states) {
   line = probedyn::detail::trimmed(line, blanks);
   const std::size_t last_word = line.find_last_of(blanks) + 1;
   const std::optional<Mark> mark = mark_named(line.substr(last_word));
-  return {read_numbers(mark ? line.substr(0, last_word) : line, blanks), mark.value_or(Mark::clean)};
+  return {read_cells(mark ? line.substr(0, last_word) : line, states), mark.value_or(Mark::clean)};
 }
 
 }  // namespace
 
 /// Why a line is no state line; empty if it is one.
 std::string Link::fault_in(const std::string& line) const {
-  const std::optional<VectorXd> values = read_state_line(line).first;
-  if (!values) return "is not numbers separated by spaces";
+  const std::optional<VectorXd> values = read_state_line(line, settings_->states).first;
+  if (!values) return "is not numbers separated by spaces or by commas";
   const Index both = settings_->states + settings_->inputs;
   if (values->size() != settings_->states && values->size() != both) {
     return "has " + std::to_string(values->size()) + " numbers, where --states and --inputs call for " +
@@ -230,7 +230,7 @@ Reading Link::receive() {
     throw Ending{"plant_nonsense",
                  "the plant's line " + std::to_string(lines_) + ", " + in_ascii(line) + ", " + fault};
   }
-  const auto [numbers, mark] = read_state_line(line);
+  const auto [numbers, mark] = read_state_line(line, settings_->states);
   const VectorXd values = numbers.value_or(VectorXd());
   const bool reports_input = values.size() > settings_->states;
   if (mark != Mark::clean) last_.resize(0);

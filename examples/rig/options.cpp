@@ -5,7 +5,6 @@
 
 #include "probedyn/design/named_designer.hpp"
 #include "probedyn/estimate/sensors.hpp"
-#include "probedyn/io/detail/c_text.hpp"
 #include "probedyn/io/read_path.hpp"
 #include "probedyn/models/detail/mechanism_terms.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
@@ -88,7 +87,7 @@ void add_loop_options(CLI::App& app, Request& request) {
   app.add_option("--angles", settings.angles, "States that are angles, counted from 1");
   app.add_option("--turn", settings.turn, "What the angles' sensors read over one turn [2 pi]")
       ->needs("--angles");
-  app.add_option("--name", settings.name, "Prefix of the exported C's files and names");
+  add_name_option(app, settings.name);
   app.add_option("--target", settings.target, "Value to bring each state or position to, or free")
       ->transform(allow_free)
       ->group("control");
@@ -145,8 +144,6 @@ void check_numbers(const Request& request, bool bounded) {
   require_list("--state-min", s.state_box.lower, s.states, -probedyn::unlimited, huge, "numbers");
   require_list("--state-max", s.state_box.upper, s.states, -huge, probedyn::unlimited, "numbers");
   require_list("--turn", {s.turn}, 1, tiny, huge, "positive and finite");
-  require(s.name.empty() || probedyn::detail::is_c_name(s.name),
-          "--name must be a letter, then letters, digits and underscores");
   require_list("--tolerance", s.tolerance, s.states, tiny, probedyn::unlimited, "positive");
   require_list("--speed-limits", s.speed_limits, s.states, tiny, probedyn::unlimited, "positive");
   require_list("--patience", {s.patience}, 1, 0.1, 1000, "from 0.1 to 1000");

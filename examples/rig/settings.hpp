@@ -13,6 +13,7 @@
 #include "probedyn/io/dynamics_json.hpp"
 #include "probedyn/io/urdf.hpp"
 #include "probedyn/learn/mark.hpp"
+#include "support/names.hpp"
 
 namespace examples::rig {
 
@@ -73,7 +74,7 @@ struct Settings {
     return unit;
   }
 
-  std::string exported(const std::string& what) const { return name.empty() ? what : name + "_" + what; }
+  std::string exported(const std::string& what) const { return exported_name(name, what); }
 
   /// Whether each value that is not free is inside its limits, an angle in some turn.
   bool inside_limits(const std::vector<double>& values) const {

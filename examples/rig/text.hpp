@@ -28,6 +28,25 @@ inline std::optional<VectorXd> read_numbers(std::string_view line, std::string_v
   return to_vector(values);
 }
 
+/// A plant's numbers, between blanks or else between commas or semicolons, each with or without a label.
+/// Commas with no point among them could be decimal, so they must leave exactly the `states`.
+inline std::optional<VectorXd> read_cells(std::string_view line, Index states) {
+  const bool listed = line.find_first_of(",;") != std::string_view::npos;
+  const std::string_view separators = line.find(';') != std::string_view::npos ? ";" : listed ? "," : " \t\r";
+  const bool doubtful = separators == "," && line.find('.') == std::string_view::npos;
+  std::vector<double> values;
+  while (!(line = probedyn::detail::trimmed(line, " \t\r")).empty()) {
+    const std::string_view cell = line.substr(0, line.find_first_of(separators));
+    const std::optional<double> value =
+        probedyn::detail::parse_decimal(probedyn::detail::label_and_value(cell).second);
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+    line.remove_prefix(std::min(cell.size() + 1, line.size()));
+  }
+  if (doubtful && std::ssize(values) != states) return std::nullopt;
+  return to_vector(values);
+}
+
 /// A plant's words for what is wrong with a reading, in the order of Mark.
 inline constexpr std::array<std::string_view, 4> mark_words{"", "reset", "dropped", "saturated"};
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <type_traits>
 
+#include "probedyn/io/detail/c_text.hpp"
+
 namespace examples {
 namespace {
 
@@ -41,6 +43,15 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
          "--out", [&options](const std::string& folder) { options.out = folder; },
          "Folder for CSV tables and SVG plots")
       ->type_name("DIR");
+}
+
+void add_name_option(CLI::App& app, std::string& name) {
+  app.add_option("--name", name, "Prefix of the exported C's files and names")
+      ->check([](const std::string& word) {
+        return probedyn::detail::is_c_name(word)
+                   ? ""
+                   : "it must be a letter, then letters, digits and underscores";
+      });
 }
 
 int run_program(CLI::App& app, int argc, char** argv, const CommonOptions& options,

@@ -21,6 +21,9 @@ struct CommonOptions {
 
 void add_common_options(CLI::App& app, CommonOptions& options);
 
+/// Adds --name.
+void add_name_option(CLI::App& app, std::string& name);
+
 /// Parses the command line, creates the --out folder and runs `body`. An error becomes one line on standard
 /// error and an exit status. Whole numbers are decimal, in every flag whose type name is left to CLI11.
 int run_program(CLI::App& app, int argc, char** argv, const CommonOptions& options,

@@ -29,7 +29,7 @@ bool upright(const Plant& plant) { return std::abs(wrapped(plant.state(0) - pi))
 TEMPLATE_TEST_CASE("the task loops keep the loop contract", "", TaskLoop<MechanismModel<>>,
                    CheckedTask<MechanismModel<>>) {
   testing::check_loop_contract(1, [](const InputLimits& limits, bool sound) {
-    return TestType(joint, {.dt = 0.05, .inputs = limits, .target = {sound ? 0.1 : anywhere}});
+    return TestType(joint, {.dt = 0.05, .inputs = limits, .target = {sound ? 0.1 : unlimited}});
   });
 }
 

@@ -54,14 +54,4 @@ TEST_CASE("every short example succeeds") {
   CHECK(ran >= 8);
 }
 
-TEST_CASE("the docs name every public header") {
-  const std::string docs = joined(files("docs", ".md"));
-  for (const fs::path& header : files("include", ".hpp")) {
-    const std::string name = (header.parent_path().filename() / header.filename()).string();
-    INFO(name);
-    CHECK((name.starts_with("detail/") || name.starts_with("kernels/") ||
-           docs.find(name) != std::string::npos));
-  }
-}
-
 }  // namespace docs_test

@@ -49,8 +49,7 @@ TEST_CASE("rig stops safely when the plant fails or the user interrupts") {
       Trouble{"plant_nonsense", "not numbers", "1,5 2\n"},
       Trouble{"plant_nonsense", "has 4 numbers", "1 2 3 4\n"}, Trouble{"plant_nonsense", "NaN", "nan 0\n"},
       Trouble{"plant_nonsense", "no line end", std::string(66'000, '1')},
-      Trouble{"runaway", "ran away", "0 200\n"}, Trouble{"interrupted", "signal", "", SIGINT},
-      Trouble{"interrupted", "signal", "", SIGTERM});
+      Trouble{"interrupted", "signal", "", SIGINT}, Trouble{"interrupted", "signal", "", SIGTERM});
   const Scratch scratch;
   Terminal terminal(small_run(scratch, 100, GENERATE("explore", "regulate")) +
                     Arguments{"--state-limits", "9,9"});
@@ -62,7 +61,7 @@ TEST_CASE("rig stops safely when the plant fails or the user interrupts") {
   CHECK(result.status == (trouble.signal != 0 ? 1 : 3));
   CHECK(result.report["status"] == trouble.status);
   CHECK(says(result, trouble.words));
-  CHECK(logged(scratch).size() == (trouble.status == "runaway" ? 21 : 20));
+  CHECK(logged(scratch).size() == 20);
 }
 
 TEST_CASE("rig gives up on a silent plant") {

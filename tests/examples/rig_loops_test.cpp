@@ -60,7 +60,7 @@ TEST_CASE("rig regulate applies the reported gain, and withdraws its certificate
 
 TEST_CASE("a run that breaks its limits or runs away is no success, and a wild reading is neither") {
   const auto [push, glitch, status] = GENERATE(table<double, double, std::string>(
-      {{0, 500, "completed"}, {12, 0, "limits_broken"}, {500, 0, "runaway"}}));
+      {{0, 500, "completed"}, {12, 0, "limits_broken"}, {12, 0, "runaway"}}));
   const Scratch scratch;
   Terminal terminal(
       Arguments{"regulate", "--out", scratch / "run", "--lock-step", "--state-limits", "5,inf"} +
@@ -69,7 +69,9 @@ TEST_CASE("a run that breaks its limits or runs away is no success, and a wild r
   plant.serve(terminal, 200);
   plant.x(0) += push;
   plant.step(terminal.exchange(plant.x + Eigen::Vector2d(glitch, 0)));
-  plant.serve(terminal, status == "runaway" ? 2 : 100);
+  if (status == "runaway") plant.A(0, 0) = 1.1;  // beyond what the inputs can undo
+  std::optional<VectorXd> u;
+  for (int t = 0; t < 100 && (u = terminal.exchange_unless_ended(plant.x)); ++t) plant.step(*u);
   const Result result = terminal.finish();
   CHECK(result.report["status"] == status);
   CHECK(result.status == (status == "completed" ? 0 : 3));

@@ -37,6 +37,16 @@ TEST_CASE("a log saved in the ordinary ways reads the same") {
   CHECK(read({text}, {{"x"}, {"u"}, ""}).ends_with("4:0.5"));
 }
 
+TEST_CASE("text as serial monitors and historians write it reads as the clean file does") {
+  const std::string text =
+      GENERATE(as<std::string>(), "x:1.5,u:0\nx:2.25,u:1\nx:4,u:0\n", "x=1.5 u=0\nx=2.25 u=1\nx=4 u=0\n",
+               "x,u\n1.5,off\n2.25,on\n4,off\n", "x;u\n1,5;FALSE\n2,25;TRUE\n4;FALSE\n",
+               "12:00:00.100 -> x,u\n12:00:00.200 -> 1.5,0\n12:00:00.300 -> 2.25,1\n12:00:00.400 -> 4,0\n",
+               "x,u\nunavailable,0\n1.5,0\n2.25,1\n4,0\n");
+  CAPTURE(text);
+  CHECK(read({text}, by_name) == "|1.5:0 2.25:1 4:0");
+}
+
 TEST_CASE("resets, gaps, missing values and files end a segment") {
   const std::string timed = "t,x,u\n0,1,0\n1,2,0\n2,3,0\n0,4,0\n1,5,0\n3,6,0\n4.2,7,0\n5,8,0\n";
   CHECK(read({timed}) == "|1:0 2:0 3:0|4:0 5:0|6:0 7:0 8:0");

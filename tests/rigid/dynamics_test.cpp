@@ -1,13 +1,14 @@
 #include <numbers>
 
 #include "probedyn/control/planner.hpp"
-#include "probedyn/core/byte_archive.hpp"
+#include "probedyn/io/checkpoint.hpp"
 #include "probedyn/loops/explorer.hpp"
 #include "probedyn/models/any_model.hpp"
 #include "probedyn/models/stepper.hpp"
 #include "probedyn/rigid/robot_model.hpp"
 #include "rigid/robots.hpp"
 #include "support/allocations.hpp"
+#include "support/catch.hpp"
 
 namespace rigid_dynamics_test {
 using namespace probedyn;
@@ -223,10 +224,10 @@ TEST_CASE("an explorer learns a payload, and a planner then holds the arm out") 
 TEST_CASE("a robot's model is saved, and loads only into its like") {
   RobotModel model(two_links(0)), same = model, other(two_links(1));
   model.parameters().setConstant(0.1);
-  const std::string bytes = to_bytes(model);
-  CHECK(from_bytes(bytes, same));
+  const std::string bytes = *checkpoint_bytes(model);
+  CHECK(load_bytes(bytes, same));
   CHECK(same.parameters() == model.parameters());
-  CHECK(from_bytes(bytes, other).status == Status::mismatched_file);
+  CHECK(load_bytes(bytes, other).status == Status::mismatched_file);
 }
 
 }  // namespace rigid_dynamics_test

@@ -109,7 +109,7 @@ TEST_CASE("with no speed limit, a joint with little friction is not spun faster 
         {torque + swirl * (2 * x(2) + x(3)) * x(3) - 3 * weight * std::sin(x(0)) - pull - damping * x(2),
          -swirl * x(2) * x(2) - pull - damping * x(3)});
   };
-  const double limit = GENERATE(unlimited, 15.0);
+  const double limit = GENERATE(as<double>{}, unlimited, 15.0);
   Explorer loop(bench_model(bench), Sensors(),
                 {.dt = bench.dt,
                  .inputs = {.max_norm = 6},

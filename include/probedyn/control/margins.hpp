@@ -230,6 +230,24 @@ class TestBench {
     return deviations * sum.abs().sqrt();
   }
 
+  /// The standard deviation of an input's change in a sample, over √2.
+  double chatter(const Response& input_noise) const {
+    const Eigen::ArrayXd& omega = grid.omega;
+    const Index cells = omega.size() - 1;
+    const Eigen::ArrayXd power = input_noise.squared_norm() * (1 - grid.z.real());
+    const double area =
+        ((power.head(cells) + power.tail(cells)) * (omega.tail(cells) - omega.head(cells))).sum() / 2;
+    return std::sqrt(area / std::numbers::pi / static_cast<double>(input_noise.rows()));
+  }
+
+  /// The peak of the spectrum of the error after a step of the load, for one input.
+  double load_error(const ClosedLoop& loop) const {
+    return ((nominal.G * loop.S).squared_norm() / (grid.z - 1).abs2())
+        .tail(grid.size() - 1)
+        .sqrt()
+        .maxCoeff();
+  }
+
   double bandwidth(const ClosedLoop& loop) const {
     const Eigen::ArrayXd& T = loop.complementary;
     const double level = std::sqrt(0.5) * std::min(T(0), 1.0);

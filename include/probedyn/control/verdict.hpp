@@ -83,4 +83,12 @@ struct CheckedController {
   void serialise(Archive auto& archive) { archive(law, guarantee, margins, held, range); }
 };
 
+/// u = gain (e + the integral of e / integral_time − derivative_time dy/dt), for e = r − y. The derivative is
+/// of y through a filter of derivative_time / 10, and both are by backward differences. Times are in samples.
+struct Pid {
+  double gain = 0, integral_time = 1, derivative_time = 0;
+  Margins margins{};
+  double load_error = 0;  ///< after a step of the load, over that of the controller that it was compared with
+};
+
 }  // namespace probedyn

@@ -20,7 +20,7 @@
 /// What decides the layout of Eigen's objects, and how their memory is freed.
 #define PROBEDYN_EIGEN_SETTINGS                                                                        \
   EIGEN_MAJOR_VERSION, EIGEN_MAX_ALIGN_BYTES, EIGEN_MAX_STATIC_ALIGN_BYTES, EIGEN_DEFAULT_ALIGN_BYTES, \
-      EIGEN_MALLOC_ALREADY_ALIGNED
+      EIGEN_MALLOC_ALREADY_ALIGNED, sizeof(Eigen::Index)
 
 namespace probedyn::detail {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -90,6 +91,9 @@ inline Result<std::string> c_header(const FeedbackLaw& law, const CHeaderOptions
       detail::c_header_template,
       {{"name", options.prefix},
        {"NAME", detail::in_capitals(options.prefix)},
+       {"identity", std::to_string(1 + std::hash<std::string>()(detail::c_matrix(law.gain) +
+                                                                detail::c_initialiser(law.point.x)) %
+                                           999'999'999)},
        {"note", detail::c_comment_lines(detail::c_comment_text(options.note))},
        {"state_names", listed(0, p)},
        {"input_names", listed(p, law.commanded)},

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -65,13 +66,8 @@ Outcome from_bytes(std::string_view bytes, std::int64_t version, T& object,
   return {};
 }
 
-inline Result<CheckpointSections> read_checkpoint(const std::filesystem::path& path) {
-  const std::string name = path.string();
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error) return {Status::io_error, "cannot read " + name + ": " + error.message()};
-
-  std::ifstream file(path, std::ios::binary);
+inline Result<CheckpointSections> read_checkpoint(std::istream& file, std::uintmax_t size,
+                                                  const std::string& name) {
   const auto read = [&](std::uintmax_t count) {
     std::string bytes(count, '\0');
     file.read(bytes.data(), static_cast<std::streamsize>(count));
@@ -105,11 +101,19 @@ inline Result<CheckpointSections> read_checkpoint(const std::filesystem::path& p
   return sections;
 }
 
+inline Result<CheckpointSections> read_checkpoint(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) return {Status::io_error, "cannot read " + path.string() + ": " + error.message()};
+  std::ifstream file(path, std::ios::binary);
+  return read_checkpoint(file, size, path.string());
+}
+
 }  // namespace detail
 
-/// Saves a loop, a learner or a model, replacing the file atomically. Not for the real-time thread.
+/// What save() writes, for a store that is no file.
 template <Serialisable T>
-Outcome save(const std::filesystem::path& path, const T& object) {
+Result<std::string> checkpoint_bytes(const T& object) {
   detail::CheckpointSections sections{.object = detail::to_bytes(object)};
   if constexpr (requires { detail::to_bytes(object.model()); })
     sections.model = detail::to_bytes(object.model());
@@ -119,7 +123,23 @@ Outcome save(const std::filesystem::path& path, const T& object) {
     return {Status::too_large, "the state is larger than 2 GiB"};
   detail::ByteWriter header;
   header.expect(checkpoint_version, detail::checksum(body.bytes()));
-  return replace_file(path, std::string(detail::checkpoint_magic) + header.bytes() + body.bytes());
+  return std::string(detail::checkpoint_magic) + header.bytes() + body.bytes();
+}
+
+/// As load(), from those bytes.
+template <Serialisable T>
+Outcome load_bytes(const std::string& bytes, T& object) {
+  std::istringstream stream(bytes);
+  const auto sections = detail::read_checkpoint(stream, bytes.size(), "the checkpoint");
+  return sections ? detail::from_bytes(sections->object, sections->version, object, "the checkpoint")
+                  : sections.outcome();
+}
+
+/// Saves a loop, a learner or a model, replacing the file atomically. Not for the real-time thread.
+template <Serialisable T>
+Outcome save(const std::filesystem::path& path, const T& object) {
+  const Result<std::string> bytes = checkpoint_bytes(object);
+  return bytes ? replace_file(path, *bytes) : bytes.outcome();
 }
 
 /// Restores an object built with the same sizes and settings as the saved one. A failure changes neither the

@@ -42,7 +42,27 @@ inline std::string describe(const CheckedController& controller, const Controlle
   return text + ", as in the data.";
 }
 
-/// The same as JSON.
+inline nlohmann::ordered_json margins_to_json(const Margins& found) {
+  return {{"sensitivity_peak", found.sensitivity_peak},
+          {"complementary_peak", found.complementary_peak},
+          {"gain", {found.least_gain(), found.most_gain()}},
+          {"phase", found.phase()},
+          {"nominal_peak", found.nominal_peak},
+          {"misfit_peak", found.misfit_peak},
+          {"timing_peak", found.timing_peak},
+          {"uncertainty", found.uncertainty}};
+}
+
+/// With its times in the unit of `sample_time`.
+inline nlohmann::ordered_json pid_to_json(const Pid& pid, double sample_time) {
+  return {{"gain", pid.gain},
+          {"integral_time", pid.integral_time * sample_time},
+          {"derivative_time", pid.derivative_time * sample_time},
+          {"margins", margins_to_json(pid.margins)},
+          {"load_error", pid.load_error}};
+}
+
+/// The same as describe(), as JSON.
 inline nlohmann::ordered_json controller_to_json(const CheckedController& controller, double sample_time) {
   const auto list = [](const Eigen::VectorXd& values) {
     return std::vector<double>(values.begin(), values.end());
@@ -54,14 +74,7 @@ inline nlohmann::ordered_json controller_to_json(const CheckedController& contro
                                  {"operating_point", {{"x", list(law.point.x)}, {"u", list(law.point.u)}}}};
   if (const auto& found = controller.margins) {
     json["bandwidth"] = found->bandwidth / sample_time;
-    json["margins"] = {{"sensitivity_peak", found->sensitivity_peak},
-                       {"complementary_peak", found->complementary_peak},
-                       {"gain", {found->least_gain(), found->most_gain()}},
-                       {"phase", found->phase()},
-                       {"nominal_peak", found->nominal_peak},
-                       {"misfit_peak", found->misfit_peak},
-                       {"timing_peak", found->timing_peak},
-                       {"uncertainty", found->uncertainty}};
+    json["margins"] = margins_to_json(*found);
   }
   if (controller.range.rows() != law.outputs() + law.inputs()) return json;
   const Eigen::VectorXd low = controller.range.col(0), high = controller.range.col(1);

@@ -182,7 +182,7 @@ inline std::string step_c(const DynamicsFile& file, const std::string& name) {
   const Index substeps = euler ? 1 : file.discretisation.substeps;
   const double h = file.discretisation.dt / static_cast<double>(substeps);
   return fill_template(
-      std::string(dynamics_step_template).append(dynamics_casadi_template),
+      making_way(std::string(dynamics_step_template).append(dynamics_casadi_template), name),
       {{"name", name},
        {"NAME", in_capitals(name)},
        {"measured", c_list(file.discretisation.measured)},
@@ -229,7 +229,7 @@ inline Result<DynamicsC> dynamics_c(DynamicsFile file, const std::string& name =
       detail::fill_template(detail::dynamics_header_template, detail::channel_values(file, name));
   const std::string opening =
       detail::fill_template(detail::dynamics_opening_template, {{"NAME", detail::in_capitals(name)}});
-  return DynamicsC{header, header + opening + *drift + detail::step_c(file, name)};
+  return DynamicsC{header, header + detail::making_way(opening + *drift, name) + detail::step_c(file, name)};
 }
 
 }  // namespace probedyn

@@ -26,6 +26,10 @@ struct LogColumns {
   std::vector<std::string> states;
   std::vector<std::string> inputs;
   std::string time;  ///< if empty, a column that is named like a clock serves where it advances evenly
+  double dt = 0;     ///< the sample time of a log that has no clock
+  /// The stretch of each file to use, by its clock. Times of day, and rows with no clock, count from the
+  /// first row.
+  double from = -unlimited, to = unlimited;
 };
 
 /// Whether two logs were sampled at one rate. A sample time of zero is unknown, and agrees with any.
@@ -111,8 +115,9 @@ inline Outcome append_file(const std::filesystem::path& path, const LogColumns& 
 
   std::vector<std::string> signals = columns.states;
   signals.insert(signals.end(), columns.inputs.begin(), columns.inputs.end());
-  const Result<LogLayout> layout = find_layout(bytes, signals, columns.time);
+  Result<LogLayout> layout = find_layout(bytes, signals, columns.time);
   if (!layout) return {layout.status(), file + layout.message()};
+  layout->from = columns.from, layout->to = columns.to, layout->row_time = columns.dt > 0 ? columns.dt : 1;
 
   LogRows rows(file, *layout, columns.states.size(), log.rows);
   CsvTokenizer tokenizer(layout->header.separator, layout->header.line + 1,
@@ -139,6 +144,8 @@ inline Outcome check_request(const std::vector<std::filesystem::path>& files, co
     return {Status::too_large, std::to_string(count) + " states and inputs are past the limit of " +
                                    std::to_string(max_log_columns)};
   }
+  if (!(columns.dt >= 0 && std::isfinite(columns.dt))) return Status::invalid_time_step;
+  if (!(columns.from < columns.to)) return {Status::invalid_option, "the stretch must end after it starts"};
   for (const auto& names : {columns.states, columns.inputs, {columns.time}}) {
     if (const auto name = std::ranges::find_if_not(names, is_utf8); name != names.end()) {
       return {Status::invalid_option, "the name " + shown(*name) +
@@ -227,6 +234,13 @@ inline Result<Log> read_log(const std::vector<std::filesystem::path>& files, con
   for (const std::filesystem::path& file : files) {
     if (Outcome outcome = detail::append_file(file, columns, contents); !outcome) return outcome;
   }
+  if (!same_sample_time(columns.dt, contents.sample_time)) {
+    return {Status::invalid_time_step, "the sample time is given as " + detail::brief(columns.dt) + ", but " +
+                                           contents.time_column + " advances by " +
+                                           detail::brief(contents.sample_time)};
+  }
+  if (contents.sample_time == 0 && columns.dt > 0)
+    contents.sample_time = columns.dt, contents.time_column = "time";
   return Log(std::move(contents));
 }
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "probedyn/control/reference.hpp"
-#include "probedyn/core/box.hpp"
 #include "probedyn/io/detail/log_layout.hpp"
+#include "probedyn/loops/loop.hpp"
 
 namespace probedyn {
 

@@ -25,6 +25,8 @@ class Urdf {
         parts_(std::move(tree.parts)),
         elements_(std::move(tree.elements)) {}
 
+  const std::string& text() const { return text_; }
+
   /// With the file's inertias, even if they are missing or impossible.
   const Robot& robot() const { return robot_; }
 

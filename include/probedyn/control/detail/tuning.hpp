@@ -144,16 +144,6 @@ class Tuner {
     return 0.5 * std::log(load) + 0.35 * std::log(tracking) + 0.1 * std::log(kick.norm());
   }
 
-  /// The standard deviation of an input's change in a sample, over √2.
-  double chatter(const Response& input_noise) const {
-    const Eigen::ArrayXd& omega = bench_->grid.omega;
-    const Index cells = omega.size() - 1;
-    const Eigen::ArrayXd power = input_noise.squared_norm() * (1 - bench_->grid.z.real());
-    const double area =
-        ((power.head(cells) + power.tail(cells)) * (omega.tail(cells) - omega.head(cells))).sum() / 2;
-    return std::sqrt(area / std::numbers::pi / static_cast<double>(input_noise.rows()));
-  }
-
   /// A double integrator's peak grows as 1 / √share, so that much is allowed. No clipped loop holds a mode
   /// that grows faster than the bandwidth that is left.
   double clipping_excess(const LawFactors& law, double bandwidth) const {
@@ -189,7 +179,7 @@ class Tuner {
     // The uncertainty's limit is never relaxed, so passing it must cost more than any other excess.
     const double doubt = bench_->uncertainty(noise).maxCoeff() / uncertainty_limit;
     slow += price_of_doubt * std::max(0.0, std::log(doubt * uncertainty_limit / uncertainty_aim));
-    slow += price_of_chatter * std::max(0.0, std::log(chatter(noise) / most_chatter_));
+    slow += price_of_chatter * std::max(0.0, std::log(bench_->chatter(noise) / most_chatter_));
     if (!still_best(doubt > 1 ? 10 * doubt : 0) || !still_best(misfit.peaks.larger() / stressed_peak_limit))
       return;
     const double clipping = std::max(0.0, std::log(clipping_excess(parts, bench_->bandwidth(loop))));

@@ -58,6 +58,18 @@ inline bool is_c_name(std::string_view name) {
          std::ranges::all_of(name, [&](char c) { return letter(c) || (c >= '0' && c <= '9') || c == '_'; });
 }
 
+/// Puts an underscore after each whole word of the text that is `name`, so that an exported name is free for
+/// use.
+inline std::string making_way(std::string text, const std::string& name) {
+  const auto joins = [&](std::size_t at) {
+    return at < text.size() && (is_c_name(std::string("a") + text[at]) || text[at] == '@');
+  };
+  for (std::size_t at = 0; (at = text.find(name, at)) != std::string::npos; at += name.size()) {
+    if (!joins(at - 1) && !joins(at + name.size())) text.insert(at + name.size(), "_");
+  }
+  return text;
+}
+
 inline std::string in_capitals(std::string name) {
   for (char& c : name) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
   return name;

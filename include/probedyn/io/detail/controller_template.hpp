@@ -17,8 +17,11 @@ inline constexpr std::string_view c_header_template =
  *   next = A s + L x,  u = gain [next; inputs yet to act; r; d],  s = next + B (the inputs that act now).
  * u is then cut to the limits below, and the observer is told, so that it cannot wind up.
  */
+#if defined(@NAME@_H_INCLUDED) && @NAME@_H_INCLUDED + 0 != @identity@
+#error "two different controllers are both named @name@: export one with another --name"
+#endif
 #ifndef @NAME@_H_INCLUDED
-#define @NAME@_H_INCLUDED
+#define @NAME@_H_INCLUDED @identity@
 
 #define @NAME@_STATES @states@
 #define @NAME@_INPUTS @commanded@

@@ -81,7 +81,10 @@ class CsvTokenizer {
   static void on_cell(void* data, std::size_t size, void* self) {
     auto& tokenizer = *static_cast<CsvTokenizer*>(self);
     if (size == 0 && tokenizer.separator_ == ' ') return;
-    tokenizer.record_.push_back({static_cast<const char*>(data), size});
+    const std::string_view cell(static_cast<const char*>(data), size);
+    // A serial monitor may stamp each line, as in "12:00:01.250 -> 4.15".
+    const std::size_t stamp = tokenizer.record_.size() == 0 ? cell.find(" -> ") : std::string_view::npos;
+    tokenizer.record_.push_back(stamp == std::string_view::npos ? cell : cell.substr(stamp + 4));
   }
 
   static void on_row(int terminator, void* self) { static_cast<CsvTokenizer*>(self)->end_row(terminator); }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "probedyn/io/detail/decimal.hpp"
 #include "probedyn/io/detail/utf8.hpp"
@@ -41,12 +42,29 @@ inline std::string shown(std::string_view text) {
 }
 
 inline bool marks_missing_value(std::string_view cell) {
-  return is_one_of(cell, std::array{"", "na", "n/a", "#n/a", "null", "none", "-"});
+  return is_one_of(cell, std::array{"", "na", "n/a", "#n/a", "null", "none", "-", "unavailable", "unknown",
+                                    "bad", "err", "error", "ovf"});
 }
 
 /// The whole cell as a number, with a decimal point or comma, whatever the locale.
 inline std::optional<double> parse_number(std::string_view cell) {
   return parse_decimal(cell, cell.find(',') == std::string_view::npos ? '.' : ',');
+}
+
+/// A number, or a switch's state as 1 or 0.
+inline std::optional<double> parse_value(std::string_view cell) {
+  if (const std::optional<double> number = parse_number(cell)) return number;
+  if (is_one_of(cell, std::array{"true", "on"})) return 1;
+  if (is_one_of(cell, std::array{"false", "off"})) return 0;
+  return std::nullopt;
+}
+
+/// Splits a cell such as speed:4.15 or speed=4.15. One with no label is all value.
+inline std::pair<std::string_view, std::string_view> label_and_value(std::string_view cell) {
+  cell = trimmed(cell);
+  const std::size_t mark = cell.find_first_of(":=");
+  if (mark == std::string_view::npos || cell.find_first_of("+-.0123456789") == 0) return {{}, cell};
+  return {trimmed(cell.substr(0, mark)), trimmed(cell.substr(mark + 1))};
 }
 
 /// The whole text as a count, in digits alone.

@@ -22,6 +22,7 @@ struct LogHeader {
   std::size_t line = 0;
   std::size_t end = 0;             ///< the offset of the first byte after the header's line
   std::vector<std::string> names;  ///< all empty in a file with no header
+  bool labelled = false;           ///< whether each cell carries its column's name instead
 
   /// The columns with this name, or else with this name in another letter case.
   std::vector<std::size_t> matches(std::string_view name) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <iterator>
 #include <optional>
@@ -29,6 +30,7 @@ struct LogLayout {
   std::optional<Clock> clock{};
   std::size_t least_cells = 0;  ///< between spaces, a row with fewer has lost a cell, and the rest have moved
   std::vector<std::string> notes{};
+  double from = -HUGE_VAL, to = HUGE_VAL, row_time = 1;  ///< as in LogColumns
 };
 
 inline Outcome at_header(const LogHeader& header, const Outcome& failure) {
@@ -122,6 +124,7 @@ inline Result<LogLayout> reading_layout(const TableShape& shape, const std::vect
 
 inline Result<LogLayout> text_layout(std::string_view head, const std::vector<std::string>& signals,
                                      const std::string& time) {
+  if (const auto header = labelled_header(head)) return column_layout(head, *header, signals, time);
   std::vector<std::string> wanted = signals;
   if (!time.empty()) wanted.push_back(time);
   std::vector<std::string> names;

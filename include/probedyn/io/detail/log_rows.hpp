@@ -112,6 +112,8 @@ class LogRows {
 
   std::string why_no_row() const {
     if (rows_ == 0) return "no row from here on has a number in a column used";
+    if (std::isfinite(layout_.from) || std::isfinite(layout_.to))
+      return "no whole row lies in the stretch that was asked for";
     if (const auto empty = std::ranges::find(filled_, 0); empty != filled_.end())
       return header_.label(columns_[static_cast<std::size_t>(empty - filled_.begin())]) +
              " has no number from here on";
@@ -134,7 +136,7 @@ class LogRows {
   bool cut_short(const CsvRecord& record) const {
     const std::size_t last = record.size() - 1;
     const bool used = std::ranges::count(columns_, last) > 0 || last == time_column_;
-    return used && (record.size() < fewest_cells_ || !parse_time(record[last]));
+    return used && (record.size() < fewest_cells_ || !is_value_cell(text_of(record, last)));
   }
 
   bool repeats_header(const CsvRecord& record) const {
@@ -173,10 +175,24 @@ class LogRows {
     }
   }
 
+  /// Without its label. One with another column's label keeps it, and so is no number.
+  std::string_view text_of(const CsvRecord& record, std::size_t column) const {
+    if (!header_.labelled) return trimmed(record[column]);
+    const auto [label, value] = label_and_value(record[column]);
+    return label == header_.names[column] ? value : trimmed(record[column]);
+  }
+
+  /// Whether the row just counted lies in the stretch that was asked for.
+  bool wanted(long double time) const {
+    const long double at =
+        time_column_ ? time - origin_.value_or(0) : static_cast<double>(rows_ - 1) * layout_.row_time;
+    return !(at < layout_.from || at > layout_.to);
+  }
+
   /// The cell's number, or NaN. The row's first unreadable cell is noted in `problem`.
   double read_value(const CsvRecord& record, std::size_t column, Outcome& problem) {
-    const std::string_view cell = trimmed(record[column]);
-    const std::optional<double> value = parse_number(cell);
+    const std::string_view cell = text_of(record, column);
+    const std::optional<double> value = parse_value(cell);
     if (value && !std::isinf(*value)) {
       note_decimal_mark(record, column, cell);
       return *value;
@@ -190,8 +206,8 @@ class LogRows {
   /// NaN if there is none. A column that only may be a clock is no reason to refuse the file.
   long double read_time(const CsvRecord& record, Outcome& problem) {
     if (!time_column_) return nan;
-    const std::string_view cell = trimmed(record[*time_column_]);
-    if (const auto clock = parse_clock(cell)) return *clock;
+    const std::string_view cell = text_of(record, *time_column_);
+    if (const auto clock = parse_clock(cell)) return origin_ = origin_.value_or(*clock), *clock;
     if (layout_.clock->trust == Clock::Trust::doubtful) {
       const double number = parse_number(cell).value_or(nan);
       return std::isinf(number) ? nan : number;
@@ -220,7 +236,7 @@ class LogRows {
     } else if (numbers == 0 || record.size() < layout_.least_cells) {
       rows_ > 0 || numbers > 0 ? samples_.skip() : samples_.mark_seam();
     } else if (accept(record)) {
-      store(time, numbers == columns_.size(), record.line);
+      wanted(time) ? store(time, numbers == columns_.size(), record.line) : samples_.mark_seam();
     }
   }
 
@@ -242,7 +258,7 @@ class LogRows {
     if (signal == layout_.signals.end()) return;
     const double value = read_value(record, columns_[0], error_);
     const long double time = read_time(record, error_);
-    if (error_ && !std::isnan(time) && accept(record))
+    if (error_ && !std::isnan(time) && accept(record) && wanted(time))
       error_ = join_->add(static_cast<std::size_t>(signal - layout_.signals.begin()), time, value);
   }
 
@@ -265,6 +281,7 @@ class LogRows {
   const LogHeader& header_;
   const std::vector<std::size_t>& columns_;
   std::optional<std::size_t> time_column_;
+  std::optional<long double> origin_;  ///< the first time, if that is a time of day
   SampleWriter samples_;
   std::optional<SignalJoin> join_;  ///< for as long as the rows may have to be joined
   std::vector<double> values_;

@@ -22,7 +22,9 @@ struct TableShape {
   }
 };
 
-inline bool is_value_cell(std::string_view cell) { return parse_time(trimmed(cell)).has_value(); }
+inline bool is_value_cell(std::string_view cell) {
+  return parse_value(trimmed(cell)) || parse_clock(trimmed(cell));
+}
 inline bool is_text_cell(std::string_view cell) {
   return !is_value_cell(cell) && !marks_missing_value(trimmed(cell));
 }
@@ -96,6 +98,32 @@ inline bool counts_columns(std::span<const std::string> names) {
     if (parse_count(names[k]) != *first + k) return false;
   }
   return first && *first <= 1;
+}
+
+/// The shape of rows such as "speed:4.15,volts:5.47", which serial plotters take.
+inline std::optional<LogHeader> labelled_header(std::string_view head) {
+  const std::vector<HeadLine> lines = first_lines(head, 2 * most_title_lines);
+  for (const char separator : {',', '\t', ';', ' '}) {
+    const auto labels = [&](const HeadLine& line) {
+      const CsvRecord cells = split_line(line.text, separator);
+      std::vector<std::string> names;
+      for (std::size_t k = 0; k < cells.size(); ++k) {
+        const auto [label, value] = label_and_value(cells[k]);
+        if (label.empty() || !parse_value(value)) return std::vector<std::string>();
+        names.emplace_back(label);
+      }
+      return names;
+    };
+    const auto middle = std::ranges::find_if(lines.begin() + std::ssize(lines) / 2, lines.end(),
+                                             [](const HeadLine& line) { return !line.text.empty(); });
+    const std::vector<std::string> names =
+        middle == lines.end() || lines.size() < 3 ? std::vector<std::string>() : labels(*middle);
+    if (names.size() < 2) continue;
+    const auto first = std::ranges::find(lines, names, labels);
+    return LogHeader{separator, static_cast<std::size_t>(first - lines.begin()),
+                     static_cast<std::size_t>(first->text.data() - head.data()), names, true};
+  }
+  return std::nullopt;
 }
 
 /// The header is the top of the lines, just above the first row of data, that have a name for each column.

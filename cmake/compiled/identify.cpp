@@ -6,3 +6,4 @@
 #define PROBEDYN_EXTERN
 
 #include "probedyn/control/identify.hpp"
+#include "probedyn/control/pid.hpp"

@@ -1,0 +1,171 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "probedyn/control/pid.hpp"
+#include "probedyn/io/fitted_dynamics.hpp"
+#include "probedyn/io/log_job.hpp"
+#include "probedyn/nonlinear/fit_model.hpp"
+#include "probedyn/nonlinear/fit_network.hpp"
+#include "probedyn/nonlinear/skill.hpp"
+
+namespace probedyn {
+namespace detail {
+
+/// The fitted log without its bad rows, and the validation log whole. Both have their angles unwrapped.
+struct JobSources {
+  AnySource fitted;
+  std::optional<AnySource> held_out{};
+};
+
+/// Runs any model that validate() takes along the validation log, or else the fitted one.
+template <class Model>
+  requires requires(const Model& model, const AnySource& source) { validate(model, source); }
+Outcome assess(const Model& model, const LogJob& job, const JobSources& sources, Assessment& found) {
+  constexpr std::size_t most_traced = 10'000;
+  const std::vector<std::vector<double>> empty(job.columns.states.size());
+  Traces& traces = found.traces = {empty, empty, empty};
+  if (!sources.held_out && !job.traces) return {};
+  const auto keep = [&](const Eigen::VectorXd& measured, const Eigen::VectorXd& one_step,
+                        const Eigen::VectorXd& free_run, bool first) {
+    if (traces.measured[0].size() >= most_traced) return;
+    const auto append = [seam = first && !traces.measured[0].empty()](auto& series,
+                                                                      const Eigen::VectorXd& values) {
+      for (Index k = 0; k < values.size(); ++k) {
+        if (seam) series[k].push_back(std::numeric_limits<double>::quiet_NaN());
+        series[k].push_back(values(k));
+      }
+    };
+    append(traces.measured, measured);
+    append(traces.one_step, one_step);
+    append(traces.free_run, free_run);
+  };
+  const Result<Validation> errors = validate(model, sources.held_out.value_or(sources.fitted), keep);
+  if (!errors) return {errors.status(), "validation: " + errors.message()};
+  (sources.held_out ? found.errors : found.fitted) = *errors;
+  return {};
+}
+
+template <FilteredModel M>
+Result<NonlinearFindings> findings_of(const LogFit<M>& fit, const LogJob& job, const JobSources& sources) {
+  Result<DynamicsFile> dynamics = dynamics_file(fit, job.options.names);
+  if (!dynamics) return dynamics.outcome();
+  NonlinearFindings found{*std::move(dynamics),
+                          fit.samples,
+                          fit.horizon,
+                          fit.held_out_rmse,
+                          {},
+                          {},
+                          check_skill(fit, sources.fitted, job.options.names)};
+  if (Outcome outcome = assess(fit, job, sources, found.assessment); !outcome) return outcome;
+  return found;
+}
+
+inline Result<NonlinearFindings> fit_mlp(const LogJob& job, const JobSources& sources,
+                                         const Identification& linear, const LogFitOptions& options) {
+  const Result<NetworkFit> fit = linear.state_space
+                                     ? fit_network(sources.fitted, linear.state_space->model, options)
+                                     : fit_network(sources.fitted, options);
+  if (!fit) return fit.outcome();
+  Result<NonlinearFindings> found = findings_of(*fit, job, sources);
+  if (found) found->linear_held_out_rmse = fit->linear_held_out_rmse;
+  return found;
+}
+
+inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSources& sources,
+                                               const Identification& linear, const LogFitOptions& options) {
+  MechanismOptions mechanism{.joints = sources.fitted.states(), .actuated = job.actuated};
+  for (Index i = 0; i < mechanism.joints; ++i) {
+    const double period = linear.screening.periods(i);
+    if (period > 2 * std::numbers::pi)
+      return {Status::invalid_option,
+              "a mechanism needs angles in radians, but " + shown(job.columns.states[i]) + " is in degrees"};
+    if (period > 0 || std::ranges::count(job.options.angles, i) > 0) mechanism.angles.push_back(i);
+    if (job.actuated.empty() && i < sources.fitted.inputs()) mechanism.actuated.push_back(i);
+  }
+  Sensors sensors;
+  if (job.options.delays) sensors.delay = job.options.delays->front();
+  const auto fit = fit_model(mechanism_model(mechanism), sources.fitted, sensors, options);
+  return fit ? findings_of(*fit, job, sources) : fit.outcome();
+}
+
+inline void note_unreachable_point(const LogJob& job, Identification& result) {
+  if (!result.controller) return;
+  const FeedbackLaw& law = result.controller->law;
+  const Eigen::VectorXd u = law.point.u.head(law.commanded);
+  if (Bounds<double>(job.limits.box, u.size()).contains(u) && u.norm() <= job.limits.max_norm) return;
+  std::vector<std::string> needs;
+  for (Index j = 0; j < u.size(); ++j) needs.push_back(job.columns.inputs[j] + " = " + brief(u(j)));
+  result.caveats.push_back("The set point needs " + joined(needs, ", ") +
+                           ", which the input limits do not allow, so it will not be reached.");
+}
+
+inline Outcome assess_linear(const LogJob& job, const JobSources& sources, LogFindings& found) {
+  const Identification& linear = found.linear;
+  if (!uses_state_space(linear))
+    return linear.fit.transitions > 0 ? assess(linear.fit.model, job, sources, found.assessment) : Outcome();
+  const Outcome assessed = assess(linear.state_space->model, job, sources, found.assessment);
+  return assessed && sources.held_out ? assess(linear.fit.model, job, sources, found.lagged) : assessed;
+}
+
+inline Result<Log> read_validation(const LogJob& job, const Log& log) {
+  Result<Log> held_out = read_log(job.validation_logs, job.whole_files());
+  if (!held_out || same_sample_time(log.sample_time(), held_out->sample_time())) return held_out;
+  return {Status::invalid_time_step, "the validation log's sample time is " + brief(held_out->sample_time()) +
+                                         ", but the fitted log's is " + brief(log.sample_time())};
+}
+
+}  // namespace detail
+
+/// All that the program identify does with `log`, which read_log() gave for the job's logs and columns. Link
+/// probedyn::io. A refusal is a verdict, so this fails only for bad options or files.
+inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
+  using namespace detail;
+  InputLimits limits = job.limits;
+  limits.max_norm = std::min(limits.max_norm, max_magnitude);  // check() wants a bound
+  if (Outcome valid = first_failure({check_name("model", job.model, {"linear", "mlp", "mechanism"}),
+                                     check(job.options, log.states(), log.inputs())});
+      !valid)
+    return valid;
+  if (Outcome valid = limits.check(log.inputs() - job.options.disturbances); !valid) return valid;
+  std::optional<Result<Log>> held_out;
+  if (!job.validation_logs.empty() && !held_out.emplace(read_validation(job, log)))
+    return held_out->outcome();
+
+  Result<Identification> identified = identify(log, job.options);
+  if (!identified) return identified.outcome();
+  LogFindings found{.linear = *std::move(identified)};
+  note_unreachable_point(job, found.linear);
+  const Identification& linear = found.linear;
+  const Screening unwrapping{.periods = linear.screening.periods};
+  const Screened fitted(log, linear.screening);
+  const Screened unwrapped(held_out ? **held_out : log, unwrapping);
+  JobSources sources{AnySource(fitted)};
+  if (held_out) sources.held_out.emplace(unwrapped);
+  if (Outcome outcome = assess_linear(job, sources, found); !outcome) return outcome;
+
+  if (job.model != "linear") {
+    LogFitOptions options = job.fitting;
+    options.dt = time_step(log);
+    auto nonlinear = (job.model == "mlp" ? fit_mlp : fit_mechanism)(job, sources, linear, options);
+    if (!nonlinear) return nonlinear.outcome();
+    found.nonlinear = *std::move(nonlinear);
+    return found;
+  }
+  if (job.uncertified_gain && linear.checks && !linear.certificate) {
+    const Result<Eigen::MatrixXd> gain = uncertified_gain(linear);
+    if (!gain) return {gain.status(), "there is no uncertified gain: " + gain.message()};
+    found.uncertified_gain = *gain;
+  }
+  if (linear.controller && linear.plants && log.states() == 1 && linear.controller->law.commanded == 1)
+    found.pid = design_pid(*linear.plants, linear.controller->law);
+  return found;
+}
+
+}  // namespace probedyn

@@ -1,0 +1,187 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "models.hpp"
+#include "probedyn/io/export_dynamics.hpp"
+#include "probedyn/models/mechanism.hpp"
+#include "probedyn/rigid/robot_model.hpp"
+
+namespace bindings {
+
+struct MechanismRecipe {
+  static constexpr std::size_t positional = 1, required = 1;
+  MechanismOptions options;
+
+  void fields(auto visit) {
+    visit("joints", options.joints);
+    visit("angles", options.angles);
+    visit("actuated", options.actuated);
+    visit("hidden", options.hidden);
+    visit("seed", options.seed);
+  }
+  AnyModel build() const { return AnyModel(mechanism_model(options)); }
+};
+
+struct LinearRecipe {
+  static constexpr std::size_t positional = 2, required = 2;
+  Layout<double> layout;
+
+  void fields(auto visit) {
+    visit("states", layout.states);
+    visit("inputs", layout.inputs);
+    visit("angles", layout.angles);
+    visit("rates", layout.rates);
+    visit("feature_scale", layout.feature_scale);
+    visit("output_scale", layout.output_scale);
+  }
+  AnyModel build() const { return AnyModel(linear_model<double>(layout)); }
+};
+
+struct NetworkRecipe : LinearRecipe {
+  MlpOptions options;
+
+  void fields(auto visit) {
+    LinearRecipe::fields(visit);
+    visit("hidden", options.hidden);
+    visit("shortcut", options.shortcut);
+    visit("seed", options.seed);
+  }
+  AnyModel build() const { return AnyModel(neural_model<double>(layout, options)); }
+};
+
+template <Recipe R>
+void define_model(nb::module_& module, const char* name, const char* doc) {
+  define<R>(module, name, "Model", doc, [name](const R& recipe) {
+    Model made{recipe.build()};
+    require(made.model.check());
+    made.call = partial(core(name), keywords_of(recipe));
+    return made;
+  });
+}
+
+inline const DynamicsFile& file_of(const Model& self) {
+  if (!self.file) throw Error("the model has not been learned yet");
+  return *self.file;
+}
+
+inline void bind_robot(nb::module_& module) {
+  using Values = Given<VectorXd>;
+  const auto evaluated = [](auto compute) {
+    return [compute](const Arm& self, const Values& q, const Values& v, const Values& third) {
+      RigidDynamics dynamics(self.urdf.robot());
+      for (const Values* values : {&q, &v, &third}) require_size("an argument", *values, dynamics.size());
+      VectorXd result(dynamics.size());
+      (dynamics.*compute)(q, v, third, result);
+      return result;
+    };
+  };
+  nb::class_<Arm>(module, "Robot",
+                  "A robot arm, from the text of its URDF. Joints that are not named are locked.")
+      .def(nb::init<std::string, std::vector<std::string>>(), "urdf"_a,
+           "joints"_a = std::vector<std::string>())
+      .def_ro("urdf", &Arm::text)
+      .def_prop_ro("joints",
+                   [](const Arm& self) {
+                     std::vector<std::string> names;
+                     for (const Joint& joint : self.urdf.robot().joints) names.push_back(joint.name);
+                     return names;
+                   })
+      .def("torques", evaluated(&RigidDynamics::torques), "positions"_a, "speeds"_a, "accelerations"_a,
+           "Inverse dynamics, with friction.")
+      .def("accelerations", evaluated(&RigidDynamics::accelerations), "positions"_a, "speeds"_a, "torques"_a,
+           "Forward dynamics, with friction.")
+      .def(
+          "model",
+          [](nb::pointer_and_handle<Arm> self) {
+            return Model{AnyModel(RobotModel(self.p->urdf.robot())), {}, self.h.attr("model")};
+          },
+          "Its rigid-body model, for the loops that take one.")
+      .def("__repr__",
+           [](nb::pointer_and_handle<Arm> self) {
+             return nb::str("Robot(joints={})").format(self.h.attr("joints"));
+           })
+      .def("__reduce__", [](const Arm& self) {
+        return nb::object(nb::make_tuple(nb::type<Arm>(), nb::make_tuple(self.text, self.joints)));
+      });
+  module.def(
+      "read_urdf",
+      [](const std::filesystem::path& path, const std::vector<std::string>& joints) {
+        const Urdf urdf = value_of(read_urdf(path, joints));
+        return Arm(urdf.text(), joints);
+      },
+      "path"_a, "joints"_a = std::vector<std::string>(),
+      "The Robot in a URDF file. Meshes are never opened.");
+}
+
+inline void bind_models(nb::module_& module) {
+  using Values = Given<VectorXd>;
+  const auto check_point = [](const Model& self, const Values& x, const Values& u) {
+    require_size("the state", x, self.model.states());
+    require_size("the input", u, self.model.inputs());
+  };
+  nb::class_<Model>(module, "Model",
+                    "dx/dt = drift(x, u). A loop learns a copy, and gives it back as its `model`.")
+      .def(
+          "__init__",
+          [](Model* self, const std::string& text) {
+            const auto json = nlohmann::ordered_json::parse(text, nullptr, false);
+            new (self) Model(Model::learned(value_of(dynamics_from_json(json))));
+          },
+          "json"_a, "From the text of a dynamics.json.")
+      .def_prop_ro("states", [](const Model& self) { return self.model.states(); })
+      .def_prop_ro("inputs", [](const Model& self) { return self.model.inputs(); })
+      .def_prop_ro(
+          "parameters", [](const Model& self) { return VectorXd(self.model.parameters()); },
+          nb::rv_policy::move)
+      .def(
+          "drift",
+          [=](const Model& self, const Values& x, const Values& u) {
+            check_point(self, x, u);
+            return self.model.drift(x, u);
+          },
+          "state"_a, "input"_a)
+      .def(
+          "linearise",
+          [=](const Model& self, const Values& x, const Values& u) {
+            check_point(self, x, u);
+            std::pair slopes(MatrixXd(x.size(), x.size()), MatrixXd(x.size(), u.size()));
+            self.model.linearise(x, u, slopes.first, slopes.second);
+            return slopes;
+          },
+          "state"_a, "input"_a, "The drift's derivatives in the state and in the input.")
+      .def(
+          "export",
+          [](const Model& self, const std::filesystem::path& folder, const std::string& name) {
+            require(export_dynamics(folder, file_of(self), name));
+          },
+          "folder"_a, "name"_a = "dynamics", "Writes a learned model as NAME.json, NAME.h and NAME.c.")
+      .def("__repr__",
+           [](const Model& self) {
+             return nb::str("<{} Model: {} states, {} inputs, {} parameters>")
+                 .format(self.file ? "learned" : "blank", self.model.states(), self.model.inputs(),
+                         self.model.parameters().size());
+           })
+      .def("__reduce__", [](const Model& self) {
+        return nb::object(
+            self.file ? nb::make_tuple(nb::type<Model>(), nb::make_tuple(dynamics_to_json(*self.file).dump()))
+                      : nb::make_tuple(self.call, nb::tuple()));
+      });
+  define_model<MechanismRecipe>(
+      module, "mechanism_model",
+      "The Lagrangian of up to six joints. Its state is the positions and then the speeds.");
+  define_model<NetworkRecipe>(module, "neural_model",
+                              "A tanh network. `rates` are pairs (position, speed) of states.");
+  define_model<LinearRecipe>(module, "linear_model",
+                             "Linear in the inputs and the states, each angle as its cosine and sine.");
+  module.def(
+      "read_dynamics",
+      [](const std::filesystem::path& path) { return Model::learned(value_of(read_dynamics(path))); },
+      "path"_a, "The model in a dynamics.json, from which a loop goes straight to work.");
+  bind_robot(module);
+}
+
+}  // namespace bindings

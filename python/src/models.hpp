@@ -1,0 +1,97 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "keywords.hpp"
+#include "probedyn/io/checkpoint.hpp"
+#include "probedyn/io/learned_dynamics.hpp"
+#include "probedyn/io/urdf.hpp"
+#include "probedyn/learn/least_squares.hpp"
+
+// The values that both halves of the module pass around. Python cannot change them.
+
+namespace bindings {
+
+/// A blank model, which is pickled as the call that made it, or a learned one, which is pickled as its file.
+struct Model {
+  static constexpr const char* python_name = "Model";
+  AnyModel model;
+  std::optional<DynamicsFile> file{};
+  nb::object call{};
+
+  static Model learned(DynamicsFile file) {
+    return {value_of(stored_model(file, file.discretisation.dt)).model, std::move(file)};
+  }
+
+  /// Adds what a learned model knows to a loop's options.
+  AnyModel start(double dt, Sensors& sensors, SensorLearnerOptions& learner) const {
+    if (!file) return model;
+    StoredModel stored = value_of(stored_model(*file, dt));
+    if (sensors.measured.empty()) sensors.measured = stored.sensors.measured;
+    if (!sensors.delay) sensors.delay = stored.sensors.delay;
+    learner.known = stored.known;
+    return std::move(stored.model);
+  }
+};
+
+struct Arm {
+  static constexpr const char* python_name = "Robot";
+  std::string text;
+  std::vector<std::string> joints;
+  Urdf urdf;
+
+  Arm(std::string given, std::vector<std::string> names)
+      : text(std::move(given)), joints(std::move(names)), urdf(value_of(parse_urdf(text, joints))) {}
+};
+
+/// Transitions of a linear plant, a row each.
+struct Transitions {
+  MatrixXd states, inputs, next_states;
+
+  template <std::invocable<const char*, MatrixXd&> Visit>
+  void fields(Visit& visit) {
+    visit("states", states);
+    visit("inputs", inputs);
+    visit("next_states", next_states);
+  }
+
+  LeastSquares fitted() const {
+    if (inputs.rows() != states.rows() || next_states.rows() != states.rows())
+      throw Error("states, inputs and next_states need a row for each transition");
+    auto fit = LeastSquares::for_plant(states.cols(), inputs.cols());
+    for (Index t = 0; t < states.rows(); ++t) {
+      require(fit.add(states.row(t).transpose().eval(), inputs.row(t).transpose().eval(),
+                      next_states.row(t).transpose().eval()),
+              "a transition was refused: ");
+    }
+    return fit;
+  }
+};
+
+template <Serialisable T>
+nb::bytes pickled(const T& object) {
+  const std::string bytes = value_of(checkpoint_bytes(object));
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+/// `object` must have been built as the pickled one was.
+template <Serialisable T>
+T unpickled(const nb::bytes& state, T object) {
+  require(load_bytes({state.c_str(), state.size()}, object));
+  return object;
+}
+
+/// functools.partial(function, **keywords), which is what a pickle calls.
+inline nb::object partial(nb::handle function, const nb::dict& keywords) {
+  return nb::module_::import_("functools").attr("partial")(function, **keywords);
+}
+
+inline nb::object core(const char* name) { return nb::module_::import_("probedyn._core").attr(name); }
+
+void bind_loops(nb::module_& module);
+
+}  // namespace bindings

@@ -1,0 +1,108 @@
+#include "probedyn/loops/arm_loop.hpp"
+
+#include "probedyn/io/urdf.hpp"
+#include "probedyn/rigid/next_trajectory.hpp"
+#include "rigid/arms.hpp"
+#include "support/catch.hpp"
+#include "support/loop_contract.hpp"
+
+namespace arm_loop_test {
+using namespace probedyn;
+using Eigen::VectorXd;
+using testing::ArmPlant;
+
+constexpr double dt = ArmPlant::dt;
+const Robot drawing = parse_urdf(testing::arm_urdf)->robot();
+
+VectorXd wanted(double time) {
+  return Eigen::Vector2d(0.5 * (1 - std::cos(2 * time)), 0.4 * (std::cos(3 * time) - 1));
+}
+
+/// From 5 s on.
+Reference path() {
+  Reference path{.points = Eigen::MatrixXd(2, 2000)};
+  for (int k = 0; k < 2000; ++k) path.times.push_back(5 + 0.01 * k), path.points.col(k) = wanted(0.01 * k);
+  return path;
+}
+
+TEST_CASE("the arm loop keeps the loop contract") {
+  testing::check_loop_contract(1, [](const InputLimits& limits, bool sound) {
+    return ArmLoop(parse_urdf(testing::arm_urdf, {"elbow"})->robot(),
+                   {.dt = sound ? 0.01 : 0, .inputs = limits});
+  });
+}
+
+TEST_CASE("an arm is learned inside its limits, follows a path, and learns a new payload on the move") {
+  ArmLoop loop(drawing, {.dt = dt});
+  REQUIRE(loop.follow(path()));
+  ArmPlant plant{RigidDynamics(testing::as_built(drawing))};
+  std::size_t allocations = 0;
+  int sample = 0;
+  const auto error_until = [&](double end) {
+    double worst = 0;
+    for (; sample * dt < end; ++sample) {
+      const VectorXd reading = plant.read();
+      const VectorXd* u = nullptr;
+      allocations += testing::allocations_in([&] { u = &loop.step(reading); });
+      worst = std::max(worst, (plant.q - wanted(sample * dt - 5)).norm());
+      plant.step(*u);
+      REQUIRE((std::abs(plant.q(0)) < 1.5 && std::abs(plant.q(1)) < 2 && plant.v.cwiseAbs().maxCoeff() < 2));
+    }
+    return worst;
+  };
+  error_until(5.5);
+  const double before = error_until(9);
+  CHECK((before < 0.002 && loop.reached()));
+  plant.dynamics =
+      RigidDynamics(testing::as_built(drawing, 1.5));  // the tool and its load weigh twice as much
+  error_until(11);
+  const double after = error_until(14);
+  CAPTURE(before, after);
+  CHECK(after < 2 * before);
+  CHECK((allocations == 0 && !loop.fault()));
+}
+
+TEST_CASE("an arm refuses a path that is too fast or too wide, and stops for a frozen encoder") {
+  ArmLoop loop(drawing, {.dt = dt});
+  CHECK(loop.follow({{0, 0.1}, Eigen::MatrixXd{{0, 1}, {0, 0}}}).message.find("faster") != std::string::npos);
+  CHECK(loop.set_target(Eigen::Vector2d(1.6, 0)) == Status::invalid_limits);
+  ArmPlant plant{RigidDynamics(testing::as_built(drawing))};
+  VectorXd reading = plant.read();
+  for (int t = 0; t < 2000 && !loop.fault(); ++t) {
+    reading.head(t < 1000 ? 2 : 1) = plant.read().head(t < 1000 ? 2 : 1);
+    plant.step(loop.step(reading));
+  }
+  CHECK((loop.fault() && loop.fault().reading == 1 && !loop.reached()));
+}
+
+TEST_CASE("an arm's log gives its friction and its torques elsewhere, and the next trajectory") {
+  const Robot truth = testing::as_built(drawing);
+  RigidDynamics dynamics(truth);
+  ArmLoop loop(drawing, {.dt = dt});
+  ArmPlant plant{dynamics};
+  Recording log(2, 2);
+  for (int t = 0; t < 4000; ++t) {
+    const VectorXd& u = loop.step(plant.read());
+    REQUIRE(log.add(plant.read(), u) == Status::ok);
+    plant.step(u);
+  }
+  const JointMotion motion = *joint_motion(drawing, log, {.dt = dt});
+  const Result<RobotFit> fit = fit_robot(drawing, motion, {.gains_known = true});
+  REQUIRE(fit);
+  for (const RobotFit::Drive& drive : fit->drives) {
+    CHECK(drive.viscous.value == Approx(0.8).margin(0.1));
+    CHECK(drive.dry.value == Approx(0.5).margin(0.1));
+  }
+  const Eigen::Vector2d q(1.2, -1.7), v(1, -1), a(4, 6);
+  VectorXd found(2), needed(2);
+  RigidDynamics(fit->robot).torques(q, v, a, found);
+  dynamics.torques(q, v, a, needed);
+  CHECK((found - needed).norm() < 0.02 * needed.norm());
+
+  const Result<JointTrajectory> next = next_trajectory(*fit, motion, {.effort = 0.05});
+  REQUIRE(next);
+  CHECK((next->q.row(0).cwiseAbs().maxCoeff() < 1.5 && next->v.cwiseAbs().maxCoeff() <= 2));
+  CHECK(next->v.col(0).norm() + next->v.rightCols(1).norm() < 1e-6);
+}
+
+}  // namespace arm_loop_test
