@@ -11,6 +11,7 @@ target_compile_definitions(_core PRIVATE PROBEDYN_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
 
+file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS probedyn/*.py probedyn/py.typed)
 foreach(module IN LISTS modules)
   configure_file(${module} ${package} COPYONLY)

@@ -4,8 +4,12 @@
 
 #include <sys/ioctl.h>
 
-#if defined(__linux__) && defined(TCGETS2)
+#ifdef __linux__
+#include <asm/ioctls.h>  // musl's <sys/ioctl.h> has no TCGETS2
 #include <asm/termbits.h>
+#endif
+
+#ifdef TCGETS2
 
 int examples::rig::baud_of(int device) {
   termios2 mode{};

@@ -37,13 +37,14 @@ inline std::optional<VectorXd> read_cells(std::string_view line, Index states) {
   std::vector<double> values;
   while (!(line = probedyn::detail::trimmed(line, " \t\r")).empty()) {
     const std::string_view cell = line.substr(0, line.find_first_of(separators));
-    const std::optional<double> value =
-        probedyn::detail::parse_decimal(probedyn::detail::label_and_value(cell).second);
+    line.remove_prefix(std::min(cell.size() + 1, line.size()));
+    const auto [label, number] = probedyn::detail::label_and_value(cell);
+    if (!listed && !label.empty() && number.empty()) continue;  // a blank follows the label
+    const std::optional<double> value = probedyn::detail::parse_decimal(number);
     if (!value) return std::nullopt;
     values.push_back(*value);
-    line.remove_prefix(std::min(cell.size() + 1, line.size()));
   }
-  if (doubtful && std::ssize(values) != states) return std::nullopt;
+  if (values.empty() || (doubtful && std::ssize(values) != states)) return std::nullopt;
   return to_vector(values);
 }
 

@@ -58,7 +58,7 @@ void define_model(nb::module_& module, const char* name, const char* doc) {
   define<R>(module, name, "Model", doc, [name](const R& recipe) {
     Model made{recipe.build()};
     require(made.model.check());
-    made.call = partial(core(name), keywords_of(recipe));
+    made.reduced = rebuilding(name, keywords_of(recipe));
     return made;
   });
 }
@@ -97,7 +97,9 @@ inline void bind_robot(nb::module_& module) {
       .def(
           "model",
           [](nb::pointer_and_handle<Arm> self) {
-            return Model{AnyModel(RobotModel(self.p->urdf.robot())), {}, self.h.attr("model")};
+            const nb::object call = nb::module_::import_("operator").attr("methodcaller")("model");
+            return Model{
+                AnyModel(RobotModel(self.p->urdf.robot())), {}, nb::make_tuple(call, nb::make_tuple(self.h))};
           },
           "Its rigid-body model, for the loops that take one.")
       .def("__repr__",
@@ -166,9 +168,9 @@ inline void bind_models(nb::module_& module) {
                          self.model.parameters().size());
            })
       .def("__reduce__", [](const Model& self) {
+        if (!self.file) return self.reduced;
         return nb::object(
-            self.file ? nb::make_tuple(nb::type<Model>(), nb::make_tuple(dynamics_to_json(*self.file).dump()))
-                      : nb::make_tuple(self.call, nb::tuple()));
+            nb::make_tuple(nb::type<Model>(), nb::make_tuple(dynamics_to_json(*self.file).dump())));
       });
   define_model<MechanismRecipe>(
       module, "mechanism_model",

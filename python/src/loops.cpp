@@ -152,11 +152,7 @@ nb::class_<Held<R>> bind_loop(nb::module_& module, const char* name, const char*
           "Reads the checkpoint of a loop that was built alike.")
       .def("_restore", [](H& self, const nb::bytes& state) { *self = unpickled(state, *self); })
       .def("__reduce__",
-           [](H& self) {
-             return nb::object(nb::make_tuple(
-                 core("_restore"),
-                 nb::make_tuple(partial(nb::type<H>(), keywords_of(self.recipe)), pickled(*self))));
-           })
+           [name](H& self) { return rebuilding(name, keywords_of(self.recipe), pickled(*self)); })
       .def("__repr__", [name](H& self) {
         if constexpr (requires { self->fault(); })
           return nb::str("<{}: {}>")
@@ -195,11 +191,6 @@ nb::class_<Held<R>> bind_loop(nb::module_& module, const char* name, const char*
 }  // namespace
 
 void bind_loops(nb::module_& module) {
-  module.def("_restore", [](const nb::callable& build, const nb::bytes& state) {
-    nb::object loop = build();
-    loop.attr("_restore")(state);
-    return loop;
-  });
   bind_loop<TaskRecipe<TaskLoop<AnyModel>>>(module, "TaskLoop",
                                             "Takes an unknown plant to a target and holds it, from its "
                                             "readings alone. `cost(x, u)` replaces the default cost.");

@@ -21,7 +21,7 @@ struct Model {
   static constexpr const char* python_name = "Model";
   AnyModel model;
   std::optional<DynamicsFile> file{};
-  nb::object call{};
+  nb::object reduced{};
 
   static Model learned(DynamicsFile file) {
     return {value_of(stored_model(file, file.discretisation.dt)).model, std::move(file)};
@@ -85,12 +85,11 @@ T unpickled(const nb::bytes& state, T object) {
   return object;
 }
 
-/// functools.partial(function, **keywords), which is what a pickle calls.
-inline nb::object partial(nb::handle function, const nb::dict& keywords) {
-  return nb::module_::import_("functools").attr("partial")(function, **keywords);
+/// The value of __reduce__ for what `name(**keywords)` made, and then perhaps moved on to `state`.
+inline nb::object rebuilding(const char* name, const nb::dict& keywords, nb::handle state = nb::none()) {
+  return nb::make_tuple(nb::module_::import_("probedyn._pickling").attr("rebuild"),
+                        nb::make_tuple(name, keywords, state));
 }
-
-inline nb::object core(const char* name) { return nb::module_::import_("probedyn._core").attr(name); }
 
 void bind_loops(nb::module_& module);
 

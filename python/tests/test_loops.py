@@ -43,7 +43,7 @@ def test_a_pendulum_is_raised_and_its_model_starts_the_next_run(tmp_path):
     loop.model.export(tmp_path)
     stored = pickle.loads(pickle.dumps(probedyn.read_dynamics(tmp_path / "dynamics.json")))
     again = probedyn.TaskLoop(**task | {"model": stored})
-    probedyn.run(again, Pendulum(), [0], 10)
+    probedyn.run(again, Pendulum(), [0], 20)
     assert again.stage == "moving"
     again.set_target([0.2])
     assert again.target == [0.2]

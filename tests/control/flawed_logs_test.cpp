@@ -252,9 +252,10 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 }
 
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
-int survey_flaws(std::size_t first, std::size_t end, int logs_of_each) {
+/// Refusing every log would be safe, so a share of them must get a controller.
+int survey_flaws(std::size_t first, std::size_t end, int logs_of_each, double least_share) {
   constexpr int first_seed = 90'000;
-  int destabilising = 0;
+  int destabilising = 0, answered = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;
     for (int seed = 0; seed < logs_of_each; ++seed) survey.add(static_cast<LogFlaw>(kind), first_seed + seed);
@@ -263,16 +264,18 @@ int survey_flaws(std::size_t first, std::size_t end, int logs_of_each) {
                 survey.logs - survey.certified - survey.validated, survey.destabilising);
     std::fflush(stdout);
     destabilising += survey.destabilising;
+    answered += survey.certified + survey.validated;
   }
+  CHECK(answered >= least_share * logs_of_each * static_cast<int>(end - first));
   return destabilising;
 }
 
 constexpr auto common_flaws = static_cast<std::size_t>(LogFlaw::repeated_rows);
 
-TEST_CASE("controllers from flawed logs", "[.long]") { CHECK(survey_flaws(0, common_flaws, 200) <= 10); }
+TEST_CASE("controllers from flawed logs", "[.long]") { CHECK(survey_flaws(0, common_flaws, 200, 0.8) <= 10); }
 
 TEST_CASE("controllers from logs with further flaws", "[.long]") {
-  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40) <= 1);
+  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40, 0.7) <= 1);
 }
 
 }  // namespace flawed_logs_test

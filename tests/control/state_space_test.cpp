@@ -171,7 +171,8 @@ TEST_CASE("angles are unwrapped in radians and degrees") {
   }));
   CHECK(worst < 1e-9);
   CHECK(screen(recorded(truth))->periods(0) == 0);
-  CHECK(screen(recorded(0.1 * truth), {0})->periods(0) == period);
+  CHECK(screen(recorded(0.1 * truth), {0})->periods(0) == 0);  // it did not wrap, so its unit is not guessed
+  CHECK(screen(recorded(0.1 * truth), {0}, period)->periods(0) == period);
 }
 
 TEST_CASE("a frozen input and a glitch are found from the model's errors") {

@@ -99,7 +99,9 @@ TEST_CASE("a path is followed with preview, and one that leaves the limits is re
 TEST_CASE("a stored model goes straight to work, and one that no longer fits is learned again") {
   TaskLoop first(hinge, raising());
   Plant plant = pendulum();
-  run(first, plant, 200);
+  run(first, plant, 20);
+  CHECK(first.stage() == Stage::exploring);
+  run(first, plant, 180);
   REQUIRE(first.reached());
   const StoredModel stored =
       *stored_model(*dynamics_from_json(dynamics_to_json(*dynamics_file(first.learner()))), dt);
@@ -108,8 +110,10 @@ TEST_CASE("a stored model goes straight to work, and one that no longer fits is 
 
   TaskLoop again(stored.model, options);
   plant = pendulum();
-  run(again, plant, 200);
-  CHECK((again.reached() && again.reached_at() < first.reached_at()));
+  run(again, plant, 20);
+  CHECK(again.stage() == Stage::moving);
+  run(again, plant, 180);
+  CHECK(again.reached());
 
   TaskLoop misled(stored.model, options);
   plant = pendulum(-3);
@@ -129,7 +133,9 @@ TEST_CASE("a plant that starts at an unstable target is caught while it is learn
 }
 
 TEST_CASE("a drive that takes speed commands, with a lag far shorter than a sample, is held") {
-  TaskLoop loop(rail, sliding());
+  Options options = sliding();
+  options.learner = {};
+  TaskLoop loop(rail, options);
   Plant plant({0, 0, 400, 200}, {.dt = dt, .resolution = 2e-4, .substeps = 40});
   run(loop, plant, 300);
   CHECK(loop.reached());

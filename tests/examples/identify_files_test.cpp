@@ -109,11 +109,12 @@ TEST_CASE("identify replaces only the files that it wrote, and names its C") {
   // Two controllers of one name stop the build, and one that is included twice does not.
   REQUIRE(identify(log, {"--out", scratch / "other", "--name", "oven", "--setpoint", "90"}).status == 0);
   const auto builds = [&](const std::string& second) {
-    const std::string source = scratch.write("main.c", "#include \"oven.h\"\n#include \"" + second + "\"\n");
+    const std::string source =
+        scratch.write("main.c", "#include \"oven_controller.h\"\n#include \"" + second + "\"\n");
     return testing::run({PROBEDYN_C_COMPILER, "-fsyntax-only", source}).status == 0;
   };
-  CHECK(builds("oven.h"));
-  CHECK(!builds("other/oven.h"));
+  CHECK(builds("oven_controller.h"));
+  CHECK(!builds("other/oven_controller.h"));
 }
 
 }  // namespace identify_files_test

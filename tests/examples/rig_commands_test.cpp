@@ -48,10 +48,11 @@ TEST_CASE("rig takes angles in degrees, and starts from the model of an earlier 
     const Result result = terminal.finish();
     CAPTURE(result.err);
     REQUIRE((result.status == 0 && plant.at_target()));
-    return result.report["reached_at"].get<int>();
+    const std::string log = testing::read_file(scratch / (folder + "/log.csv"));
+    return rows_of(log.substr(0, log.find("# stage: moving"))).size();
   };
-  const int first = raise("first", {});
-  CHECK(raise("second", {"--model", scratch / "first/dynamics.json"}) < first);
+  const std::size_t explored = raise("first", {});
+  CHECK(raise("second", {"--model", scratch / "first/dynamics.json"}) < explored);
 }
 
 }  // namespace rig_commands_test

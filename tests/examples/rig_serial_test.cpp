@@ -175,10 +175,10 @@ TEST_CASE("a plant that spoke before the opening and waits is answered") {
 TEST_CASE("a board that never sends a state is quoted") {
   Port port;
   port.start(sizes(2, 1, 1, 1) + Arguments{"--timeout", "1"});
-  port.say("angle=1 speed=2\n");
+  port.say("no sensor found\n");
   const Result result = port.finish();
   CHECK(result.report["status"] == "plant_nonsense");
-  CHECK(result.err.find("\"angle=1 speed=2\", is not numbers") != std::string::npos);
+  CHECK(result.err.find("\"no sensor found\", is not numbers") != std::string::npos);
 }
 
 TEST_CASE("what the wire cannot carry is refused before an input is sent") {

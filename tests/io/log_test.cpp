@@ -133,8 +133,8 @@ TEST_CASE("a number never chooses another column in silence") {
   }
   CHECK(read({"101,102\n5,6\n7,8\n"}, {{"102"}, {"101"}, ""}) == "|6:5 8:7");
   CHECK(read({"1 5 9\n2 6 9\n  7 9\n4 8 9\n5 9 9\n6 0 9\n"}, first_two) == "|1:5 2:6|4:8 5:9 6:0");
-  CHECK(says(notes("off 6\n7 8\n1 2\n", first_two), "column 1 is \"off\""));
-  CHECK(says(notes("off 6.5\n7 8\n1 2\n", first_two), "start on line 2"));
+  CHECK(says(notes("idle 6\n7 8\n1 2\n", first_two), "column 1 is \"idle\""));
+  CHECK(says(notes("idle 6.5\n7 8\n1 2\n", first_two), "start on line 2"));
   CHECK(says(read({"5 6\n7 8\n"}, {{"1"}, {"3"}, ""}), "no column 3; they are counted from 1 to 2"));
   CHECK(says(read({"5 6\n7 8\n"}, {{"0"}, {"1"}, ""}), "no column 0"));
   CHECK(says(read({"x,u\noff,6.5\n7,8\n1,2\n"}, first_two), "line 2, column 1 (x)"));

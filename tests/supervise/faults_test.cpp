@@ -1,5 +1,8 @@
+#include <cstdio>
+
 #include "cases/bench_run.hpp"
 #include "cases/benches.hpp"
+#include "probedyn/core/parallel.hpp"
 #include "support/catch.hpp"
 
 namespace faults_test {
@@ -52,7 +55,7 @@ TEST_CASE("an end stop before the target is not pushed into, and is no success")
 
 TEST_CASE("an explorer backs off from a stop that the plant marks") {
   Bench bench = random_bench("explored slide", 1);
-  bench.wall = 0.1;
+  bench.wall = 0.01;
   Explorer loop(bench_model(bench), Sensors(), {.dt = bench.dt, .inputs = {.max_norm = 1}});
   BenchPlant plant(bench, 1);
   int at_stop = 0, longest = 0;
@@ -151,6 +154,28 @@ TEST_CASE("a task that fails says why, from what its run showed") {
   CHECK(reason(weak, 400).empty());
   weak.high = 0.1, weak.low = -0.1, weak.stiction = 0;
   CHECK(reason(weak, 600).starts_with("x1 is "));
+}
+
+TEST_CASE("under 1% of a thousand healthy runs are stopped, and none is a false success", "[.long]") {
+  constexpr std::size_t runs = 1000, first_seed = 70'000;
+  std::vector<BenchRun> all(runs);
+  parallel_for(runs, 0, [&](std::size_t k) {
+    const std::string &kind = bench_kinds[k % bench_kinds.size()],
+                      &mishap = mishaps[k / bench_kinds.size() % mishaps.size()];
+    all[k] = run_bench(troubled(kind, mishap, first_seed + k), first_seed + k);
+  });
+  const auto count = [&](auto test) { return std::ranges::count_if(all, test); };
+  const auto stopped = count([](const BenchRun& run) { return bool(run.fault); }),
+             false_successes = count([](const BenchRun& run) { return run.claimed && !run.held; });
+  for (std::size_t k = 0; k < runs; ++k) {
+    if (all[k].fault || (all[k].claimed && !all[k].held))
+      std::printf("run %zu, %s: %s\n", k, bench_kinds[k % bench_kinds.size()].c_str(),
+                  describe(all[k].fault).c_str());
+  }
+  std::printf("%td stopped; of 875 with a target %td held, %td false successes; %td passed a limit by 10%%\n",
+              stopped, count([](const BenchRun& run) { return run.claimed && run.held; }), false_successes,
+              count([](const BenchRun& run) { return run.usage > 1.1; }));
+  CHECK((stopped < 10 && false_successes == 0));
 }
 
 }  // namespace faults_test

@@ -72,8 +72,8 @@ class StateReader {
   bool informed() const { return rough_ && rough_->informed(); }
 
   bool answers(bool moved) const {
-    return rough_ ? informed()
-                  : moved || (samples_ > 2 * opening && (lead * error_.array() < change_.array()).any());
+    return samples_ > 2 * opening &&
+           (rough_ ? informed() : moved || (lead * error_.array() < change_.array()).any());
   }
 
   /// One refit that goes astray must not turn the brake's sign.

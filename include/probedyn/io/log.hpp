@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "probedyn/core/box.hpp"
 #include "probedyn/io/detail/log_rows.hpp"
 #include "probedyn/learn/detail/wording.hpp"
 #include "probedyn/learn/screening.hpp"

@@ -76,11 +76,11 @@ struct NonlinearFindings {
 
 struct LogFindings {
   Identification linear;
-  Assessment assessment;  ///< of the model that the controller is designed on
-  Assessment lagged;      ///< on the validation logs, if that is not the lagged model
-  std::optional<NonlinearFindings> nonlinear;
-  std::optional<Result<Pid>> pid;  ///< with a controller of one state and one input
-  std::optional<Eigen::MatrixXd> uncertified_gain;
+  Assessment assessment{};  ///< of the model that the controller is designed on
+  Assessment lagged{};      ///< on the validation logs, if that is not the lagged model
+  std::optional<NonlinearFindings> nonlinear{};
+  std::optional<Result<Pid>> pid{};  ///< with a controller of one state and one input
+  std::optional<Eigen::MatrixXd> uncertified_gain{};
 
   /// Whether there is what was asked for: a controller, or a nonlinear model with skill.
   bool answered() const { return nonlinear ? bool(nonlinear->skill) : linear.controller.has_value(); }

@@ -26,9 +26,9 @@ using SamplePlaces = std::map<Index, SamplePlace>;
 
 /// What is to be mended in a source before a model is fitted to it.
 struct Screening {
-  std::vector<BadStretch> stretches;  ///< in the order of their beginnings
-  Eigen::VectorXd periods;            ///< for each state that is unwrapped, its turn; otherwise 0
-  Index samples = 0;                  ///< in the source
+  std::vector<BadStretch> stretches{};  ///< in the order of their beginnings
+  Eigen::VectorXd periods{};            ///< for each state that is unwrapped, its turn; otherwise 0
+  Index samples = 0;                    ///< in the source
 
   Index samples_left_out() const {
     Index count = 0;

@@ -17,7 +17,7 @@ struct EpochSnapshot {
   double c_delta = 1;
   CostWeights weights;
   EpochStrategy strategy = EpochStrategy::rrl;
-  std::vector<double> lengths;  ///< of this epoch and of those that it looks ahead to
+  std::vector<double> lengths{};  ///< of this epoch and of those that it looks ahead to
 
   Result<CredibleSet> set() const { return credible_set_with_constant(data, noise_covariance, c_delta); }
   static void clear() {}  ///< it holds nothing that the next snapshot would have to free

@@ -44,15 +44,15 @@ struct RegulatorSnapshot {
   std::int64_t stored = 0;  ///< samples so far, with those no longer kept
   RegulatorOptions options;
   detail::Territory territory{0, {}};
-  std::vector<double> lengths;  ///< of this epoch and of those after it
-  detail::Running running;
+  std::vector<double> lengths{};  ///< of this epoch and of those after it
+  detail::Running running{};
   Index earlier = 0;  ///< how many of the samples that are kept came before that controller
   /// If set, a new controller must pass this test of the caller's too, such as a trial on a model of its own.
-  std::function<bool(const FeedbackLaw&)> approves;
-  std::shared_ptr<void> approver;  ///< what that test reads, for the loop that set it to bring up to date
-  bool in_step = false;            ///< as for identify()
-  bool wary = false;               ///< a controller has failed, and none has passed its trial since
-  bool last = false;               ///< the run is over, so a new controller will get no trial
+  std::function<bool(const FeedbackLaw&)> approves{};
+  std::shared_ptr<void> approver{};  ///< what that test reads, for the loop that set it to bring up to date
+  bool in_step = false;              ///< as for identify()
+  bool wary = false;                 ///< a controller has failed, and none has passed its trial since
+  bool last = false;                 ///< the run is over, so a new controller will get no trial
 
   /// Drops the samples and the controller, and keeps their room.
   void clear() {

@@ -30,17 +30,17 @@ struct RobotFit {
     Estimate gain, viscous, dry, bias;
   };
 
-  Robot robot;     ///< the most probable one, whose links are all possible
+  Robot robot{};   ///< the most probable one, whose links are all possible
   double lag = 0;  ///< from a logged input to its torque, in seconds
   /// If so, the data fix all only up to a common factor, which comes from the masses that were given.
   bool gains_fitted = false;
-  std::vector<Index> guessed;  ///< the joints whose links had no inertia, or an impossible one
-  std::vector<Drive> drives;
-  BaseParameters base;
+  std::vector<Index> guessed{};  ///< the joints whose links had no inertia, or an impossible one
+  std::vector<Drive> drives{};
+  BaseParameters base{};
   std::vector<Estimate>
-      estimates;                ///< of the base parameters. The intervals rest on the data, and that factor
-  Eigen::MatrixXd information;  ///< that the data hold on the base parameters, at the fitted gains
-  Eigen::VectorXd precision;    ///< the information in a second of each joint's torque
+      estimates{};                ///< of the base parameters. The intervals rest on the data, and that factor
+  Eigen::MatrixXd information{};  ///< that the data hold on the base parameters, at the fitted gains
+  Eigen::VectorXd precision{};    ///< the information in a second of each joint's torque
 };
 
 /// The inputs that a motion needs by a model, beside those that were logged. Each column is a moment.

@@ -24,12 +24,12 @@ struct SmoothingOptions {
 
 /// A log's positions and inputs, smoothed alike, with the rows at rest left out. Each column is a moment.
 struct JointMotion {
-  Eigen::MatrixXd q, v, a;
-  Eigen::MatrixXd slip;  ///< the share of its dry friction that each joint feels, smoothed too
-  Eigen::MatrixXd u, u_rate;
-  std::vector<double> times;  ///< in seconds, with the segments end to end
-  double dt = 0;              ///< of the log
-  double spacing = 0;         ///< of the columns, where none was left out
+  Eigen::MatrixXd q{}, v{}, a{};
+  Eigen::MatrixXd slip{};  ///< the share of its dry friction that each joint feels, smoothed too
+  Eigen::MatrixXd u{}, u_rate{};
+  std::vector<double> times{};  ///< in seconds, with the segments end to end
+  double dt = 0;                ///< of the log
+  double spacing = 0;           ///< of the columns, where none was left out
   double cutoff = 0;
   double rest_speed = 0;  ///< a joint that is slower may be stuck
 

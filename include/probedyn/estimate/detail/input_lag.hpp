@@ -53,7 +53,7 @@ class InputLag {
     bool telling = false;
     for (Index k = 0; k < sums_.rows(); ++k) {
       const double correlation = sums_(k, 1) / std::sqrt(sums_(k, 0) * sums_(k, 2));
-      telling = telling || correlation * std::sqrt(static_cast<double>(count_)) > telling_deviations;
+      telling = telling || correlation > least_correlation;
     }
     if (fitted < least_share || !telling) return false;
     share_ = fitted, count_ = 0;
@@ -66,7 +66,8 @@ class InputLag {
  private:
   static constexpr std::int64_t least_search = 40, longest_search = 500;  // samples
   static constexpr double forgotten = 2;  // the sums weigh each sample by this power of its number
-  static constexpr double least_share = 0.1, telling_deviations = 3.5;
+  // A young model's errors follow the inputs a little anyway, so the lag must explain a good part of them.
+  static constexpr double least_share = 0.1, least_correlation = 0.55;
 
   Input last_, before_;
   State late_, prompt_;

@@ -189,12 +189,24 @@ class LogRows {
     return !(at < layout_.from || at > layout_.to);
   }
 
+  /// "off" is 0 only in a column that is a switch. Amid other numbers it may as well be a lost reading.
+  void note_switch(const CsvRecord& record, std::size_t column, std::string_view cell, double value) {
+    if (column >= switches_.size()) switches_.resize(column + 1);
+    SwitchWords& seen = switches_[column];
+    seen.other_numbers = seen.other_numbers || (value != 0 && value != 1 && !std::isnan(value));
+    if ((value == 0 || value == 1) && seen.first.line == 0 && !parse_number(cell))
+      seen.first = place(record, column);
+    if (seen.other_numbers && seen.first.line != 0 && error_)
+      error_ = failure(seen.first, "is a switch's state, but the column has other numbers than 0 and 1");
+  }
+
   /// The cell's number, or NaN. The row's first unreadable cell is noted in `problem`.
   double read_value(const CsvRecord& record, std::size_t column, Outcome& problem) {
     const std::string_view cell = text_of(record, column);
     const std::optional<double> value = parse_value(cell);
     if (value && !std::isinf(*value)) {
       note_decimal_mark(record, column, cell);
+      note_switch(record, column, cell, *value);
       return *value;
     }
     if (problem && !marks_missing_value(cell)) {
@@ -285,7 +297,12 @@ class LogRows {
   SampleWriter samples_;
   std::optional<SignalJoin> join_;  ///< for as long as the rows may have to be joined
   std::vector<double> values_;
-  std::vector<std::size_t> filled_;  ///< the numbers read in each column
+  struct SwitchWords {
+    Place first{};
+    bool other_numbers = false;
+  };
+  std::vector<SwitchWords> switches_;  ///< by column
+  std::vector<std::size_t> filled_;    ///< the numbers read in each column
   std::vector<std::string> signals_seen_;
 
   Outcome error_;

@@ -44,7 +44,7 @@ class AnswerWatch {
     for (std::size_t s = 0; s < readings.size(); ++s) {
       const ReadingWatch& reading = readings[s];
       if (quiet) travel_[s] += std::abs(reading.jump);
-      if (!(reading.span() > 2.5 * reading.resolution)) continue;
+      if (!reading.left_its_step()) continue;
       moved = moved || time * reading.span() > clear * travel_[s];
       abrupt = abrupt || time * std::abs(reading.jump) > clear * travel_[s];
     }

@@ -73,10 +73,10 @@ class ModelWatch {
   /// no model.
   bool losing_ground(const Symptoms& seen, Index s, const Intent& intent) {
     const ReadingWatch& reading = seen.readings[s];
-    if (seen.inputs.pressed <= 1) pressed_at_(s) = reading.position;
-    const double error = reading.last - intent.target_of(s), moved = reading.position - pressed_at_(s);
+    const double target = intent.target_of(s), distance = std::abs(reading.last - target);
+    if (seen.inputs.pressed <= 1) pressed_at_(s) = reading.last;
     return intent.local && seen.achieved && !intent.there && seen.inputs.push >= InputWatch::large &&
-           error * moved > 0 && std::abs(moved) > reading.span() / 5;
+           distance - std::abs(pressed_at_(s) - target) > reading.span() / 5;
   }
 
   struct {
@@ -87,7 +87,7 @@ class ModelWatch {
   double knock_;         // samples that a push by hand may last
   bool shaken_ = false;  // whether there has been a surprise since the plant was last held
   std::int64_t calm_for_ = 0;
-  Eigen::VectorXd pressed_at_;  // each reading's position when the present push began
+  Eigen::VectorXd pressed_at_;  // each reading when the present push began
 };
 
 }  // namespace probedyn::detail

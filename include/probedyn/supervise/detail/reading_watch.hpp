@@ -33,6 +33,7 @@ struct ReadingWatch {
   double slack = 0;
 
   double span() const { return std::max(highest - lowest, 0.0); }
+  bool left_its_step() const { return span() > 2.5 * resolution; }  ///< by more than a flicker
   double news() const { return error_ - bias_; }
   bool at_edge() const { return !leapt && std::min(position - lowest, highest - position) <= 2 * band(); }
   bool practised() const { return strokes >= first_strokes; }

@@ -40,7 +40,7 @@ class StallWatch {
     const double wait = seen.patience * seen.response_time(s) + static_cast<double>(intent.delay);
     const Index stalled =
         std::min<Index>({reading.pinned, inputs.pressed, stop == s ? seen.samples : seen.pursued_for});
-    const Index approach = inputs.pressed - stalled;
+    const Index approach = inputs.pressed - reading.pinned;
     if (static_cast<double>(stalled) < wait || stalled < approach || (std::isnan(target) && stop != s))
       return;
     for (Index other = 0; other < std::ssize(seen.readings) && stop != s; ++other) {
