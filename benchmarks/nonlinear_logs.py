@@ -1,4 +1,4 @@
-"""Measures identify's free-run errors on public benchmarks. docs/nonlinear-logs.md says where their files come from."""
+"""Measures identify's free-run errors on public benchmarks, whose sources docs/nonlinear-logs.md gives."""
 
 import argparse
 import csv
@@ -37,7 +37,9 @@ BENCHMARKS = {
         Part(*WIENER_HAMMERSTEIN, (5200, 105200)), Part(*WIENER_HAMMERSTEIN, (105200, 184000))
     ),
     "tanks": Benchmark(Part("dataBenchmark.csv", "uEst", "yEst"), Part("dataBenchmark.csv", "uVal", "yVal")),
-    "emps": Benchmark(Part("DATA_EMPS.mat", "vir", "qm"), Part("DATA_EMPS_PULSES.mat", "vir", "qm"), "mechanism", 1e-3),
+    "emps": Benchmark(
+        Part("DATA_EMPS.mat", "vir", "qm"), Part("DATA_EMPS_PULSES.mat", "vir", "qm"), "mechanism", 1e-3
+    ),
     "generator": Benchmark(Part("train.csv", "u", "y"), Part("test.csv", "u", "y")),
 }
 
@@ -48,7 +50,9 @@ def read(folder: Path, part: Part) -> list[tuple[float, float]]:
         from scipy.io import loadmat  # only EMPS needs it
 
         columns = loadmat(path)
-        samples = list(zip(columns[part.input].ravel().tolist(), columns[part.output].ravel().tolist()))
+        samples = list(
+            zip(columns[part.input].ravel().tolist(), columns[part.output].ravel().tolist(), strict=True)
+        )
     else:
         with path.open(newline="", encoding="utf-8") as file:
             samples = [(float(row[part.input]), float(row[part.output])) for row in csv.DictReader(file)]
@@ -56,7 +60,9 @@ def read(folder: Path, part: Part) -> list[tuple[float, float]]:
 
 
 def write(path: Path, samples: list[tuple[float, float]], dt: float) -> Path:
-    path.write_text("t,u,y\n" + "".join(f"{k * dt},{u},{y}\n" for k, (u, y) in enumerate(samples)), encoding="utf-8")
+    path.write_text(
+        "t,u,y\n" + "".join(f"{k * dt},{u},{y}\n" for k, (u, y) in enumerate(samples)), encoding="utf-8"
+    )
     return path
 
 

@@ -12,15 +12,11 @@ int main() {
                            {.inputs = {.box = {{0}, {100}}}, .limits = {.upper = {70}}, .set_point = {55}});
   if (!loop.check()) return std::puts(loop.check().message.c_str()), 1;
 
-  Eigen::VectorXd reading = hardware.read(), u(1);
-  for (int t = 0; t < 720; ++t) {
+  for (int t = 0; t < 720 && !loop.fault(); ++t) {
     if (loop.plan_due() && !loop.replan()) std::puts("no new controller yet");
-    if (loop.propose(reading, u) != probedyn::Status::ok) return 1;
-    const Eigen::VectorXd next = hardware.step(u);
-    if (loop.observe(reading, u, next) != probedyn::Status::ok) std::puts("a reading was left out");
-    reading = next;
+    hardware.step(loop.step(hardware.read()));
   }
   if (const probedyn::Outcome verdict = loop.conclude(); !verdict)
     return std::puts(verdict.message.c_str()), 3;
-  std::printf("%.1f degrees. %s\n", reading(0), loop.policy().reason.c_str());
+  std::printf("%.1f degrees. %s\n", hardware.read()(0), loop.policy().reason.c_str());
 }

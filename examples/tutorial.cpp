@@ -21,15 +21,8 @@ int main() {
                                   .limits = probedyn::Box::symmetric({0.8, probedyn::unlimited})});
   if (!loop.check()) return std::puts(loop.check().message.c_str()), 1;
 
-  Eigen::VectorXd reading = hardware.read(), u(1);
-  for (int t = 0; t < 600; ++t) {
-    if (loop.propose(reading, u) != probedyn::Status::ok) return 1;
-    const Eigen::VectorXd next = hardware.step(u);
-    if (loop.observe(reading, u, next) != probedyn::Status::ok) std::puts("a reading was left out");
-    reading = next;
-  }
-
-  if (!loop.reached()) return std::puts("not held"), 1;
+  for (int t = 0; t < 600 && !loop.fault(); ++t) hardware.step(loop.step(hardware.read()));
+  if (!loop.reached()) return std::puts(loop.shortfall().c_str()), 1;
   std::printf("held from %.1f s on, with a delay of %d samples\n",
               0.02 * static_cast<double>(*loop.reached_at()), static_cast<int>(loop.learner().delay()));
   return std::abs(hardware.state(0)) < 0.1 && std::cos(hardware.state(1)) < -0.99 ? 0 : 1;

@@ -14,7 +14,9 @@ import casadi
 def load(folder: Path) -> casadi.Function:
     library = folder.resolve() / "dynamics.so"
     compiler = os.environ.get("CC", "cc")
-    subprocess.run([compiler, "-O2", "-shared", "-fPIC", library.with_suffix(".c"), "-lm", "-o", library], check=True)
+    subprocess.run(
+        [compiler, "-O2", "-shared", "-fPIC", library.with_suffix(".c"), "-lm", "-o", library], check=True
+    )
     return casadi.external("dynamics", str(library))
 
 

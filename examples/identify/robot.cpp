@@ -93,10 +93,10 @@ void write_robot_outputs(const Request& request, const Urdf& urdf, RobotFindings
     const Result<std::string> text = urdf.text_with(found.fit.robot);
     const Outcome written = text ? replace_file(out / "robot.urdf", *text) : text.outcome();
     if (!written) throw std::runtime_error(written.message);
-    Result<JointTrajectory> next = next_trajectory(
+    const Result<JointTrajectory> next = next_trajectory(
         found.fit, found.motion, {.seed = request.common.seed, .effort = request.fitting.effort});
-    if (next) write_trajectory(request, found.fit.robot, found.next.emplace(*std::move(next)));
-    if (!found.next) found.notes.push_back("There is no next trajectory: " + next.message() + ".");
+    next ? write_trajectory(request, found.fit.robot, found.next.emplace(*next))
+         : found.notes.push_back("There is no next trajectory: " + next.message() + ".");
   }
   write_inputs(request, found);
 }

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
-
 import probedyn
+from numpy.typing import NDArray
 
 urdf = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).with_name("arm.urdf")
 model = mujoco.MjModel.from_xml_path(str(urdf))

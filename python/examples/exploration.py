@@ -1,10 +1,9 @@
 """Blanke and Lelarge's experiment: a network's error on a pendulum, under chosen and random inputs."""
 
 import numpy as np
+import probedyn
 from matplotlib import pyplot
 from numpy.typing import NDArray
-
-import probedyn
 
 dt, samples = 0.05, [25, 50, 100, 200, 400]
 points = np.random.default_rng(0).uniform([-np.pi, -6, -2], [np.pi, 6, 2], (200, 3))
@@ -22,7 +21,9 @@ def errors(policy: str, seed: int) -> list[float]:
         x = x + dt * drift(x, explorer.step(x))
         if t in samples:
             model = explorer.model
-            found.append(float(np.mean([(model.drift(p[:2], p[2:]) - drift(p[:2], p[2:])) ** 2 for p in points])))
+            found.append(
+                float(np.mean([(model.drift(p[:2], p[2:]) - drift(p[:2], p[2:])) ** 2 for p in points]))
+            )
     return found
 
 

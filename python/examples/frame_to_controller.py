@@ -6,9 +6,8 @@ from pathlib import Path
 import control
 import numpy as np
 import pandas
-from matplotlib import pyplot
-
 import probedyn
+from matplotlib import pyplot
 
 # A simulated oven stands in for your log.
 random = np.random.default_rng(0)

@@ -4,7 +4,6 @@ import sys
 
 import gymnasium
 import numpy as np
-
 import probedyn
 
 episodes = int(sys.argv[1]) if len(sys.argv) > 1 else 5

@@ -1,9 +1,8 @@
 """Umenberger and others' experiment: the bound on the cost in each epoch, with planned dither and without."""
 
 import numpy as np
-from matplotlib import pyplot
-
 import probedyn
+from matplotlib import pyplot
 
 A = np.array([[1.1, 0.5, 0], [0, 0.9, 0.1], [0, -0.2, 0.8]])
 B = np.array([[0, 1], [0.1, 0], [0, 2]])

@@ -107,7 +107,10 @@ def identify(
     options.setdefault("progress", _show if sys.stderr.isatty() else None)
     with tempfile.TemporaryDirectory() as folder:
         hidden = folder + os.sep
-        fitted, held_out = _as_files(logs, Path(folder, "table")), _as_files(validate, Path(folder, "validation"))
+        fitted, held_out = (
+            _as_files(logs, Path(folder, "table")),
+            _as_files(validate, Path(folder, "validation")),
+        )
         try:
             found = _core.identify_files(fitted, states, inputs, validate=held_out, **options)
         except _core.Error as error:

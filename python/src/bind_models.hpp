@@ -87,6 +87,7 @@ inline void bind_robot(nb::module_& module) {
       .def_prop_ro("joints",
                    [](const Arm& self) {
                      std::vector<std::string> names;
+                     names.reserve(self.urdf.robot().joints.size());
                      for (const Joint& joint : self.urdf.robot().joints) names.push_back(joint.name);
                      return names;
                    })

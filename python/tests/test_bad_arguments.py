@@ -3,10 +3,9 @@
 import re
 
 import numpy as np
+import probedyn
 import pytest
 from plants import LOOPS, A, B, first_order_log, joint, noise, robot, transitions, weights
-
-import probedyn
 
 ODD = [
     *(None, "text", b"bytes", object(), 1j, print, {}, [], [[]], [[1, 2], [3]], ["a"], [None]),

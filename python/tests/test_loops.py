@@ -3,10 +3,9 @@ import pickle
 
 import control
 import numpy as np
+import probedyn
 import pytest
 from plants import LOOPS, Pendulum, task
-
-import probedyn
 
 
 def inputs_of(loop, size, steps):

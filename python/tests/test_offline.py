@@ -6,10 +6,9 @@ import time
 import control
 import numpy as np
 import pandas
+import probedyn
 import pytest
 from plants import A, B, first_order_log, noise, robot, transitions, weights
-
-import probedyn
 
 
 def test_every_form_of_a_log_gives_the_same_answer(tmp_path):

@@ -100,8 +100,8 @@ inline void note_unreachable_point(const LogJob& job, Identification& result) {
   const FeedbackLaw& law = result.controller->law;
   const Eigen::VectorXd u = law.point.u.head(law.commanded);
   if (Bounds<double>(job.limits.box, u.size()).contains(u) && u.norm() <= job.limits.max_norm) return;
-  std::vector<std::string> needs;
-  for (Index j = 0; j < u.size(); ++j) needs.push_back(job.columns.inputs[j] + " = " + brief(u(j)));
+  std::vector<std::string> needs(u.size());
+  for (Index j = 0; j < u.size(); ++j) needs[j] = job.columns.inputs[j] + " = " + brief(u(j));
   result.caveats.push_back("The set point needs " + joined(needs, ", ") +
                            ", which the input limits do not allow, so it will not be reached.");
 }

@@ -134,8 +134,9 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
     Outcome outcome = validate(robot, options);
     if (robot.check() && options.inputs.box.lower.empty() && options.inputs.box.upper.empty() &&
         std::isinf(options.inputs.max_norm)) {
-      std::vector<double> efforts;
-      for (const Joint& joint : robot.joints) efforts.push_back(joint.max_torque / std::abs(joint.gain));
+      std::vector<double> efforts(robot.joints.size());
+      std::ranges::transform(robot.joints, efforts.begin(),
+                             [](const Joint& joint) { return joint.max_torque / std::abs(joint.gain); });
       options.inputs.box = Box::symmetric(efforts);
     }
     if (outcome) outcome = options.inputs.check(robot.size());

@@ -40,7 +40,7 @@ class Challenge {
   /// The share of the way to its upper end, or to its lower one if negative, by which input j is moved. The
   /// inputs turn in different orders.
   double share(Index j) const {
-    const auto turns = static_cast<Index>(phase_ + 0.5);
+    const auto turns = static_cast<Index>(std::lround(phase_));
     return (turns + turns / 2 * j) % 2 == 0 ? size_ : -size_;
   }
 
