@@ -117,4 +117,5 @@ def identify(
             raise _core.Error(str(error).replace(hidden, "")) from None
     found["report"] = json.loads(found["report"].replace(json.dumps(hidden)[1:-1], ""))
     found["state_space"] = json.loads(found.get("state_space", "null"))
-    return Identification(**found | {key: np.array(found[key]) for key in ("measured", "free_run")})
+    found.update({key: np.array(found[key]) for key in ("measured", "free_run")})
+    return Identification(**found)

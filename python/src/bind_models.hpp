@@ -107,9 +107,12 @@ inline void bind_robot(nb::module_& module) {
            [](nb::pointer_and_handle<Arm> self) {
              return nb::str("Robot(joints={})").format(self.h.attr("joints"));
            })
-      .def("__reduce__", [](const Arm& self) {
-        return nb::object(nb::make_tuple(nb::type<Arm>(), nb::make_tuple(self.text, self.joints)));
-      });
+      .def(
+          "__reduce__",
+          [](const Arm& self) {
+            return nb::object(nb::make_tuple(nb::type<Arm>(), nb::make_tuple(self.text, self.joints)));
+          },
+          reduce_signature);
   module.def(
       "read_urdf",
       [](const std::filesystem::path& path, const std::vector<std::string>& joints) {
@@ -168,11 +171,14 @@ inline void bind_models(nb::module_& module) {
                  .format(self.file ? "learned" : "blank", self.model.states(), self.model.inputs(),
                          self.model.parameters().size());
            })
-      .def("__reduce__", [](const Model& self) {
-        if (!self.file) return self.reduced;
-        return nb::object(
-            nb::make_tuple(nb::type<Model>(), nb::make_tuple(dynamics_to_json(*self.file).dump())));
-      });
+      .def(
+          "__reduce__",
+          [](const Model& self) {
+            if (!self.file) return self.reduced;
+            return nb::object(
+                nb::make_tuple(nb::type<Model>(), nb::make_tuple(dynamics_to_json(*self.file).dump())));
+          },
+          reduce_signature);
   define_model<MechanismRecipe>(
       module, "mechanism_model",
       "The Lagrangian of up to six joints. Its state is the positions and then the speeds.");

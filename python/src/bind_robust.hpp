@@ -48,11 +48,14 @@ inline void bind_robust(nb::module_& module) {
            [](const CredibleSet& self) {
              return nb::str("<CredibleSet: {} states, {} inputs>").format(self.states(), self.inputs());
            })
-      .def("__reduce__", [](const CredibleSet& self) {
-        return nb::object(nb::make_tuple(
-            nb::type<CredibleSet>(),
-            nb::make_tuple<copied>(self.A, self.B, self.gram, self.c_delta, self.noise_covariance)));
-      });
+      .def(
+          "__reduce__",
+          [](const CredibleSet& self) {
+            return nb::object(nb::make_tuple(
+                nb::type<CredibleSet>(),
+                nb::make_tuple<copied>(self.A, self.B, self.gram, self.c_delta, self.noise_covariance)));
+          },
+          reduce_signature);
   nb::class_<CertifiedPolicy>(
       module, "CertifiedPolicy",
       "u = K x + dither of covariance Sigma. On no plant of its set does a step cost more than `cost`.")

@@ -151,8 +151,10 @@ nb::class_<Held<R>> bind_loop(nb::module_& module, const char* name, const char*
           "load", [](H& self, const std::filesystem::path& path) { require(load(path, *self)); }, "path"_a,
           "Reads the checkpoint of a loop that was built alike.")
       .def("_restore", [](H& self, const nb::bytes& state) { *self = unpickled(state, *self); })
-      .def("__reduce__",
-           [name](H& self) { return rebuilding(name, keywords_of(self.recipe), pickled(*self)); })
+      .def(
+          "__reduce__",
+          [name](H& self) { return rebuilding(name, keywords_of(self.recipe), pickled(*self)); },
+          reduce_signature)
       .def("__repr__", [name](H& self) {
         if constexpr (requires { self->fault(); })
           return nb::str("<{}: {}>")

@@ -85,6 +85,8 @@ T unpickled(const nb::bytes& state, T object) {
   return object;
 }
 
+inline const nb::sig reduce_signature("def __reduce__(self) -> tuple[typing.Any, ...]");
+
 /// The value of __reduce__ for what `name(**keywords)` made, and then perhaps moved on to `state`.
 inline nb::object rebuilding(const char* name, const nb::dict& keywords, nb::handle state = nb::none()) {
   return nb::make_tuple(nb::module_::import_("probedyn._pickling").attr("rebuild"),

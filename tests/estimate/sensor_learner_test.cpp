@@ -70,10 +70,11 @@ TEST_CASE("from a Furuta's encoders, 95% intervals cover in at least 90 runs of 
   CHECK(worst.head(5).maxCoeff() < 0.01);
 }
 
-TEST_CASE("a network learns a plant from its encoder alone") {
-  const auto model = neural_model<double>({.states = 2, .inputs = 1, .rates = {{0, 1}}}, {.hidden = {6}});
+double network_error(std::uint64_t seed) {
+  const auto model =
+      neural_model<double>({.states = 2, .inputs = 1, .rates = {{0, 1}}}, {.hidden = {6}, .seed = seed});
   Explorer explorer(SensorLearner(model, 0.02, {}, {.refit_effort = 200}), Lookahead(model),
-                    {.dt = 0.02, .inputs = {.max_norm = 1}});
+                    {.dt = 0.02, .inputs = {.max_norm = 1}, .seed = seed});
   SampledPlant plant(testing::SecondOrder{}, {.dt = 0.02, .resolution = encoder_step});
   std::vector<VectorXd> visited;
   VectorXd reading = plant.read();
@@ -86,7 +87,13 @@ TEST_CASE("a network learns a plant from its encoder alone") {
     error += (explorer.model().drift(x, u) - truth).squaredNorm();
     size += truth.squaredNorm();
   }
-  CHECK(std::sqrt(error / size) < 0.05);
+  return std::sqrt(error / size);
+}
+
+TEST_CASE("a network learns a plant from its encoder alone") {
+  int learned = 0;
+  for (std::uint64_t seed = 0; seed < 5; ++seed) learned += network_error(seed) < 0.02 ? 1 : 0;
+  CHECK(learned >= 4);  // about one start in twenty ends in a local minimum
 }
 
 TEST_CASE("bad sensors are named") {

@@ -55,8 +55,10 @@ TEST_CASE("an end stop before the target is not pushed into, and is no success")
 
 TEST_CASE("an explorer backs off from a stop that the plant marks") {
   Bench bench = random_bench("explored slide", 1);
-  bench.wall = 0.01;
-  Explorer loop(bench_model(bench), Sensors(), {.dt = bench.dt, .inputs = {.max_norm = 1}});
+  bench.wall = 0.05;
+  Explorer loop(
+      bench_model(bench), Sensors(),
+      {.dt = bench.dt, .inputs = {.max_norm = 1}, .state_limits = {{-0.1, -unlimited}, {1, unlimited}}});
   BenchPlant plant(bench, 1);
   int at_stop = 0, longest = 0;
   for (int t = 0; t < 600; ++t) {
@@ -65,7 +67,8 @@ TEST_CASE("an explorer backs off from a stop that the plant marks") {
     plant.step(loop.step(plant.read(), at_stop > 0 ? Mark::saturated : Mark::clean)(0));
   }
   CHECK(!loop.fault());
-  CHECK((longest > 0 && longest < 50));
+  CHECK(longest > 0);
+  CHECK(longest < 50);
 }
 
 TEST_CASE("a motor or a sensor that is reversed in mid-run is stopped inside the limit") {

@@ -57,7 +57,8 @@ inline std::string describe(const Fault& fault, const ChannelNames& names = {}) 
     case Status::unreachable:
       return y + " gets no nearer to " + bound + " than " + value + ", with " + drive +
              ", which is its limit. The inputs have taken it from " + brief(fault.lowest, 4) + " to " +
-             brief(fault.highest, 4) + ". Choose a target that they can hold, or widen their limits";
+             brief(fault.highest, 4) +
+             ". Choose a target that they can hold or, if nothing blocks the plant, widen their limits";
     default: return std::string(describe(fault.status));
   }
 }

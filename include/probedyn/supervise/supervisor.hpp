@@ -127,11 +127,8 @@ class Supervisor {
       model_.check(seen_, s, intent);
     }
     lost_for_ = intent.lost >= 0 ? lost_for_ + 1 : 0;
-    if (lost_for_ >= lasting) {
-      const bool moved = seen_.readings[intent.lost].left_its_step();
-      seen_.raise(true, moved ? Status::plant_changed : Status::no_response, intent.lost,
-                  moved ? lost_for_ : seen_.samples, intent.target_of(intent.lost));
-    }
+    if (lost_for_ >= lasting)
+      seen_.raise(true, Status::plant_changed, intent.lost, lost_for_, intent.target_of(intent.lost));
     model_.end_sample(seen_, intent, answers);
   }
 

@@ -23,6 +23,7 @@ struct ReadingWatch {
   Index still = 0;     ///< for how long it has repeated exactly
   double rest = 0;     ///< the longest that it has lately done so, and then moved again
   Index pinned = 0;    ///< for how long it has hardly moved
+  double impact = 0;   ///< its speed in the last few moves before that
   bool leapt = false;  ///< whether it came to its value faster than the plant can move
 
   // The model's error. Its news is its smoothed value, less the slow mean that a load leaves.
@@ -95,8 +96,8 @@ struct ReadingWatch {
 
   void serialise(Archive auto& archive) {
     archive(last, position, jump, speed, acceleration, lowest, highest, pace, resolution, strokes, still,
-            rest, pinned, leapt, usual, surprised, slack, error_, bias_, envelope_, surplus_, load_,
-            last_gain_, missed_, expected_, level_, anchor_, turn_, heading_, stroke_news_, refused_,
+            rest, pinned, impact, leapt, usual, surprised, slack, error_, bias_, envelope_, surplus_,
+            load_, last_gain_, missed_, expected_, level_, anchor_, turn_, heading_, stroke_news_, refused_,
             refused_value_);
   }
 
@@ -169,7 +170,9 @@ struct ReadingWatch {
     lowest = std::min(lowest, position), highest = std::max(highest, position);
     pace = std::max(pace, std::abs(speed));
     ++pinned;
-    if (std::abs(level_ - anchor_) > band()) anchor_ = level_, pinned = 0;
+    if (!(std::abs(level_ - anchor_) > band())) return;
+    anchor_ = level_, pinned = 0;
+    impact = std::max(std::abs(speed), (1 - recent) * impact);
   }
 
   double error_ = 0, bias_ = 0, envelope_ = 0;

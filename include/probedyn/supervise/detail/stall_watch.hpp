@@ -34,19 +34,21 @@ class StallWatch {
     if (stop < 0 && !testing) find_stop(seen, s, mark == Mark::saturated);
     if (stop == s) seen.raise(false, Status::stalled, s, reading.pinned);
 
-    // A plant that was slow on its way here is given as long again.
+    // A plant that crept here is given as long again.
     const InputWatch& inputs = seen.inputs;
     const double target = intent.target_of(s);
     const double wait = seen.patience * seen.response_time(s) + static_cast<double>(intent.delay);
     const Index stalled =
         std::min<Index>({reading.pinned, inputs.pressed, stop == s ? seen.samples : seen.pursued_for});
     const Index approach = inputs.pressed - reading.pinned;
-    if (static_cast<double>(stalled) < wait || stalled < approach || (std::isnan(target) && stop != s))
+    const bool struck = stop == s || reading.impact > reading.pace / 4;
+    if (static_cast<double>(stalled) < wait || (stalled < approach && !struck) ||
+        (std::isnan(target) && stop != s))
       return;
     for (Index other = 0; other < std::ssize(seen.readings) && stop != s; ++other) {
       if (!std::isnan(intent.target_of(other)) && seen.readings[other].pinned < stalled) return;
     }
-    const bool abrupt = stop == s || static_cast<double>(approach) < reading.crossing();
+    const bool abrupt = struck || static_cast<double>(approach) < reading.crossing();
     if (inputs.push >= InputWatch::large && (abrupt || seen.achieved))
       return seen.raise(true, Status::stalled, s, stalled, target);
     if (inputs.at_end && !seen.achieved && !std::isnan(target) && static_cast<double>(stalled) > 2 * wait)

@@ -58,6 +58,8 @@ struct Symptoms {
   void raise(bool certain, Status status, Index s, Index lasted,
              double bound = std::numeric_limits<double>::quiet_NaN()) {
     if (fault) return;
+    if (status != Status::runaway && std::ranges::none_of(readings, &ReadingWatch::left_its_step))
+      status = Status::no_response, lasted = samples;
     if (certain || !doubt) doubt = finding(status, s, lasted, bound);
     if (!certain) return;
     // A frozen sensor misleads the loop into faults that show first in other readings.
