@@ -8,7 +8,6 @@
 #include "models.hpp"
 #include "probedyn/io/export_dynamics.hpp"
 #include "probedyn/models/mechanism.hpp"
-#include "probedyn/rigid/robot_model.hpp"
 
 namespace bindings {
 
@@ -66,61 +65,6 @@ void define_model(nb::module_& module, const char* name, const char* doc) {
 inline const DynamicsFile& file_of(const Model& self) {
   if (!self.file) throw Error("the model has not been learned yet");
   return *self.file;
-}
-
-inline void bind_robot(nb::module_& module) {
-  using Values = Given<VectorXd>;
-  const auto evaluated = [](auto compute) {
-    return [compute](const Arm& self, const Values& q, const Values& v, const Values& third) {
-      RigidDynamics dynamics(self.urdf.robot());
-      for (const Values* values : {&q, &v, &third}) require_size("an argument", *values, dynamics.size());
-      VectorXd result(dynamics.size());
-      (dynamics.*compute)(q, v, third, result);
-      return result;
-    };
-  };
-  nb::class_<Arm>(module, "Robot",
-                  "A robot arm, from the text of its URDF. Joints that are not named are locked.")
-      .def(nb::init<std::string, std::vector<std::string>>(), "urdf"_a,
-           "joints"_a = std::vector<std::string>())
-      .def_ro("urdf", &Arm::text)
-      .def_prop_ro("joints",
-                   [](const Arm& self) {
-                     std::vector<std::string> names;
-                     names.reserve(self.urdf.robot().joints.size());
-                     for (const Joint& joint : self.urdf.robot().joints) names.push_back(joint.name);
-                     return names;
-                   })
-      .def("torques", evaluated(&RigidDynamics::torques), "positions"_a, "speeds"_a, "accelerations"_a,
-           "Inverse dynamics, with friction.")
-      .def("accelerations", evaluated(&RigidDynamics::accelerations), "positions"_a, "speeds"_a, "torques"_a,
-           "Forward dynamics, with friction.")
-      .def(
-          "model",
-          [](nb::pointer_and_handle<Arm> self) {
-            const nb::object call = nb::module_::import_("operator").attr("methodcaller")("model");
-            return Model{
-                AnyModel(RobotModel(self.p->urdf.robot())), {}, nb::make_tuple(call, nb::make_tuple(self.h))};
-          },
-          "Its rigid-body model, for the loops that take one.")
-      .def("__repr__",
-           [](nb::pointer_and_handle<Arm> self) {
-             return nb::str("Robot(joints={})").format(self.h.attr("joints"));
-           })
-      .def(
-          "__reduce__",
-          [](const Arm& self) {
-            return nb::object(nb::make_tuple(nb::type<Arm>(), nb::make_tuple(self.text, self.joints)));
-          },
-          reduce_signature);
-  module.def(
-      "read_urdf",
-      [](const std::filesystem::path& path, const std::vector<std::string>& joints) {
-        const Urdf urdf = value_of(read_urdf(path, joints));
-        return Arm(urdf.text(), joints);
-      },
-      "path"_a, "joints"_a = std::vector<std::string>(),
-      "The Robot in a URDF file. Meshes are never opened.");
 }
 
 inline void bind_models(nb::module_& module) {
@@ -190,7 +134,6 @@ inline void bind_models(nb::module_& module) {
       "read_dynamics",
       [](const std::filesystem::path& path) { return Model::learned(value_of(read_dynamics(path))); },
       "path"_a, "The model in a dynamics.json, from which a loop goes straight to work.");
-  bind_robot(module);
 }
 
 }  // namespace bindings

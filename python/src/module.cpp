@@ -2,6 +2,7 @@
 
 #include "bind_logs.hpp"
 #include "bind_models.hpp"
+#include "bind_robots.hpp"
 #include "bind_robust.hpp"
 
 NB_MODULE(_core, module) {
@@ -11,6 +12,7 @@ NB_MODULE(_core, module) {
   const nb::exception<Error> error(module, "Error", PyExc_ValueError);
   error.attr("__doc__") = "The library refused a call, which changed nothing. The message names the cause.";
   bind_models(module);
+  bind_robots(module);
   bind_robust(module);
   bind_logs(module);
   bind_loops(module);

@@ -35,8 +35,8 @@ def first_order_log(rows=600):
     return {"time": 0.1 * np.arange(rows), "y": y, "u": u}
 
 
-def quadratic(x, u):
-    return x @ x + u @ u
+def bowl(x, u):
+    return np.tanh(x) @ np.tanh(x) + np.tanh(u) @ np.tanh(u)
 
 
 joint = probedyn.mechanism_model(joints=1, angles=[0])
@@ -51,7 +51,7 @@ LOOPS = {
     probedyn.CheckedTask: (task, 1),
     probedyn.Explorer: ({"model": probedyn.neural_model(2, 1), "dt": 0.05, "max_input": 2}, 2),
     probedyn.SensorExplorer: ({"model": joint, "dt": 0.05, "max_input": 2, "refit_effort": 150}, 1),
-    probedyn.Planner: ({"model": joint, "dt": 0.05, "max_input": 2, "horizon": 3, "cost": quadratic}, 2),
+    probedyn.Planner: ({"model": joint, "dt": 0.05, "max_input": 2, "horizon": 3, "cost": bowl}, 2),
     probedyn.ArmLoop: ({"robot": robot, "dt": 0.002, "max_input": 2}, 2),
     probedyn.Regulator: ({"readings": 1, "inputs": 1, "max_input": 2}, 1),
     probedyn.RecedingHorizon: (transitions() | noise | weights | {"epoch_lengths": [50], "max_input": 2}, 2),

@@ -26,6 +26,7 @@ CALLS = {
     probedyn.plan_exploration: {"plants": plants, "epoch_lengths": [10]} | weights,
     probedyn.policy_cost: {"A": A, "B": B, "policy": policy} | noise | weights,
     probedyn.Robot: {"urdf": robot.urdf},
+    probedyn.fit_robot: {"robot": robot, "positions": np.eye(99, 2), "inputs": np.eye(99, 2), "dt": 0.01},
     probedyn.Model: {"json": "{}"},
     probedyn.read_urdf: {"path": "absent"},
     probedyn.read_dynamics: {"path": "absent"},

@@ -1,11 +1,12 @@
 import copy
 import pickle
+import subprocess
 
 import control
 import numpy as np
 import probedyn
 import pytest
-from plants import LOOPS, Pendulum, task
+from plants import EXAMPLES, LOOPS, Pendulum, task
 
 
 def inputs_of(loop, size, steps):
@@ -46,6 +47,21 @@ def test_a_pendulum_is_raised_and_its_model_starts_the_next_run(tmp_path):
     assert again.stage == "moving"
     again.set_target([0.2])
     assert again.target == [0.2]
+
+
+def test_a_seeded_run_has_the_inputs_of_the_program(tmp_path):
+    programs = EXAMPLES.parents[1] / "build/examples"
+    if not (programs / "rig").exists():
+        pytest.skip("./run build has not been run")
+    flags = (
+        "--positions 2 --inputs 1 --angles 2 --dt 0.004 --steps 200 --max-input 5 --target 0,3.14 --seed 7"
+    )
+    plant = ["--command", f"'{programs / 'mechanism_plant'}'", "--lock-step", "--out", tmp_path]
+    subprocess.run([programs / "rig", "control", *flags.split(), *plant], capture_output=True)
+    rows = np.genfromtxt(tmp_path / "log.csv", delimiter=",", skip_header=1)[:200]
+    model = probedyn.mechanism_model(joints=2, angles=[1], actuated=[0], seed=7)
+    loop = probedyn.CheckedTask(model, dt=0.004, max_input=5, target=[0, 3.14], seed=7)
+    assert [loop.step(row[1:3])[0] for row in rows] == list(rows[:, 3])
 
 
 def test_a_fault_gives_the_safe_input_until_a_restart():

@@ -69,3 +69,13 @@ def test_a_robot_has_its_weight_and_its_inverse():
     q, v, a = [0.3, -1], [1, 2], [4, -5]
     assert arm.accelerations(q, v, arm.torques(q, v, a)) == pytest.approx(a)
     assert pickle.loads(pickle.dumps(arm.model())).states == 4
+
+
+def test_a_heavier_robot_is_found_from_its_motion():
+    heavy = probedyn.Robot(robot.urdf.replace('<mass value="0.5"/>', '<mass value="1"/>'))
+    phases = np.outer(0.002 * np.arange(4000), [2, 3.1])
+    q, v, a = np.sin(phases), [2, 3.1] * np.cos(phases), -np.square([2, 3.1]) * np.sin(phases)
+    torques = [heavy.torques(*point) for point in zip(q, v, a, strict=True)]
+    found = probedyn.fit_robot(robot, q, torques, dt=0.002, gains_known=True)["robot"]
+    rest = [0, 0]
+    assert found.torques(rest, rest, rest) == pytest.approx(heavy.torques(rest, rest, rest), rel=0.02)
