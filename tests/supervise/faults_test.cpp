@@ -2,6 +2,7 @@
 
 #include "cases/bench_run.hpp"
 #include "cases/benches.hpp"
+#include "cases/cases.hpp"
 #include "probedyn/core/parallel.hpp"
 #include "support/catch.hpp"
 
@@ -86,6 +87,25 @@ TEST_CASE("a healthy plant that is pushed or loaded is not stopped") {
     CHECK(!run.fault);
     CHECK((run.held || !run.claimed));
   }
+}
+
+TEST_CASE("an explorer of states goes on with a model that is wrong, and stops for a reversed motor") {
+  const auto fault_on = [](const Case& task, std::uint64_t seed, int reversed_from) {
+    Explorer loop(neural_model<double>(task.layout, {.hidden = task.hidden, .seed = seed}),
+                  explorer_options(task, seed));
+    Simulator plant(task, seed);
+    VectorXd next = plant.state();
+    for (int t = 0; t < 500 && !loop.fault(); ++t) {
+      const VectorXd x = plant.state();
+      VectorXd u;
+      static_cast<void>(loop.propose(x, u));
+      REQUIRE(plant.step(t < reversed_from ? u : -u, next) == Status::ok);
+      static_cast<void>(loop.observe(x, u, next));
+    }
+    return loop.fault().status;
+  };
+  for (std::uint64_t seed = 18; seed < 30; ++seed) CHECK(fault_on(cartpole_case(), seed, 500) == Status::ok);
+  CHECK(fault_on(cartpole_case(), 0, 300) == Status::plant_changed);
 }
 
 TEST_CASE("a long dead time is not taken for a changed plant") {

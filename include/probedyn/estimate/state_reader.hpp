@@ -47,6 +47,8 @@ class StateReader {
         first_(x_),
         last_(x_),
         innovation_(x_),
+        foreseen_(x_),
+        gain_(x_),
         u_(Input::Zero(model().inputs())),
         prediction_(model()),
         error_(Eigen::VectorXd::Zero(model().outputs())),
@@ -127,12 +129,16 @@ class StateReader {
     if (waits()) return Status::ok;
     pending_ = compare(x, u_, drift_);
     pending_ ? void(innovation_ = dt_ * (target_ - first_)) : void(innovation_.setConstant(nan));
-    return pending_ ? Status::ok : Status::outlier;
+    if (!pending_) return Status::outlier;
+    gain_ = dt_ * (first_ - foreseen_);
+    foreseen_ = first_;
+    return Status::ok;
   }
 
   const State& innovation() const { return innovation_; }
 
-  static double speed_gain(Index) { return nan; }
+  /// From two predictions in a row, so that an error which both share does not count.
+  double speed_gain(Index s) const { return gain_(s); }
 
   Status learn(bool trusted) {
     if (!std::exchange(pending_, false) || !trusted) return Status::ok;
@@ -163,7 +169,7 @@ class StateReader {
     archive.sized(opened_, misled_, error_, change_, recent_error_, recent_change_, x_);
     if (rough_) archive(*rough_);
     for (Transition& held : waiting_) archive.sized(held.x, held.drift, held.u);
-    if (version >= 3) archive(lag_);
+    if (version >= 3) archive(lag_), archive.sized(foreseen_, gain_);
     archive.require(opened_ >= 0 && opened_ <= opening);
   }
 
@@ -284,7 +290,7 @@ class StateReader {
   double given_dt_;
   Scalar dt_;
   bool screen_;
-  State x_, point_, drift_, target_, first_, last_, innovation_;
+  State x_, point_, drift_, target_, first_, last_, innovation_, foreseen_, gain_;
   Input u_;
   mutable Prediction<ModelType> prediction_;
   std::optional<Rough> rough_;
