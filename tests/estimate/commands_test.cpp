@@ -157,6 +157,25 @@ TEST_CASE("a sensor whose zero is off is held at the equilibrium beside the targ
   CHECK(std::abs(plant.state(0)) < 0.1);
 }
 
+TEST_CASE("a pole that has been raised is not let fall by a plan that would come back later") {
+  const std::uint64_t seed = GENERATE(7, 10, 13);
+  TaskLoop loop(AnyModel(mechanism_model({.joints = 2, .angles = {1}, .actuated = {0}})),
+                {.dt = 0.02,
+                 .inputs = {.max_norm = 10},
+                 .target = {0, pi},
+                 .limits = Box::symmetric({0.8, unlimited}),
+                 .seed = seed});
+  SampledPlant plant(PilcoCartpole{.cart_mass = 0.8, .pole_mass = 0.2, .pole_length = 0.6},
+                     {.dt = 0.02, .angles = {1}, .resolution = 0.001, .delay = 2});
+  bool held = false;
+  for (int t = 0; t < 450; ++t) {
+    plant.step(loop.step(plant.read()));
+    held = held || loop.reached();
+    REQUIRE((!held || std::cos(plant.state(1)) < -0.9));
+  }
+  CHECK(loop.reached());
+}
+
 TEST_CASE("a manoeuvre leads from rest to the target within the inputs' reach") {
   TaskLoop loop(hinge, raising());
   CHECK(loop.manoeuvre().status() == Status::insufficient_data);

@@ -90,6 +90,9 @@ class Planner {
   /// Whether rivals are tried. Near the end of a task there is no better optimum to find.
   void set_searching(bool searching) { searching_ = searching; }
 
+  /// Makes the next step also try a plan that starts by staying put, as the first does.
+  void try_staying() { staying_ = true; }
+
   void serialise(Archive auto& archive) {
     archive.section("planner", 1, [&](int) {
       archive.sized(limiter_, ilqr_, random_, plan_, rival_, rival_age_, rest_, lost_cost_, planned_,
@@ -130,6 +133,7 @@ class Planner {
 
   Status plan_afresh(const State& x) {
     plan_.cost = std::numeric_limits<Scalar>::infinity();
+    staying_ = false;
     rest_ = 0;
     Status status = Status::ok;
     for (int start = 0; start <= options_.starts; ++start) {
@@ -146,6 +150,13 @@ class Planner {
     plan_.shift(share);
     plan_.damping = std::min<Scalar>(plan_.damping, 1);
     if (const Status status = improve(x, plan_, options_.iterations); status != Status::ok) return status;
+    if (std::exchange(staying_, false)) {
+      ilqr_.stay(x, rival_);
+      if (improve(x, rival_, options_.iterations) == Status::ok && rival_.cost < plan_.cost)
+        std::swap(plan_, rival_);
+      draw_rival();
+      return Status::ok;
+    }
     if (options_.rival_iterations == 0 || !searching_) return Status::ok;
     if (rest_ > 0 && lost_cost_ - plan_.cost > hopeless * std::abs(plan_.cost)) return --rest_, Status::ok;
     rest_ = 0;
@@ -169,7 +180,7 @@ class Planner {
   int rival_age_ = 0;
   Index rest_ = 0;        // steps
   Scalar lost_cost_ = 0;  // of the last rival
-  bool planned_ = false, searching_ = true;
+  bool planned_ = false, searching_ = true, staying_ = false;
 };
 
 }  // namespace probedyn

@@ -161,6 +161,11 @@ class Pursuit {
     }
     if (phase() == Phase::calming)
       manoeuvring_->aim_to_calm(model, home_, task_, planner_.optimiser().target());
+    // A plan that lets the plant fall from its target, to come back later, is a local optimum.
+    const auto close = [&](const State& x) { return near(now.observer, x); };
+    if (phase() == Phase::unused && steady() && close(now.x) &&
+        !std::ranges::all_of(planner_.plan().x, close))
+      planner_.try_staying();
     return planner_.resume_from(now.previous) == Status::ok && planner_.propose(now.x, wanted) == Status::ok;
   }
 
