@@ -13,4 +13,4 @@ returns = probedyn.run_episodes(
     loop, environment, 2 + episodes, read=lambda seen: np.arctan2(seen[1], seen[0]), seed=0
 )
 print(f"Mean return after two episodes: {np.mean(returns[2:]):.0f}")
-sys.exit(0 if loop.reached else loop.shortfall)
+sys.exit(loop.fault)

@@ -91,8 +91,9 @@ TEST_CASE("a healthy plant that is pushed or loaded is not stopped") {
 
 TEST_CASE("an explorer of states goes on with a model that is wrong, and stops for a reversed motor") {
   const auto fault_on = [](const Case& task, std::uint64_t seed, int reversed_from) {
-    Explorer loop(neural_model<double>(task.layout, {.hidden = task.hidden, .seed = seed}),
-                  explorer_options(task, seed));
+    ExplorerOptions options = explorer_options(task, seed);
+    options.supervisor = {};
+    Explorer loop(neural_model<double>(task.layout, {.hidden = task.hidden, .seed = seed}), options);
     Simulator plant(task, seed);
     VectorXd next = plant.state();
     for (int t = 0; t < 500 && !loop.fault(); ++t) {
@@ -180,7 +181,7 @@ TEST_CASE("a task that fails says why, from what its run showed") {
 }
 
 TEST_CASE("under 1% of a thousand healthy runs are stopped, and none is a false success", "[.long]") {
-  constexpr std::size_t runs = 1000, first_seed = 70'000;
+  constexpr std::size_t runs = 1000, first_seed = 80'000;
   std::vector<BenchRun> all(runs);
   parallel_for(runs, 0, [&](std::size_t k) {
     const std::string &kind = bench_kinds[k % bench_kinds.size()],

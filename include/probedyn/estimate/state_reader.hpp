@@ -137,7 +137,8 @@ class StateReader {
 
   const State& innovation() const { return innovation_; }
 
-  /// From two predictions in a row, so that an error which both share does not count.
+  /// From the same model's predictions for two samples in a row, so that an error which both share does not
+  /// count.
   double speed_gain(Index s) const { return gain_(s); }
 
   Status learn(bool trusted) {
@@ -239,6 +240,7 @@ class StateReader {
     if (screen_) gate.accept();
     if (rough_) rough_->add(x, u, mean);
     score(target_);
+    model().drift(point_, u, foreseen_);
     return Status::ok;
   }
 

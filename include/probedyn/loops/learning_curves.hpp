@@ -28,14 +28,16 @@ struct TrialOptions {
   std::function<void(double)> progress{};
 };
 
-/// An explorer's options for a simulated plant.
+/// An explorer's options for a simulated plant. Nothing can break there, and the supervisor would stop a
+/// designer that keeps the plant at its saturation.
 template <Plant P>
 ExplorerOptions explorer_options_for(const P& plant, std::uint64_t seed) {
   const PlantSettings settings = plant.settings();
   return {.dt = settings.dt,
           .inputs = {.max_norm = settings.gamma},
           .saturation = settings.saturation,
-          .seed = seed};
+          .seed = seed,
+          .supervisor = {.enabled = false}};
 }
 
 namespace detail {
