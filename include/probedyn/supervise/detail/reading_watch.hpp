@@ -96,8 +96,8 @@ struct ReadingWatch {
 
   void serialise(Archive auto& archive) {
     archive(last, position, jump, speed, acceleration, lowest, highest, pace, resolution, strokes, still,
-            rest, pinned, impact, leapt, usual, surprised, slack, error_, bias_, envelope_, surplus_,
-            load_, last_gain_, missed_, expected_, level_, anchor_, turn_, heading_, stroke_news_, refused_,
+            rest, pinned, impact, leapt, usual, surprised, slack, error_, bias_, envelope_, surplus_, load_,
+            last_gain_, missed_, expected_, level_, anchor_, turn_, heading_, stroke_news_, refused_,
             refused_value_);
   }
 
