@@ -33,8 +33,8 @@ inline double row_error(const Network& model) {
 /// With the network of `rig explore`. `reach` limits each angle.
 inline void time_explorer(Table& table, Index states, double reach) {
   const Index inputs = PendulumRow(states, 0).inputs();
-  Network model = probedyn::neural_model<double>(
-      {.states = states, .inputs = inputs}, {.hidden = {std::clamp<Index>(2 * (states + inputs), 8, 16)}});
+  Network model = probedyn::neural_model<double>({.states = states, .inputs = inputs},
+                                                 probedyn::default_network(states, inputs));
   std::vector<double> limits(states, probedyn::unlimited);
   for (Index i = 0; i < states; i += 2) limits[i] = reach;
   const auto box = probedyn::Box::symmetric(limits);

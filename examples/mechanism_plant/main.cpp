@@ -1,4 +1,4 @@
-// A plant for rig: a Furuta pendulum or a cartpole, which writes its joints' positions. See docs/rig.md.
+// A plant for rig: a mechanism that writes its joints' positions. See docs/rig.md.
 
 #include "probedyn/plants/mechanisms.hpp"
 #include "rig/client.hpp"
@@ -35,12 +35,15 @@ int main(int argc, char** argv) {
   std::uint64_t seed = 0;
   bool free_running = false;
   app.add_option("--plant", name,
-                 "furuta (--dt 0.004 --max-input 5) or cartpole (--dt 0.0333 --max-input 10)")
-      ->check(CLI::IsMember({"furuta", "cartpole"}));
+                 "furuta (--dt 0.004 --max-input 5), cartpole (0.0333, 10), acrobot (0.005, 4) or two-poles "
+                 "(0.01, 12)")
+      ->check(CLI::IsMember({"furuta", "cartpole", "acrobot", "two-poles"}));
   app.add_option("--seed", seed, "Seed of the sensors' noise")->capture_default_str();
   app.add_flag("--free-running", free_running, "Keep time by the clock, and never wait for a reply");
   return examples::run_program(app, argc, argv, {}, [&] {
     const Pace pace = free_running ? Pace::free_running : Pace::lock_step;
+    if (name == "acrobot") return serve_plant<probedyn::DoublePendulum>(seed, pace);
+    if (name == "two-poles") return serve_plant<probedyn::TwoPoles>(seed, pace);
     return name == "furuta" ? serve_plant<probedyn::Furuta>(seed, pace)
                             : serve_plant<probedyn::PilcoCartpole>(seed, pace);
   });

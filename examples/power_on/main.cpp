@@ -1,7 +1,10 @@
 // Takes simulated mechanisms from power-on to balanced, from their position sensors alone.
 #include <cstdio>
 
+#include "cases/hard_tasks.hpp"
 #include "cases/mechanism_tasks.hpp"
+#include "power_on/animation.hpp"
+#include "probedyn/io/replace_file.hpp"
 #include "support/plot.hpp"
 #include "support/program.hpp"
 #include "support/statistics.hpp"
@@ -11,7 +14,7 @@ namespace {
 
 struct Flags {
   examples::CommonOptions common;
-  std::string plant = "furuta";
+  std::string plant = "furuta", filmed;
   std::size_t trials = 1;
   unsigned threads = 0;
   double seconds = 10;
@@ -94,6 +97,49 @@ examples::Exit run_all(const Flags& flags) {
   return examples::Exit::done;
 }
 
+/// Raises the plant, holds it for a moment, and then takes it to the second target.
+template <probedyn::ContinuousPlant P>
+examples::Exit film(const Flags& flags, examples::Film film, const Eigen::VectorXd& second) {
+  constexpr double longest = 60, pause = 1.5;  // s
+  probedyn::SampledPlant<P> plant({}, flags.common.seed);
+  auto loop = examples::loop_for(P{}, flags.common.seed);
+  film.captions = {"No model yet: exploring", "Planning and moving", "Holding", "A new target"};
+  const double dt = plant.sampling().dt;
+  std::vector<double> arrivals;
+  for (double time = 0, held = 0; time < longest && arrivals.size() < 2 && !loop.fault(); time += dt) {
+    plant.step(loop.step(plant.read()));
+    held = loop.reached() ? held + dt : 0;
+    if (held > pause) arrivals.push_back(dt * static_cast<double>(*loop.reached_at()));
+    if (held > pause && arrivals.size() == 1) static_cast<void>(loop.set_target(second));
+    if (time < film.frame_time * static_cast<double>(film.frames.size())) continue;
+    const bool cart = film.rail > 0;
+    film.frames.push_back({cart ? plant.state(0) : 0, loop.target()(0),
+                           plant.state.segment(cart ? 1 : 0, std::ssize(film.lengths)),
+                           arrivals.empty() || loop.reached() ? static_cast<std::size_t>(loop.stage()) : 3});
+  }
+  const std::filesystem::path picture = flags.common.out / (flags.filmed + ".svg");
+  if (const auto saved = probedyn::replace_file(picture, film.svg()); !saved)
+    throw std::runtime_error(saved.message);
+  if (flags.common.json) {
+    examples::print_json({{"plant", flags.filmed}, {"held_from_s", arrivals}, {"picture", picture.string()}});
+  } else {
+    std::printf("%s, from power-on with no model: %zu of 2 targets held", flags.filmed.c_str(),
+                arrivals.size());
+    for (const double time : arrivals) std::printf(", from %.1f s", time);
+    std::printf(".\nAnimation: %s\n", picture.c_str());
+  }
+  return examples::Exit::done;
+}
+
+examples::Exit film(const Flags& flags) {
+  const auto list = [](const Eigen::Vector2d& lengths) { return std::vector{lengths(0), lengths(1)}; };
+  if (flags.filmed == "acrobot")
+    return film<probedyn::DoublePendulum>(flags, {.lengths = list(probedyn::DoublePendulum().length)},
+                                          Eigen::Vector2d(0, 0));
+  return film<probedyn::TwoPoles>(flags, {examples::two_poles_rail, list(probedyn::TwoPoles().poles.length)},
+                                  Eigen::Vector3d(0.7, std::numbers::pi, 0));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -108,5 +154,10 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(3.0, 3600.0));
   app.add_option("--threads", flags.threads, "Threads; 0 uses every core")->check(CLI::Range(0, 1024));
   examples::add_common_options(app, flags.common);
-  return examples::run_program(app, argc, argv, flags.common, [&] { return run_all(flags); });
+  app.add_option("--film", flags.filmed, "Draws this mechanism moving instead, with a change of target")
+      ->check(CLI::IsMember({"two-poles", "acrobot"}))
+      ->needs("--out")
+      ->excludes("--plant", "--trials", "--seconds");
+  return examples::run_program(app, argc, argv, flags.common,
+                               [&] { return flags.filmed.empty() ? run_all(flags) : film(flags); });
 }

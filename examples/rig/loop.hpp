@@ -54,6 +54,17 @@ std::optional<probedyn::Outcome> poll(probedyn::BackgroundPlanner<L>& planner, L
   return outcome;
 }
 
+/// Gives a mode's loop the controller of --stabiliser, if there is one.
+template <Mode M>
+M stabilised(M mode, const Settings& settings) {
+  if constexpr (requires { mode.loop.set_stabiliser(*settings.stabiliser); }) {
+    if (!mode.loop.check() || !settings.stabiliser) return mode;
+    if (const probedyn::Outcome outcome = mode.loop.set_stabiliser(*settings.stabiliser); !outcome)
+      throw BadInput("--stabiliser: " + outcome.message);
+  }
+  return mode;
+}
+
 /// Gives a loop the path of --follow, if there is one.
 void follow_path(probedyn::Loop auto& loop, const Settings& settings) {
   if (!loop.check() || settings.path.times.empty()) return;

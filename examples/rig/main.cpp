@@ -55,7 +55,8 @@ Exit report(const Request& request, const std::filesystem::path& folder, Session
 template <Mode M>
 Exit run_loop(const Request& request) {
   // Bad settings are refused before a folder is made.
-  if (const probedyn::Outcome valid = M(request.settings).loop.check(); !valid) throw BadInput(valid.message);
+  if (const probedyn::Outcome valid = Run<M>{&request.settings}.mode.loop.check(); !valid)
+    throw BadInput(valid.message);
   const std::filesystem::path folder = claim_folder(request);
   Session<M> session(request.settings, folder, request.save_interval);
   request.resume ? session.resume() : session.start();

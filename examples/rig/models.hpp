@@ -19,7 +19,7 @@ inline AnyModel blank_model(const Settings& s) {
   if (s.mechanism)
     return AnyModel(probedyn::mechanism_model({s.states, s.angles, s.actuated, s.hidden, s.seed}));
   return AnyModel(probedyn::neural_model<double>({.states = s.states, .inputs = s.inputs, .angles = s.angles},
-                                                 {.hidden = s.hidden, .seed = s.seed}));
+                                                 {s.hidden, s.seed, s.shortcut}));
 }
 
 /// The model that a loop starts from, with what is known of it.
@@ -50,7 +50,8 @@ inline void report_model(const AnyModel& model, const probedyn::Result<probedyn:
   found.json.update({{"samples_learned", samples},
                      {kind, file},
                      {"dynamics", (folder / (settings.exported("dynamics") + ".json")).string()},
-                     {"hidden", settings.hidden}});
+                     {"hidden", settings.hidden},
+                     {"shortcut", settings.shortcut}});
   found.summary += "The " + kind + " learned from " + std::to_string(samples) + " samples: " + file + "\n";
 }
 

@@ -5,9 +5,11 @@
 
 #include "probedyn/design/named_designer.hpp"
 #include "probedyn/estimate/sensors.hpp"
+#include "probedyn/io/read_c_header.hpp"
 #include "probedyn/io/read_path.hpp"
 #include "probedyn/models/detail/mechanism_terms.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
+#include "rig/text.hpp"
 
 namespace examples::rig {
 namespace {
@@ -54,6 +56,11 @@ void add_plant_options(CLI::App& app, Request& request) {
   app.add_option("--state-max", settings.state_box.upper, "Upper limit of each state, or inf")
       ->excludes(symmetric);
   app.add_option("--safe-input", settings.safe_input, "Input in trouble and at the end [zeros]");
+  app.add_option("--stabiliser", request.stabiliser,
+                 "Keeps an unstable plant while it is explored: a controller.h, or for each input in turn "
+                 "its P gains, "
+                 "its D gains and any steady value")
+      ->excludes("--urdf");
   app.add_option("--patience", settings.patience,
                  "Factor on the waits for an answer and for a stalled plant [1]");
   app.add_option("--timeout", request.link.timeout, "Seconds of silence that end the run [2 + 2 dt]");
@@ -198,14 +205,15 @@ void complete_limits(Request& request) {
                                                        std::string(" must lie inside the state limits"));
 }
 
-void complete_model(Settings& settings) {
+void complete_model(Settings& settings, bool exploring) {
   count_from_zero("--angles", settings.angles, settings.states);
   std::ranges::sort(settings.angles);
   require(std::ranges::adjacent_find(settings.angles) == settings.angles.end(),
           "--angles names a state twice");
   if (!settings.mechanism) {
-    if (settings.hidden.empty())
-      settings.hidden = {std::clamp<Index>(2 * (settings.states + settings.inputs), 8, 16)};
+    if (!settings.hidden.empty()) return;
+    const probedyn::MlpOptions network = probedyn::default_network(settings.states, settings.inputs);
+    settings.hidden = network.hidden, settings.shortcut = network.shortcut && exploring;
     return;
   }
   require(settings.actuated.empty() ? settings.inputs <= settings.states
@@ -246,6 +254,31 @@ void read_model(const std::string& file, Settings& settings) {
               std::to_string(measured.size()) + " --inputs " + std::to_string(model.inputs));
   require(angles == settings.angles, "--model: " + file + " has other --angles");
   settings.hidden = model.hidden;
+}
+
+/// Gains hold the target, or else zero. Like an exported controller, they are in the sensors' units.
+void read_stabiliser(const std::string& text, Settings& s) {
+  const std::optional<VectorXd> gains = read_numbers(text, ",");
+  if (!gains) {
+    const probedyn::FeedbackLaw law = value_of(probedyn::read_c_header(text), "--stabiliser: " + text + ": ");
+    require(law.outputs() == s.states, "--stabiliser: " + text + " takes another number of readings");
+    s.stabiliser = in_units(law, s.units().cwiseInverse());
+    return;
+  }
+  const Index width = gains->size() / s.inputs;
+  require(width * s.inputs == gains->size() && width / 2 == s.states,
+          "--stabiliser needs, for each input, " + std::to_string(s.states) +
+              " P gains, as many D gains, and optionally a steady value");
+  const MatrixXd rows = gains->reshaped(width, s.inputs).transpose();
+  const VectorXd scale = s.units().cwiseInverse(),
+                 held = to_vector(s.target.empty() ? s.set_point : s.target);
+  probedyn::OperatingPoint point{VectorXd::Zero(s.states), to_vector(s.safe_input)};
+  if (held.size() > 0) point.x = held.array().isNaN().select(0, held);
+  if (width % 2 == 1) point.u = rows.rightCols(1);
+  s.stabiliser = value_of(pd_law(rows.leftCols(s.states) * scale.asDiagonal(),
+                                 rows.middleCols(s.states, s.states) * scale.asDiagonal(), point, s.dt),
+                          "--stabiliser: ");
+  for (const Index i : s.angles) s.stabiliser->periods(i) = 2 * std::numbers::pi;
 }
 
 }  // namespace
@@ -289,9 +322,10 @@ void complete(const CLI::App& app, Request& request) {
   if (app.count("--timeout") == 0) request.link.timeout = 2 + 2 * settings.dt;
   check_numbers(request, app.count("--max-input") > 0);
   settings.seed = request.common.seed;
-  complete_model(settings);
+  complete_model(settings, request.mode == "explore" && request.model_file.empty());
   if (!request.model_file.empty()) read_model(request.model_file, settings);
   complete_limits(request);
+  if (!request.stabiliser.empty()) read_stabiliser(request.stabiliser, settings);
 }
 
 }  // namespace examples::rig

@@ -12,7 +12,7 @@ struct Request {
   LinkOptions link;
   CommonOptions common;
   std::vector<double> state_limits;  ///< on absolute values
-  std::string path_file, model_file, urdf_file;
+  std::string path_file, model_file, urdf_file, stabiliser;
   std::vector<std::string> joints;
   bool resume = false;
   double save_interval = 1;  ///< s

@@ -11,7 +11,7 @@ namespace examples::rig {
 template <Mode M>
 struct Run {
   const Settings* settings;
-  M mode{*settings};
+  M mode = stabilised(M(*settings), *settings);
   Row now{};               ///< the latest state, empty at the start, and the reply, empty until it is decided
   std::int64_t rows = 0;   ///< of the log, before `now`
   std::int64_t steps = 0;  ///< transitions
@@ -87,13 +87,14 @@ struct Run {
   }
 
   void serialise(probedyn::Archive auto& archive) {
-    archive.section("rig", 3, [&](int version) {
+    archive.section("rig", 4, [&](int version) {
       archive.expect(std::string("rig"));
       settings->serialise(archive);
       archive.expect(std::string(M::name));
       // The log holds every sample, so an older run is migrated by playing all of it through today's loop.
-      if (archive.loading) migrating = version == 1;
-      if (version == 1) return archive.skip_rest();
+      const bool outdated = version == 1 || (version < 4 && settings->shortcut);
+      if (archive.loading) migrating = outdated;
+      if (outdated) return archive.skip_rest();
       archive(mode, now.tick, now.x, now.u, now.mark, rows, steps, steps_outside);
       if (bool entered = false; version == 2) archive(entered);
       archive(broke_limits);

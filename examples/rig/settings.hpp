@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "probedyn/control/output_feedback.hpp"
 #include "probedyn/control/reference.hpp"
 #include "probedyn/core/coordinates.hpp"
 #include "probedyn/core/input_limits.hpp"
@@ -47,12 +48,14 @@ struct Settings {
 
   std::string policy = "lookahead";
   std::vector<Index> hidden;
+  bool shortcut = false;                ///< of the network
   std::vector<Index> angles, actuated;  ///< counted from 0
   std::optional<double> delay;
   std::vector<double> target, tolerance;
   probedyn::Reference path;  ///< with no times if there is none
   std::optional<probedyn::DynamicsFile> model;
   std::optional<probedyn::Urdf> urdf;
+  std::optional<probedyn::FeedbackLaw> stabiliser;
   std::string name;  ///< of the exported C
 
   std::string strategy = "rrl";
@@ -88,7 +91,7 @@ struct Settings {
 
   /// A resumed run must keep everything but its length and its patience.
   void serialise(probedyn::Archive auto& archive) const {
-    archive.section("settings", 3, [&](int version) {
+    archive.section("settings", 4, [&](int version) {
       archive.expect(states, inputs, dt, max_input, state_box.upper, safe_input, seed, policy, hidden, angles,
                      strategy, q, r, set_point, lags, delta, initial, epoch);
       if (version >= 2) {
@@ -97,6 +100,7 @@ struct Settings {
       } else {
         archive.require(!mechanism);
       }
+      version >= 4 ? archive.expect(shortcut, stabiliser.has_value()) : archive.require(!stabiliser);
       if (version >= 3) return archive.expect(speed_limits, turn, path, model.has_value());
       archive.require(speed_limits.empty() && turn == Settings().turn && path.times.empty() && !model);
     });

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "probedyn/core/random.hpp"
+#include "probedyn/io/read_c_header.hpp"
 #include "support/catch.hpp"
 #include "support/process.hpp"
 
@@ -56,6 +57,22 @@ TEST_CASE("the C header computes what the controller does, whatever the columns 
 
   CHECK(c_header(layout, K, point, {.prefix = "2 arms"}).status() == Status::invalid_option);
   CHECK(c_header({2, 2, 2}, K, point).status() == Status::wrong_size);
+}
+
+TEST_CASE("a controller.h is read back exactly, from this release and from 0.2.0") {
+  Random random(2);
+  const FeedbackLaw law =
+      *pd_law(random.normal(2, 3), random.normal(2, 3), {random.normal(3, 1), random.normal(2, 1)}, 0.1);
+  const testing::Scratch scratch;
+  const std::string text =
+      *c_header(law, {.prefix = "my_A", .names = {{"x_A[1] = {7};", "b", "c"}, {"u", "v"}}});
+  const Result<FeedbackLaw> read = read_c_header(scratch.write("law.h", text));
+  REQUIRE(read);
+  CHECK((read->gain == law.gain && read->A == law.A && read->L == law.L && read->start == law.start &&
+         read->delays == law.delays && read->point.u == law.point.u));
+  CHECK(read_c_header(PROBEDYN_SOURCE_DIR "/tests/stored/0.2.0/rig_regulate/controller.h")->order() == 8);
+  CHECK(!read_c_header(scratch.write("cut.h", text.substr(0, text.find("my_A_gain[")))));
+  CHECK(read_c_header(scratch.write("other.h", "int main;")).status() == Status::parse_error);
 }
 
 constexpr const char* law_caller = R"(#include <stdio.h>

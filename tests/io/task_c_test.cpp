@@ -40,6 +40,12 @@ void check_exported_task(const P& truth, const Sampling& sampling, double max_in
                     "-Wdouble-promotion", "-Werror", "-DTASK_FLOAT", "-shared", "-fPIC",
                     scratch.write("main.c", wrapper), "-lm", "-o", scratch / "task.so"});
   REQUIRE(built.err.empty());
+  scratch.write("task.h", c->header);
+  const std::string source = PROBEDYN_SOURCE_DIR;
+  CHECK(testing::run({PROBEDYN_C_COMPILER, "-x", "c++", "-std=c++17", "-fsyntax-only", "-Wall", "-Wextra",
+                      "-I", scratch / "", "-include", source + "/tests/serial/Arduino.h",
+                      source + "/examples/arduino/task/task.ino"})
+            .err.empty());
   const std::unique_ptr<void, int (*)(void*)> library(::dlopen((scratch / "task.so").c_str(), RTLD_NOW),
                                                       ::dlclose);
   REQUIRE(library);

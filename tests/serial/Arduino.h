@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-enum { LOW = 0, HIGH = 1, OUTPUT = 1, A0 = 14 };
+enum { LOW = 0, HIGH = 1, OUTPUT = 1, INPUT_PULLUP = 2, A0 = 14 };
 
 inline float constrain(float value, float low, float high) { return std::clamp(value, low, high); }
 
@@ -18,4 +18,5 @@ void interrupts();
 inline void pinMode(int, int) {}
 void digitalWrite(int pin, int level);
 void analogWrite(int pin, int duty);
+int digitalRead(int pin);
 int analogRead(int pin);

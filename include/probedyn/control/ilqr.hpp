@@ -104,7 +104,7 @@ class Ilqr {
         value_(n_, n_ + 1),
         pulled_(n_ + m_, n_ + 1),
         terms_(m_, m_ + n_ + 1),
-        preview_(Matrix<Scalar>::Zero(n_, task_.target ? task_.horizon + 1 : 0)),
+        preview_(Matrix<Scalar>::Zero(n_ + m_, task_.target ? task_.horizon + 1 : 0)),
         residual_(n_ + 1) {}
 
   const Outcome& check() const { return outcome_; }
@@ -115,7 +115,7 @@ class Ilqr {
   M& model() { return model_; }
   TargetCost<M>& target() { return *task_.target; }
 
-  /// While it is `previewing`, column t of preview() is the target's state at step t.
+  /// While it is `previewing`, column t of preview() is the target's state and input at step t.
   Matrix<Scalar>& preview() { return preview_; }
   void set_previewing(bool previewing) { previewing_ = previewing && task_.target; }
 
@@ -175,6 +175,7 @@ class Ilqr {
 
   const TargetCost<M>& target_at(Index t) {
     for (Index i = 0; previewing_ && i < n_; ++i) task_.target->state(i) = preview_(i, t);
+    for (Index j = 0; previewing_ && j < m_; ++j) task_.target->input(j) = preview_(n_ + j, t);
     return *task_.target;
   }
 

@@ -79,6 +79,13 @@ class ManoeuvreSearch {
     phase_ = Phase::idle;
   }
 
+  /// Makes a task's cost the one of straying from a manoeuvre.
+  static void weigh_for_tracking(const M& model, TargetCost<M>& cost) {
+    for (const auto& [position, speed] : model.rates()) cost.state_weight(speed) *= speed_factor;
+    cost.input_weight *= tracking_input_factor;
+    cost.periodic.setZero();
+  }
+
   /// After aim(). The result is the cheapest of a few motions that arrive, brought up to date with the start.
   void begin() {
     starts_ = arrivals_ = 0;
@@ -110,7 +117,7 @@ class ManoeuvreSearch {
   static constexpr int stages = 4, stage_iterations = 30, compared = 3, most_starts = 12;
   // Beside the task's own: the weights on the way, and the cost at the end that counts as there or as
   // hopeless.
-  static constexpr double state_factor = 0.02, input_factor = 20, arrived = 1e-3, hopeless = 0.5;
+  static constexpr double state_factor = 0.1, input_factor = 20, arrived = 1e-3, hopeless = 0.5;
   static constexpr double first_size = 0.3, first_pull = 30, small_gain = 2e-4;
   /// Feedback that is any stiffer than it must be saturates the inputs, and then loses the plant.
   static constexpr double tracking_input_factor = 100;

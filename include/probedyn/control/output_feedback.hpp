@@ -110,6 +110,17 @@ inline Result<FeedbackLaw> feedback_law(const LagLayout& layout, const Eigen::Ma
   return law;
 }
 
+/// The law u = u0 − P (y − y0) − D dy/dt, with the rate taken over one sample of `dt` seconds.
+inline Result<FeedbackLaw> pd_law(const Eigen::MatrixXd& P, const Eigen::MatrixXd& D,
+                                  const OperatingPoint& point, double dt) {
+  if (!(dt > 0)) return Status::invalid_time_step;
+  if (Outcome valid = check_matrix("D", D, P.rows(), P.cols()); !valid) return valid;
+  Eigen::MatrixXd K = Eigen::MatrixXd::Zero(P.rows(), 2 * P.cols() + P.rows());
+  K.leftCols(P.cols()) = -P - D / dt;
+  K.middleCols(P.cols(), P.cols()) = D / dt;
+  return feedback_law({P.cols(), P.rows(), 2}, K, point);
+}
+
 /// Runs a FeedbackLaw. Only the constructor allocates.
 class OutputFeedback {
  public:

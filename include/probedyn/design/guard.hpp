@@ -18,8 +18,8 @@ struct GuardOptions {
   std::optional<int> horizon{};
   double margin = 1;              ///< in standard deviations of the model
   double first_amplitude = 0.03;  ///< the share of the inputs' reach with which exploration starts
-  int ramp = 60;                  ///< samples that the amplitude takes to grow from there to full
-  double room = 0.92;             ///< the share of the way to each limit that may be used, from 0.5 to 1
+  int ramp = 60;       ///< samples for it to grow to full; it grows twice as fast once the model has skill
+  double room = 0.92;  ///< the share of the way to each limit that may be used, from 0.5 to 1
 };
 
 /// Keeps a plant inside its state limits, as far as a predictor that is still being learned can tell. M gives
@@ -94,7 +94,7 @@ class Guard {
     if (inside) seen_ = seen_.cwiseMax((now.x - home_).cwiseAbs());
     const Scalar used = usage(now, now.x);
     if (inside && (now.model.informed() || used < blind_room))
-      gentleness_ = std::min<Scalar>(gentleness_ * growth(now), 1);
+      gentleness_ = std::min<Scalar>(gentleness_ * std::pow(growth(now), now.model.informed() ? 2 : 1), 1);
     if (!now.model.informed() && used > 2 * blind_room)
       gentleness_ = std::max(gentleness_ / growth(now), first);
     if (!now.model.informed() || !now.setting.limits.active) return gentleness_;
@@ -114,6 +114,8 @@ class Guard {
     room_ = std::max(std::min(room_ + room_growth * horizons, allowed), first_room);
     return gentleness_;
   }
+
+  const State& home() const { return home_; }
 
   /// The next state inside the limits becomes the one to return to.
   void forget_home() {

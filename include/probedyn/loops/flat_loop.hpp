@@ -1,14 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "probedyn/core/input_limiter.hpp"
+#include "probedyn/design/drive_ramp.hpp"
 #include "probedyn/design/guard.hpp"
 #include "probedyn/design/speed_governor.hpp"
 #include "probedyn/loops/detail/policy.hpp"
+#include "probedyn/loops/detail/stabiliser.hpp"
 #include "probedyn/loops/detail/turn_counter.hpp"
 
 namespace probedyn {
@@ -104,6 +107,18 @@ class FlatLoop {
     return Status::ok;
   }
 
+  /// For a plant that cannot be left alone: this controller of the readings keeps it whenever the loop
+  /// explores. Set it before loading a checkpoint.
+  Outcome set_stabiliser(const FeedbackLaw& law) {
+    if (Outcome valid = outcome_ ? probedyn::check(law) : outcome_; !valid) return valid;
+    if (law.outputs() != reading_.size() || law.inputs() != wanted_.size() || law.disturbances() > 0)
+      return {Status::wrong_size, "the stabiliser must take the loop's readings and give its inputs"};
+    if (limiter_.hold() != 1)
+      return {Status::invalid_option, "a stabiliser acts at every sample, so hold must be 1"};
+    stabiliser_.emplace(law);
+    return {};
+  }
+
   /// The plant was put somewhere else. What was learned stays; the state, the plan and any fault are cleared.
   void restart() {
     if (!outcome_) return;
@@ -146,17 +161,20 @@ class FlatLoop {
   /// What no set-up stored in release 0.2.0.
   void serialise_supervision(Archive auto& archive) {
     archive.sized(supervisor_, turns_, reading_, awaited_, probing_, status_);
+    if (stabiliser_) archive(*stabiliser_);
   }
 
   O observer_;
   P policy_;
   Guard<ModelType> guard_;
   SpeedGovernor<ModelType> governor_;
+  DriveRamp<ModelType> drive_ramp_;
   InputLimiter<Scalar, ModelType::fixed_inputs> limiter_;
   Setting<ModelType> setting_;
   Supervisor supervisor_;
   detail::TurnCounter turns_;
   typename Setting<ModelType>::Controller fallback_;
+  std::optional<detail::Stabiliser> stabiliser_;
   Outcome outcome_;
   Scalar amplitude_;
   bool guarded_, ramps_;
@@ -180,16 +198,13 @@ class FlatLoop {
     return {readings, angles, limits, inputs, setup.seconds, setup.supervisor};
   }
 
-  /// A plant that settles within a sample takes its input as a speed. Its drive cannot follow a leap of that,
-  /// so the input changes by at most this share of its range in a sample.
-  static constexpr Scalar speed_ramp = Scalar(0.1);
-
   /// Sets wanted_.
   Status decide();
 
   void interrupt(const Input& held) {
     awaited_ = false;
     turns_.restart();
+    if (stabiliser_) stabiliser_->rest();
     supervisor_.relocate();
     observer_.rest_at(held);
     policy_.interrupt();
@@ -259,7 +274,7 @@ Status FlatLoop<O, P>::decide() {
     share =
         std::min(share, guard_.watch(BrakeMoment{observer_.brake_model(), setting_, backup, x, previous}));
   setting_.amplitude = amplitude_ * share;
-  if constexpr (requires { observer_.stiff(); }) setting_.inputs.ramp() = observer_.stiff() ? speed_ramp : 0;
+  setting_.inputs.ramp() = drive_ramp_(observer_, setting_, guard_.home());
 
   const Proposal proposal = policy_.choose(detail::Occasion<O>{observer_, setting_, x, previous}, wanted_);
   if (proposal.kind == Proposal::none) return Status::insufficient_data;
@@ -267,7 +282,13 @@ Status FlatLoop<O, P>::decide() {
 
   const Moment now{observer_, setting_, backup, x, previous};
   bool admitted = true;
-  if (probing_) {
+  const bool stabilised = stabiliser_ && probing_;
+  if (stabiliser_ && !probing_) stabiliser_->rest();
+  if (stabilised) {
+    stabiliser_->steer(setting_, reading_, observer_.innovation(),
+                       guarded ? Coordinates::usage(setting_.limits, guard_.home(), x) : 0, previous,
+                       wanted_);
+  } else if (probing_) {
     excitation_ = wanted_;
     guarded ? void(admitted = guard_.admit(now, excitation_, wanted_))
             : setting_.input_for(x, excitation_, previous, wanted_);
@@ -276,9 +297,10 @@ Status FlatLoop<O, P>::decide() {
     admitted = guard_.tolerates(now, excitation_);
   }
   if (!admitted) guard_.fall_back(now, wanted_);
-  if (admitted && !governor_.allows(observer_, setting_, x, wanted_, probing_))
+  if (admitted && !stabilised && !governor_.allows(observer_, setting_, x, wanted_, probing_))
     admitted = false, wanted_ = setting_.inputs.safe();
   if (probing_) supervisor_.back_off(wanted_);
+  if (!admitted) DriveRamp<ModelType>::pace_brake(setting_, previous, wanted_);
   supervisor_.challenge(wanted_);
   source_ = admitted ? proposal.source : Source::fallback;
   return Status::ok;
@@ -291,6 +313,7 @@ FlatLoop<O, P>::FlatLoop(O observer, P policy, const detail::LoopSetup& setup)
       guard_(observer_.model(), setup.guard,
              setup.ramps || (setup.guarded && Bounds<Scalar>(setup.state_limits, observer_.states()).active)),
       governor_(observer_.model()),
+      drive_ramp_(observer_.model()),
       limiter_(setup.inputs, observer_.inputs()),
       setting_{.dt = static_cast<Scalar>(setup.dt),
                .hold = limiter_.hold(),

@@ -77,7 +77,7 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
 
   /// The target is part of what is saved, unless this loop was built for another than the saved one was.
   void serialise(Archive auto& archive) {
-    archive.section("task loop", 2, [&](int version) {
+    archive.section("task loop", 3, [&](int version) {
       auto& pursuit = this->policy_.pursuit;
       Eigen::VectorXd first = first_;
       if (version >= 2) archive.sized(first);

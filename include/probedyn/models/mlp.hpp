@@ -18,6 +18,12 @@ struct MlpOptions {
   bool shortcut = false;  ///< adds a linear map of the inputs, which remains where the units level off
 };
 
+/// A network that is quick enough for a control loop. Past 8 states its few units could not even carry a
+/// linear plant, so it gets the shortcut.
+inline MlpOptions default_network(Index states, Index inputs) {
+  return {.hidden = {std::clamp<Index>(2 * (states + inputs), 8, 16)}, .shortcut = states > 8};
+}
+
 /// A dense network with tanh hidden layers and a linear output, with hand-written derivatives. It expects
 /// inputs and outputs of about unit size.
 ///

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Eigen/LU>
 #include <cmath>
 #include <numbers>
 
@@ -64,6 +65,65 @@ struct PilcoCartpole {
   }
 
   static Sampling sampling() { return {.dt = 1.0 / 30, .max_input = 10, .angles = {1}, .noise = 0.003}; }
+};
+
+/// Two links in a vertical plane with one motor: at the elbow for an acrobot, or at the shoulder for a
+/// pendubot. The joints are the shoulder and the elbow, and each link is a uniform rod.
+struct DoublePendulum {
+  using State = Eigen::Vector4d;
+  using Input = Vector<double, 1>;
+
+  Index driven = 1;  ///< the joint
+  Eigen::Vector2d mass{0.6, 0.5}, length{0.25, 0.35};
+  double damping = 0.002;   ///< N m s / rad, in each joint
+  double dry_friction = 0;  ///< N m, likewise
+
+  State drift(const State& x, const Input& u) const {
+    const double moment = mass(1) * length(1) / 2, outer = 2 * moment * length(1) / 3;
+    const double inner = (mass(0) / 3 + mass(1)) * length(0) * length(0);
+    const double cross = moment * length(0) * std::cos(x(1)), swirl = moment * length(0) * std::sin(x(1));
+    const double hanging = moment * 9.81 * std::sin(x(0) + x(1));
+    Eigen::Vector2d force(swirl * x(3) * (2 * x(2) + x(3)) - hanging -
+                              (mass(0) / 2 + mass(1)) * 9.81 * length(0) * std::sin(x(0)),
+                          -swirl * x(2) * x(2) - hanging);
+    for (const Index j : {0, 1})
+      force(j) += (j == driven ? u(0) : 0) - damping * x(2 + j) - dry_friction * std::tanh(x(2 + j) / 0.05);
+    return accelerate(x, {inner + outer + 2 * cross, outer + cross, outer}, force);
+  }
+
+  static Sampling sampling() {
+    return {.dt = 0.005, .max_input = 4, .angles = {0, 1}, .resolution = encoder_step / 8, .substeps = 8};
+  }
+};
+
+/// A cart with one pole on top of another, both uniform rods. The joints are the cart, the first pole, and
+/// the second against the first. The input is the force on the cart.
+struct TwoPoles {
+  using State = Vector<double, 6>;
+  using Input = Vector<double, 1>;
+
+  double cart_mass = 0.8, cart_damping = 0.5;
+  DoublePendulum poles{.mass = {0.15, 0.12}, .length = {0.6, 0.7}, .damping = 2e-4};
+
+  State drift(const State& x, const Input& u) const {
+    // In absolute angles a, each pole adds moment (cos a, sin a) to the centre of mass.
+    const Eigen::Vector2d &m = poles.mass, &l = poles.length, a(x(1), x(1) + x(2)), w(x(4), x(4) + x(5));
+    const Eigen::Vector2d moment((m(0) / 2 + m(1)) * l(0), m(1) * l(1) / 2);
+    const double cross = moment(1) * l(0) * std::cos(x(2)), swirl = moment(1) * l(0) * std::sin(x(2));
+    const Eigen::Vector2d level = moment.array() * a.array().cos(), lean = moment.array() * a.array().sin();
+    const Eigen::Matrix3d mass{{cart_mass + m.sum(), level(0), level(1)},
+                               {level(0), (m(0) / 3 + m(1)) * l(0) * l(0), cross},
+                               {level(1), cross, m(1) * l(1) * l(1) / 3}};
+    const Eigen::Vector3d force(u(0) - cart_damping * x(3) + lean.dot(w.cwiseAbs2()),
+                                swirl * w(1) * w(1) - 9.81 * lean(0) - poles.damping * (x(4) - x(5)),
+                                -swirl * w(0) * w(0) - 9.81 * lean(1) - poles.damping * x(5));
+    const Eigen::Vector3d gain = mass.inverse() * force;
+    return (State() << x.tail<3>(), gain(0), gain(1), gain(2) - gain(1)).finished();
+  }
+
+  static Sampling sampling() {
+    return {.dt = 0.01, .max_input = 12, .angles = {1, 2}, .resolution = encoder_step / 8};
+  }
 };
 
 }  // namespace probedyn

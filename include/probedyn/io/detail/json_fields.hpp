@@ -58,7 +58,7 @@ class JsonScreen final : public nlohmann::ordered_json::json_sax_t {
 };
 
 /// Reads a file or a pipe of at most `max_bytes`.
-inline Result<nlohmann::ordered_json> read_json(const std::filesystem::path& path, std::uintmax_t max_bytes) {
+inline Result<std::string> read_text(const std::filesystem::path& path, std::uintmax_t max_bytes) {
   std::ifstream file(path, std::ios::binary);
   std::string text;
   for (char chunk[4096]; file && text.size() <= max_bytes;)
@@ -66,9 +66,18 @@ inline Result<nlohmann::ordered_json> read_json(const std::filesystem::path& pat
   if (text.size() > max_bytes)
     return {Status::too_large, "the file is larger than " + std::to_string(max_bytes >> 20) + " MiB"};
   if (!file.eof()) return {Status::io_error, "the file does not exist or cannot be read"};
+  return text;
+}
+
+inline Result<nlohmann::ordered_json> parse_json(const std::string& text) {
   JsonScreen screen;
   if (!nlohmann::ordered_json::sax_parse(text, &screen)) return {Status::parse_error, screen.problem};
   return nlohmann::ordered_json::parse(text, nullptr, false);
+}
+
+inline Result<nlohmann::ordered_json> read_json(const std::filesystem::path& path, std::uintmax_t max_bytes) {
+  const Result<std::string> text = read_text(path, max_bytes);
+  return text ? parse_json(*text) : text.outcome();
 }
 
 /// Typed access to the keys of one object. The first failure is kept, and a failed read gives an empty value.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "probedyn/control/manoeuvre.hpp"
+#include "probedyn/control/manoeuvre_tracker.hpp"
 
 namespace probedyn::detail {
 
@@ -19,10 +19,15 @@ class Manoeuvring {
 
   enum class Phase { unused, calming, tracking, holding };
 
+  /// `inputs` must have a hold of 1.
   Manoeuvring(const M& model, double dt, const InputLimits& inputs, std::uint64_t seed)
       : dt_(dt),
+        iterations_(static_cast<int>(std::clamp(dt / iteration_time, 1.0, most_iterations))),
         search_(model, dt, inputs, seed),
+        tracker_(model, dt, inputs),
         offset_(State::Zero(model.states())),
+        end_(offset_),
+        drift_(offset_),
         stiffness_(Eigen::MatrixXd::Zero(std::ssize(model.rates()), std::ssize(model.rates()))),
         power_(stiffness_),
         product_(stiffness_) {
@@ -31,17 +36,31 @@ class Manoeuvring {
   }
 
   Phase phase() const { return phase_; }
-  void set_phase(Phase phase) { phase_ = phase, sample_ = 0; }
+  void set_phase(Phase phase) {
+    if (phase_ != Phase::tracking || phase != Phase::holding) tracker_.restart();
+    phase_ = phase, sample_ = 0;
+  }
 
-  /// Whether the task has more unstable modes at its target than inputs. Those are the positive eigenvalues
-  /// of d(acceleration)/d(position), which are real, so the signs of its characteristic polynomial count
-  /// them.
+  /// Whether the task has more unstable modes at its target than inputs. With K and D the slopes of the
+  /// accelerations in the positions and the speeds, those that grow faster than r are as many as the positive
+  /// eigenvalues of K + r D - r^2. They are real, so the signs of its characteristic polynomial count them.
+  /// D is a secant, which does not take dry friction for heavy damping.
   bool needed(const M& model, const TargetCost<M>& task) {
     model.linearise(task.state, task.input, A_, B_);
     const auto& joints = model.rates();
     const Index n = stiffness_.rows();
     for (Index i = 0; i < n * n; ++i) stiffness_(i % n, i / n) = A_(joints[i % n][1], joints[i / n][0]);
-    stiffness_.diagonal().array() -= negligible * fastest_rate(stiffness_);
+    const double least_rate = std::sqrt(negligible * fastest_rate(stiffness_));
+    stiffness_.diagonal().array() -= least_rate * least_rate;
+    for (Index j = 0; j < n; ++j) {
+      const Index speed = joints[j][1];
+      const double span = 1 / std::sqrt(task.state_weight(speed));
+      for (const double reach : {span, -span}) {
+        (offset_ = task.state)(speed) += reach;
+        model.drift(offset_, task.input, drift_);
+        for (Index i = 0; i < n; ++i) stiffness_(i, j) += least_rate * drift_(joints[i][1]) / (2 * reach);
+      }
+    }
     power_.setIdentity();
     Index unstable = 0;
     double last = 1;
@@ -70,14 +89,14 @@ class Manoeuvring {
 
   /// Once a choice while it is calming the plant towards `start`. Returns whether the manoeuvre begins.
   bool prepare(const M& model, const State& start, const TargetCost<M>& task, double swing, const State& x,
-               double ramp, int iterations) {
+               double ramp) {
     if (sample_ == 0 || search_.done()) {
       if (error(model, task, x, start) > calm) return sample_ = 0, false;
       search_.aim(model, task, swing, ramp);
       search_.begin();
     }
     ++sample_;
-    for (int done = 0; done < iterations; ++done) search_.advance(x);
+    for (int done = 0; done < iterations_; ++done) search_.advance(x);
     if (search_.found()) set_phase(Phase::tracking);
     return search_.found();
   }
@@ -88,34 +107,39 @@ class Manoeuvring {
   }
 
   /// Sets u while it is tracking or holding. Returns false, and goes back to calming, if the plant is lost.
-  bool steer(const M& model, const TargetCost<M>& task, const State& x, Input& u) {
+  bool steer(const M& model, const TargetCost<M>& task, const State& x, const Input& previous, double ramp,
+             Input& u) {
     const Manoeuvre<M>& plan = search_.result();
     const bool tracking = phase_ == Phase::tracking;
-    const Index step = sample_ / plan.stride;
-    tracking ? plan.nominal(model, dt_, sample_++, offset_) : void(offset_ = task.state);
+    const Index sample = tracking ? sample_++ : plan.samples();
+    tracking ? plan.nominal(model, dt_, sample, offset_) : void(offset_ = task.state);
     error(model, task, x, offset_);
+    end_ = task.state;
     for (const auto& [position, speed] : model.rates()) {
       const double leeway = plan.leeway(position);
       if (model.coordinates().is_angle(position) && std::abs(offset_(position)) > leeway)
         return set_phase(Phase::calming), false;
       // A new target that is far off must not tip the plant over.
       if (!tracking && !model.coordinates().is_angle(position))
-        offset_(position) = std::clamp(offset_(position), -leeway / 2, leeway / 2);
+        end_(position) = x(position) - std::clamp(offset_(position), -leeway / 8, leeway / 8);
     }
-    u = tracking ? plan.path.u[step] : task.input;
-    add_product(patch(u), patch(tracking ? plan.path.K[step] : plan.hold_gain), patch(offset_));
+    if (!tracker_.steer(model, task, plan, sample, end_, x, previous, ramp, u))
+      return set_phase(Phase::calming), false;
     if (tracking && sample_ == plan.samples()) set_phase(Phase::holding);
     return true;
   }
 
-  void serialise(Archive auto& archive) {
+  void serialise(Archive auto& archive, int version) {
     archive.sized(search_, phase_, sample_);
+    if (version >= 3) archive(tracker_);
     archive.require(sample_ >= 0 && (phase_ != Phase::tracking || sample_ < search_.result().samples()));
   }
 
  private:
   static constexpr double negligible = 0.03;  // of the largest eigenvalue
   static constexpr double calm = 1;           // in lengths
+  static constexpr double iteration_time = 0.0016,
+                          most_iterations = 8;  // s, of which one takes about a third
   static constexpr double refreshes = 4, calming_factor = 50;
 
   /// Sets offset_ to x − from, and returns its size in the task's lengths.
@@ -131,10 +155,12 @@ class Manoeuvring {
   }
 
   double dt_;
+  int iterations_;  // of the search, in a choice
   ManoeuvreSearch<M> search_;
+  ManoeuvreTracker<M> tracker_;
   Phase phase_ = Phase::unused;
   Index sample_ = 0;  // choices in this phase
-  State offset_;
+  State offset_, end_, drift_;
   Eigen::MatrixXd stiffness_, power_, product_;
   Matrix<double, M::fixed_states, M::fixed_states> A_;
   Matrix<double, M::fixed_states, M::fixed_inputs> B_;

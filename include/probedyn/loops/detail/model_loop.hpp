@@ -31,6 +31,8 @@ class ModelLoop : public FlatLoop<O, P> {
   const typename O::State& state() const { return this->observer_.state(); }  ///< given or estimated
   std::int64_t samples() const { return this->observer_.samples(); }          ///< learned from so far
 
+  using FlatLoop<O, P>::set_stabiliser;
+
   /// Adds exploration on top of this controller, which is also the fallback unless another is set.
   void set_stabiliser(typename Setting<typename O::ModelType>::Controller controller) {
     this->setting_.stabiliser = std::move(controller);
@@ -53,7 +55,7 @@ class ModelLoop : public FlatLoop<O, P> {
   /// Controllers are code, so they are not saved.
   template <class Explored>
   void serialise_loop(Archive auto& archive, Explored& exploration) {
-    archive.section("explorer", 3, [&](int version) {
+    archive.section("explorer", 4, [&](int version) {
       const auto& setting = this->setting_;
       archive.expect(setting.dt, setting.hold, setting.inputs, setting.region, setting.saturation,
                      setting.limits, this->amplitude_, reject_outliers_);
@@ -66,6 +68,7 @@ class ModelLoop : public FlatLoop<O, P> {
       if constexpr (!Belief<O>) this->observer_.serialise_count(archive, version);
       if (version >= 2) archive(exploration.opening);
       if (version >= 3) this->serialise_supervision(archive);
+      if (version >= 4) archive(this->drive_ramp_);
     });
   }
 

@@ -41,12 +41,12 @@ class Pursuit {
         prediction_(learner.model()),
         horizon_(options.horizon),
         own_cost_(options.cost),
-        iterations_(effort(options).iterations),
         task_(learner.model()),
         home_(State::Zero(learner.states())),
         u_(Input::Zero(learner.inputs())) {
     if (std::ssize(learner.model().rates()) > learner.inputs() && !own_cost_)
-      manoeuvring_.emplace(learner.model(), options.dt * options.inputs.hold, options.inputs, options.seed);
+      manoeuvring_.emplace(learner.model(), options.dt * options.inputs.hold,
+                           task(learner.model(), options).inputs, options.seed);
   }
 
   Stage stage() const { return stage_; }
@@ -59,6 +59,8 @@ class Pursuit {
   const State& aim() const { return task_.state; }
   const TargetCost<M>& cost() const { return task_; }
   double swing() const { return sizes_.swing; }  ///< the task's time scale, in samples
+
+  double useful_power() const { return sizes_.useful_power; }
 
   /// Whether the plant is on a manoeuvre, or between two, where the model is expected to learn.
   bool venturing() const { return phase() == Phase::calming || phase() == Phase::tracking; }
@@ -149,14 +151,15 @@ class Pursuit {
     const double swing = sizes_.swing / static_cast<double>(now.setting.hold);
     if (stage_ == Stage::exploring && phase() != Phase::calming) return false;
     if (stage_ != Stage::exploring && phase() == Phase::calming &&
-        manoeuvring_->prepare(model, home_, task_, swing, now.x, now.setting.inputs.ramp(), iterations_))
+        manoeuvring_->prepare(model, home_, task_, swing, now.x, now.setting.inputs.ramp()))
       ++attempts_;
     if (manoeuvring_ && phase() == Phase::unused && stage_ == Stage::holding &&
         manoeuvring_->needed(model, task_))
       manoeuvring_->set_phase(Phase::holding);
     if (phase() == Phase::holding) manoeuvring_->keep_up(model, task_, swing, now.setting.inputs.ramp());
     if (phase() == Phase::tracking || phase() == Phase::holding) {
-      if (manoeuvring_->steer(model, task_, now.x, wanted)) return true;
+      if (manoeuvring_->steer(model, task_, now.x, now.previous, now.setting.inputs.ramp(), wanted))
+        return true;
       planner_.restart();
     }
     if (phase() == Phase::calming)
@@ -215,7 +218,7 @@ class Pursuit {
     if (version >= 2) archive(path_, following_, path_start_, record_), archive.sized(goal_);
     archive.require(!following_ || path_.check(goal_.size()));
     if (version >= 2) archive.sized(task_, home_);
-    if (version >= 2 && manoeuvring_) archive(*manoeuvring_);
+    if (version >= 2 && manoeuvring_) manoeuvring_->serialise(archive, version);
     if (archive.loading && version == 1) task_ = planner_.optimiser().target();
     if (archive.loading) planner_.optimiser().model().adopt(model);
   }
@@ -294,11 +297,14 @@ class Pursuit {
   /// goal, unless an input for each row lets the plant be learned on the way.
   bool sure_enough(const Now& now) {
     const M& model = now.observer.model();
-    u_ = now.setting.inputs.centre() + now.setting.inputs.reach();
+    u_ = now.setting.inputs.centre() + sizes_.useful_power * now.setting.inputs.reach();
     prediction_.evaluate(now.observer, model.inputs() < model.outputs() ? aim() : now.x, u_);
+    model.drift(now.x, u_, drift_);
     for (Index k = 0; k < model.outputs(); ++k) {
-      if (prediction_.deviation(model.learned_rows()[k]) > tolerated_doubt * now.observer.scales().output(k))
-        return false;
+      const Index row = model.learned_rows()[k];
+      const double size = std::max(now.observer.scales().output(k),
+                                   model.inputs() < model.outputs() ? 0 : std::abs(drift_(row)));
+      if (prediction_.deviation(row) > tolerated_doubt * size) return false;
     }
     return true;
   }
@@ -331,7 +337,7 @@ class Pursuit {
       }
     };
     for (Index t = 0; t <= steps; ++t) {
-      states.col(t) = aim();
+      states.col(t) << aim(), task_.input;
       put(t, 0, [&](Index i, double value) { states(i, t) = value + sizes_.offset()(i); });
       for (const auto& [position, speed] : now.observer.model().rates()) {
         if (std::isnan(sizes_.target(speed))) states(speed, t) = 0;
@@ -375,11 +381,11 @@ class Pursuit {
   Prediction<M> prediction_;
   std::optional<double> horizon_;
   bool own_cost_;
-  int iterations_;
   TargetCost<M> task_;
   State home_;                                 // the start, at rest
   std::optional<Manoeuvring<M>> manoeuvring_;  // if some joint has no motor
   Input u_;
+  State drift_ = home_;
 
   Stage stage_ = Stage::exploring;
   std::int64_t now_ = 0, since_ = 0, arrival_ = 0, review_at_ = 0;  // samples

@@ -55,7 +55,9 @@ class TaskPolicy {
     } else {
       if constexpr (requires { exploration.designer.criterion().aim(now.x, now.x); })
         exploration.designer.criterion().aim(pursuit.start(), pursuit.aim());
-      return exploration.choose(now, wanted);
+      const Proposal proposal = exploration.choose(now, wanted);
+      wanted *= std::min(pursuit.useful_power() / now.setting.amplitude, 1.0);
+      return proposal;
     }
     wanted = wanted_;
     exploration.interrupt();

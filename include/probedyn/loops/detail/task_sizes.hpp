@@ -21,6 +21,10 @@ class TaskSizes {
   State tolerance;   ///< likewise
   double swing = 0;  ///< samples in which the inputs move the slowest state, or half its natural period
 
+  /// The share of the inputs' reach that is worth exploring with. A motor far stronger than gravity would
+  /// only spin a joint that has none.
+  double useful_power = 1;
+
   /// `goal` has an entry for each state. The speeds of `rates` are brought to rest.
   TaskSizes(const M& model, const State& goal)
       : target(goal),
@@ -33,6 +37,7 @@ class TaskSizes {
         times_(start_),
         length_(start_),
         leeway_(start_),
+        stiffness_(Eigen::MatrixXd::Zero(std::ssize(model.rates()), std::ssize(model.rates()))),
         rest_(model) {}
 
   const State& start() const { return start_; }
@@ -69,14 +74,22 @@ class TaskSizes {
 
     const auto& step = sketch_.power(0);
     double largest_move = 0;
+    const auto push = [&](Index speed) {
+      return setting.dt *
+             step.row(speed).tail(model.inputs()).cwiseProduct(setting.inputs.reach().transpose()).norm();
+    };
+    useful_power = 1;
+    for (const auto& [position, speed] : model.rates()) {
+      if (falling > 0 && model.coordinates().is_angle(position) && !std::isnan(target(position)))
+        useful_power =
+            std::min(useful_power, gravities * std::pow(std::numbers::pi / falling, 2) / push(speed));
+    }
     for (Index i = 0; i < seen_.size(); ++i) {
       length_(i) = model.coordinates().is_angle(i) ? 1 : std::max(distance_(i), seen_(i));
       for (const auto& [position, speed] : model.rates()) {
         if (position != i || (model.coordinates().is_angle(i) && !std::isnan(target(i)))) continue;
         // As far as the inputs can throw it in a swing.
-        const double push =
-            step.row(speed).tail(model.inputs()).cwiseProduct(setting.inputs.reach().transpose()).norm();
-        length_(i) = std::max(distance_(i), throw_share * push * setting.dt * swing * swing);
+        length_(i) = std::max(distance_(i), throw_share * push(speed) * swing * swing);
       }
       if (setting.limits.closed(i)) length_(i) = std::min(length_(i), setting.limits.radius(i));
       if (!(length_(i) > 0)) length_(i) = 1;
@@ -122,6 +135,7 @@ class TaskSizes {
   void serialise(Archive auto& archive, int version) {
     archive.sized(tolerance, swing, start_, seen_, length_, rest_.input);
     if (version >= 2) archive.sized(target, distance_, rest_.offset);
+    if (version >= 3) archive(useful_power);
   }
 
  private:
@@ -129,6 +143,7 @@ class TaskSizes {
   static constexpr double least_swing = 6;                                // samples
   static constexpr double least_tolerance = 0.02, most_tolerance = 0.15;  // of a state's length
   static constexpr double longest_fall = 2000;                            // samples
+  static constexpr double gravities = 2;                                  // that exploration may give a joint
   static constexpr double most_stiffening = 10;
   static constexpr double wall_share = 0.7;    // of the way from the target to a limit
   static constexpr double throw_share = 0.25;  // of acceleration * swing^2
@@ -148,17 +163,22 @@ class TaskSizes {
   double fall_time(const M& model, const Setting<M>& setting) {
     if (std::ssize(model.rates()) <= model.inputs()) return 0;
     place(model, leeway_);
-    double stiffness = 0;
-    for (const auto& [position, speed] : model.rates()) {
+    const auto& joints = model.rates();
+    stiffness_.setZero();
+    for (Index j = 0; j < stiffness_.cols(); ++j) {
+      const Index position = joints[j][0];
       const double reach =
           std::max(span_(position), model.coordinates().is_angle(position) ? small_angle : 0);
       const double centre = leeway_(position);
-      leeway_(position) = centre + reach, model.drift(leeway_, rest_.input, times_);
-      const double above = times_(speed);
-      leeway_(position) = centre - reach, model.drift(leeway_, rest_.input, times_);
+      for (const double side : {reach, -reach}) {
+        leeway_(position) = centre + side, model.drift(leeway_, rest_.input, times_);
+        for (Index i = 0; i < stiffness_.rows() && reach > 0; ++i)
+          stiffness_(i, j) += times_(joints[i][1]) / (2 * side);
+      }
       leeway_(position) = centre;
-      if (reach > 0) stiffness = std::max(stiffness, std::abs(above - times_(speed)) / (2 * reach));
     }
+    // Two joints may fall only through each other, as a ball and its beam do.
+    const double stiffness = std::sqrt(stiffness_.cwiseProduct(stiffness_.transpose()).cwiseAbs().maxCoeff());
     return stiffness > 0 ? std::min(std::numbers::pi / std::sqrt(stiffness) / setting.dt, longest_fall) : 0;
   }
 
@@ -166,6 +186,7 @@ class TaskSizes {
   State start_, seen_, span_, distance_, times_;
   State length_;  // an error of this size costs 1
   State leeway_;
+  Eigen::MatrixXd stiffness_;
   RestPoint<M> rest_;
 };
 
