@@ -6,5 +6,6 @@
 #undef PROBEDYN_EXTERN
 #define PROBEDYN_EXTERN
 
+#include "probedyn/nonlinear/fit_geared.hpp"
 #include "probedyn/nonlinear/fit_model.hpp"
 #include "probedyn/nonlinear/fit_network.hpp"

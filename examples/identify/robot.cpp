@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "identify/folder.hpp"
+#include "probedyn/io/robot_c.hpp"
 #include "probedyn/io/urdf.hpp"
 #include "support/table.hpp"
 
@@ -91,7 +92,10 @@ void write_robot_outputs(const Request& request, const Urdf& urdf, RobotFindings
   const std::filesystem::path& out = request.common.out;
   if (found.skilled()) {
     const Result<std::string> text = urdf.text_with(found.fit.robot);
-    const Outcome written = text ? replace_file(out / "robot.urdf", *text) : text.outcome();
+    Outcome written = text ? replace_file(out / "robot.urdf", *text) : text.outcome();
+    if (written)
+      written =
+          export_dynamics(out, found.fit.robot, found.motion.dt, exported_name(request.name, "dynamics"));
     if (!written) throw std::runtime_error(written.message);
     const Result<JointTrajectory> next = next_trajectory(
         found.fit, found.motion, {.seed = request.common.seed, .effort = request.fitting.effort});
@@ -123,7 +127,7 @@ bool asks_for_robot(const CLI::App& app) {
   const std::vector<std::string> own{"--urdf", "--joints", "--gains", "--cutoff"};
   const std::vector<std::string> shared{"logs",    "--states", "--inputs",  "--time", "--validate",
                                         "--delta", "--effort", "--threads", "--dt",   "--from",
-                                        "--to",    "--seed",   "--json",    "--out"};
+                                        "--to",    "--name",   "--seed",    "--json", "--out"};
   const bool asks = app.count("--urdf") > 0;
   for (const CLI::Option* option : app.get_options()) {
     const std::string name = option->get_name();
@@ -138,8 +142,10 @@ bool asks_for_robot(const CLI::App& app) {
 Exit run_robot(const Request& request, const RobotRequest& flags) {
   std::vector<std::filesystem::path> given = request.all_logs();
   given.push_back(flags.urdf);
+  const std::string stem = exported_name(request.name, "dynamics");
   const OutputFolder folder(request.common.out,
-                            {"robot.urdf", "next_trajectory.csv", "inputs.csv", "inputs.svg", "inputs.gp"},
+                            {"robot.urdf", stem + ".h", stem + ".c", "next_trajectory.csv", "inputs.csv",
+                             "inputs.svg", "inputs.gp"},
                             given);
   const Urdf urdf = value_of(read_urdf(flags.urdf, flags.joints), "--urdf: ");
   const Robot robot = robot_to_fit(request, flags, urdf.robot());

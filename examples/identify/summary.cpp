@@ -137,9 +137,11 @@ void print_nonlinear(const Request& request, const NonlinearFindings& found, con
     paragraph("No network beat the linear model on the held-out rows, so this is the linear model.");
   paragraph("A " + found.noun() + " of " + detail::counted(found.dynamics.model.states, "state") +
             (network ? " and " + detail::counted(found.units(), "unit") : "") + ", fitted to " +
-            std::to_string(found.samples) + " samples by its errors up to " +
-            detail::counted(found.horizon, "sample") +
-            " ahead. Delays in samples: " + detail::joined(delays, ", ") + ".");
+            std::to_string(found.samples) +
+            (found.horizon == 0
+                 ? " samples by the inputs that its geared joints need"
+                 : " samples by its errors up to " + detail::counted(found.horizon, "sample") + " ahead") +
+            ". Delays in samples: " + detail::joined(delays, ", ") + ".");
   if (!found.assessment.errors) paragraph("--validate LOG.csv measures its errors on other data.");
   std::vector<std::string> rows{found.noun()};
   Eigen::MatrixXd errors = found.held_out_rmse.transpose();
@@ -148,6 +150,9 @@ void print_nonlinear(const Request& request, const NonlinearFindings& found, con
         errors = detail::stacked(errors, found.linear_held_out_rmse.transpose());
   print_table("RMSE of simulations on the held-out rows", rows, request.columns.states, errors);
   print_errors(found.noun(), request, found.assessment, spread);
+  if (found.input_rmse.size() > 0)
+    print_table("RMSE of the inputs that the validation log's motion needs", {found.noun()},
+                request.columns.inputs, found.input_rmse.transpose());
 }
 
 void print_linear(const Request& request, const Log& log, const Findings& findings) {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "probedyn/io/log.hpp"
-#include "probedyn/io/replace_file.hpp"
+#include "probedyn/io/robot_c.hpp"
 #include "probedyn/loops/arm_loop.hpp"
 #include "probedyn/rigid/fit_robot.hpp"
 #include "rig/loop.hpp"
@@ -44,10 +44,12 @@ class Arming {
                    ""};
     if (!settings_->target.empty()) report_arrival(loop, *settings_, found);
     const std::string file = (folder / "robot.urdf").string();
-    const probedyn::Result<std::string> text = fitted_urdf(folder);
+    const probedyn::Result<probedyn::Robot> robot = fitted_robot(folder);
+    const auto text = robot ? settings_->urdf->text_with(*robot) : robot.outcome();
     if (!text) return found.summary += "No robot.urdf is written: " + text.message() + ".\n", found;
-    if (const auto saved = probedyn::replace_file(file, *text); !saved)
-      throw std::runtime_error(saved.message);
+    probedyn::Outcome saved = probedyn::replace_file(file, *text);
+    if (saved) saved = export_dynamics(folder, *robot, settings_->dt, settings_->exported("dynamics"));
+    if (!saved) throw std::runtime_error(saved.message);
     found.json["urdf"] = file;
     found.summary += "The robot as learned: " + file + "\n";
     return found;
@@ -57,7 +59,7 @@ class Arming {
 
  private:
   /// The loop's own estimate need not give each link a possible inertia, and a fit to the log does.
-  probedyn::Result<std::string> fitted_urdf(const std::filesystem::path& folder) const {
+  probedyn::Result<probedyn::Robot> fitted_robot(const std::filesystem::path& folder) const {
     using namespace probedyn;
     LogColumns columns{.time = "t"};
     for (Index k = 0; k < 2 * settings_->states; ++k)
@@ -69,7 +71,7 @@ class Arming {
     const auto fit = motion ? fit_robot(robot, *motion, {.gains_known = true}) : motion.outcome();
     if (!fit) return fit.outcome();
     if (!compare_inputs(fit->robot, *motion, fit->lag).skilled()) return Status::no_skill;
-    return settings_->urdf->text_with(fit->robot);
+    return fit->robot;
   }
 
   const Settings* settings_;

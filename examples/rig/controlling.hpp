@@ -59,10 +59,7 @@ class Controlling {
     found.summary +=
         c ? "The whole task: " + stem + ".c\n" : "No " + name + ".c is written: " + c.message() + ".\n";
     if (!c) return;
-    for (const auto& saved :
-         {probedyn::replace_file(stem + ".h", c->header), probedyn::replace_file(stem + ".c", c->source)}) {
-      if (!saved) throw std::runtime_error(saved.message);
-    }
+    if (const auto saved = write_c(folder, name, *c); !saved) throw std::runtime_error(saved.message);
     found.json["task"] = stem + ".c";
   }
 

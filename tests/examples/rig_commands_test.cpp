@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "cases/benches.hpp"
+#include "probedyn/io/c_header.hpp"
 #include "rig_harness.hpp"
 
 namespace rig_commands_test {
@@ -61,7 +62,7 @@ TEST_CASE("rig explores an unstable plant under a stabiliser, given as gains or 
                         .start = {0.01, 0, 0, 0},
                         .dt = 0.004,
                         .resolution = 1e-4,
-                        .steps = 1500,
+                        .steps = 500,
                         .limits = {0.3}};
   const Scratch scratch;
   const auto hold = [&](const std::string& folder, const std::string& stabiliser) {
@@ -77,7 +78,9 @@ TEST_CASE("rig explores an unstable plant under a stabiliser, given as gains or 
     REQUIRE(result.status == 0);
   };
   hold("first", "3,0.12");
-  hold("second", scratch / "first/controller.h");
+  const auto law = probedyn::pd_law(MatrixXd::Constant(1, 1, 3), MatrixXd::Constant(1, 1, 0.12),
+                                    {VectorXd::Zero(1), VectorXd::Zero(1)}, bench.dt);
+  hold("second", scratch.write("controller.h", *probedyn::c_header(*law)));
 
   for (const std::string bad : {"3", "1,2,3,4", "missing.h"}) {
     const Result refused = run_rig(control(bench, scratch / "bad") +

@@ -54,6 +54,8 @@ class ManoeuvreSearch {
 
   /// On the task's weights for the speeds, which makes the cost of a swing about constant along it.
   static constexpr double speed_factor = 10;
+  /// Feedback that is any stiffer than it must be saturates the inputs, and then loses the plant.
+  static constexpr double tracking_input_factor = 100;
 
   ManoeuvreSearch(const M& model, double dt, const InputLimits& inputs, std::uint64_t seed)
       : ilqr_(model,
@@ -77,13 +79,6 @@ class ManoeuvreSearch {
     best_.stride = std::max<Index>(std::lround(durations.front() * swing / steps), 1);
     set_hold();
     phase_ = Phase::idle;
-  }
-
-  /// Makes a task's cost the one of straying from a manoeuvre.
-  static void weigh_for_tracking(const M& model, TargetCost<M>& cost) {
-    for (const auto& [position, speed] : model.rates()) cost.state_weight(speed) *= speed_factor;
-    cost.input_weight *= tracking_input_factor;
-    cost.periodic.setZero();
   }
 
   /// After aim(). The result is the cheapest of a few motions that arrive, brought up to date with the start.
@@ -119,8 +114,6 @@ class ManoeuvreSearch {
   // hopeless.
   static constexpr double state_factor = 0.1, input_factor = 20, arrived = 1e-3, hopeless = 0.5;
   static constexpr double first_size = 0.3, first_pull = 30, small_gain = 2e-4;
-  /// Feedback that is any stiffer than it must be saturates the inputs, and then loses the plant.
-  static constexpr double tracking_input_factor = 100;
   static constexpr double lost = 0.8;  // in the task's lengths
 
   static InputLimits with_reserve(InputLimits inputs) {

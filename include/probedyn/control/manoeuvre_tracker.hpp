@@ -34,7 +34,8 @@ class ManoeuvreTracker {
     ilqr_.set_stride(plan.stride);
     ilqr_.set_ramp(ramp);
     TargetCost<M>& cost = ilqr_.target() = task;
-    ManoeuvreSearch<M>::weigh_for_tracking(model, cost);
+    cost.input_weight *= ManoeuvreSearch<M>::tracking_input_factor;
+    cost.periodic.setZero();
     cost.final_factor = final_factor;
 
     if (warm_) ahead_.shift(1 / static_cast<double>(plan.stride));
@@ -63,7 +64,7 @@ class ManoeuvreTracker {
   /// About a swing. Over longer, one iteration cannot keep up with a plant that falls so readily, so a heavy
   /// weight on the last state stands for the rest.
   static constexpr Index steps = 30;
-  static constexpr double final_factor = 3000;
+  static constexpr double final_factor = 2e4;
 
   double dt_;
   Ilqr<M> ilqr_;

@@ -193,11 +193,28 @@ inline std::string step_c(const DynamicsFile& file, const std::string& name) {
        {"typical_size", c_list(FeatureTable(model).typical_size)}});
 }
 
+inline Outcome check_c_name(const std::string& name) {
+  if (is_c_name(name)) return {};
+  return {Status::invalid_option, "the name must be a letter, then letters, digits and underscores"};
+}
+
+/// The function that sums the `parts`, which are C statements.
+inline std::string drift_of_parts(const ModelDescription& model, const std::string& parts) {
+  std::vector<Index> speed_of(model.states, -1);
+  for (const auto& [position, speed] : model.rates) speed_of[position] = speed;
+  return fill_template(dynamics_drift_template, {{"speed_of", c_list(speed_of)}, {"parts", parts}});
+}
+
+inline DynamicsC dynamics_around(const DynamicsFile& file, const std::string& drift,
+                                 const std::string& name) {
+  const std::string header = fill_template(dynamics_header_template, channel_values(file, name));
+  const std::string opening = fill_template(dynamics_opening_template, {{"NAME", in_capitals(name)}});
+  return {header, header + making_way(opening + drift, name) + step_c(file, name)};
+}
+
 /// The C of drift(z, f, slope), in the type `real`. It also fills in the file's defaults.
 inline Result<std::string> drift_source(DynamicsFile& file, const std::string& name) {
-  if (!is_c_name(name))
-    return {Status::invalid_option, "the name must be a letter, then letters, digits and underscores"};
-  if (Outcome sound = check(file); !sound) return sound;
+  if (Outcome sound = first_failure({check_c_name(name), check(file)}); !sound) return sound;
   const std::vector<Index>& hidden = file.model.hidden;
   if (file.model.states + file.model.inputs > max_exported_size ||
       std::reduce(hidden.begin(), hidden.end()) > max_exported_units) {
@@ -210,12 +227,10 @@ inline Result<std::string> drift_source(DynamicsFile& file, const std::string& n
   });
   if (!built) return built;
   file.discretisation = file.discretisation.completed(file.model.states, file.model.inputs);
-  std::vector<Index> speed_of(file.model.states, -1);
-  for (const auto& [position, speed] : file.model.rates) speed_of[position] = speed;
   const bool mechanism = file.model.kind == ModelDescription::Kind::mechanism;
   std::string parts = mechanism ? "  add_mechanism(z, f, slope);\n" : "";
   if (!mechanism || !hidden.empty()) parts += "  add_network(z, f, slope);\n";
-  return drift + fill_template(dynamics_drift_template, {{"speed_of", c_list(speed_of)}, {"parts", parts}});
+  return drift + drift_of_parts(file.model, parts);
 }
 
 }  // namespace detail
@@ -225,11 +240,7 @@ inline Result<std::string> drift_source(DynamicsFile& file, const std::string& n
 inline Result<DynamicsC> dynamics_c(DynamicsFile file, const std::string& name = "dynamics") {
   const Result<std::string> drift = detail::drift_source(file, name);
   if (!drift) return drift.outcome();
-  const std::string header =
-      detail::fill_template(detail::dynamics_header_template, detail::channel_values(file, name));
-  const std::string opening =
-      detail::fill_template(detail::dynamics_opening_template, {{"NAME", detail::in_capitals(name)}});
-  return DynamicsC{header, header + detail::making_way(opening + *drift, name) + detail::step_c(file, name)};
+  return detail::dynamics_around(file, *drift, name);
 }
 
 }  // namespace probedyn

@@ -9,6 +9,12 @@
 
 namespace probedyn {
 
+/// Writes NAME.h and NAME.c into a folder that exists.
+inline Outcome write_c(const std::filesystem::path& folder, const std::string& name, const DynamicsC& c) {
+  const Outcome written = replace_file(folder / (name + ".h"), c.header);
+  return written ? replace_file(folder / (name + ".c"), c.source) : written;
+}
+
 /// Writes NAME.json, NAME.h and NAME.c into a folder, which is created if need be. A model that is refused
 /// leaves the folder as it was.
 inline Outcome export_dynamics(const std::filesystem::path& folder, const DynamicsFile& file,
@@ -19,11 +25,9 @@ inline Outcome export_dynamics(const std::filesystem::path& folder, const Dynami
   if (!folder.empty()) std::filesystem::create_directories(folder, failure);
   if (failure) return {Status::io_error, "cannot create " + folder.string() + ": " + failure.message()};
   const auto replace_bad_text = nlohmann::ordered_json::error_handler_t::replace;
-  Outcome written = replace_file(folder / (name + ".json"),
-                                 dynamics_to_json(file).dump(1, ' ', false, replace_bad_text) + '\n');
-  if (written) written = replace_file(folder / (name + ".h"), c->header);
-  if (written) written = replace_file(folder / (name + ".c"), c->source);
-  return written;
+  const Outcome written = replace_file(folder / (name + ".json"),
+                                       dynamics_to_json(file).dump(1, ' ', false, replace_bad_text) + '\n');
+  return written ? write_c(folder, name, *c) : written;
 }
 
 /// The same for a model. One that holds code is refused, with the reason.

@@ -11,7 +11,7 @@
 #include "probedyn/control/pid.hpp"
 #include "probedyn/io/fitted_dynamics.hpp"
 #include "probedyn/io/log_job.hpp"
-#include "probedyn/nonlinear/fit_model.hpp"
+#include "probedyn/nonlinear/fit_geared.hpp"
 #include "probedyn/nonlinear/fit_network.hpp"
 #include "probedyn/nonlinear/skill.hpp"
 
@@ -91,8 +91,26 @@ inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSourc
   }
   Sensors sensors;
   if (job.options.delays) sensors.delay = job.options.delays->front();
-  const auto fit = fit_model(mechanism_model(mechanism), sources.fitted, sensors, options);
-  return fit ? findings_of(*fit, job, sources) : fit.outcome();
+  const Robot joints = bare_joints(mechanism);
+  const Result<JointMotion> motion = joint_motion(joints, sources.fitted, {options.dt});
+  const bool geared = motion && is_geared(mechanism, *motion);
+  const auto fit = [&]() -> Result<LogFit<MechanismModel<>>> {
+    if (geared) return fit_geared(mechanism, sources.fitted, *motion, options, sensors.delay);
+    auto simulated = fit_model(mechanism_model(mechanism), sources.fitted, sensors, options);
+    if (!simulated) return simulated.outcome();
+    return LogFit<MechanismModel<>>(*std::move(simulated));
+  }();
+  Result<NonlinearFindings> found = fit ? findings_of(*fit, job, sources) : fit.outcome();
+  if (!found || !motion) return found;
+  const Result<JointMotion> tested =
+      sources.held_out ? joint_motion(joints, *sources.held_out, {options.dt, motion->cutoff}) : motion;
+  if (!tested) return found;
+  const double lag = (static_cast<double>(fit->discretisation.delays.front()) + 0.5) * options.dt;
+  const InputComparison inputs = compare_inputs(fit->model, *tested, lag);
+  if (sources.held_out) found->input_rmse = inputs.rmse;
+  if (geared && found->skill && !(inputs.rmse.allFinite() && inputs.skilled()))
+    found->skill = {Status::no_skill, "it explains under half of the variance of the inputs"};
+  return found;
 }
 
 inline void note_unreachable_point(const LogJob& job, Identification& result) {

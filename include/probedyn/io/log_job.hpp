@@ -67,6 +67,7 @@ struct NonlinearFindings {
   Eigen::VectorXd linear_held_out_rmse;  ///< empty for a mechanism
   Assessment assessment;
   Outcome skill;
+  Eigen::VectorXd input_rmse{};  ///< of a mechanism, on the validation logs
 
   std::string noun() const {
     return dynamics.model.kind == ModelDescription::Kind::mechanism ? "mechanism" : "network";

@@ -209,6 +209,7 @@ inline nlohmann::ordered_json to_json(const LogJob& job, const Log& log, const L
                {"horizon", nonlinear->horizon},
                {"held_out_rmse", json_list(nonlinear->held_out_rmse)}});
   add_errors(json, nonlinear->assessment);
+  if (nonlinear->input_rmse.size() > 0) json["input_rmse"] = json_list(nonlinear->input_rmse);
   json["linear"] = {{"lags", fit.model.layout.lags}};
   if (nonlinear->linear_held_out_rmse.size() > 0)
     json["linear"]["held_out_rmse"] = json_list(nonlinear->linear_held_out_rmse);

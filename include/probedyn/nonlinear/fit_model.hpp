@@ -23,6 +23,14 @@ struct ModelFit : LogFit<M> {
 
 namespace detail {
 
+inline HeldOut held_out_by_place(Index rows) {
+  constexpr Index longest_block = 1000;
+  return {.longest_block =
+              std::clamp(rows / (HeldOut::folds * HeldOut::folds), 2 * shortest_segment, longest_block),
+          .fold = 3,
+          .by_place = true};
+}
+
 /// The stretches of a batch that are held out, or those that are not.
 inline Batch stretches(const Batch& batch, const HeldOut& held_out, bool held) {
   Batch found;
@@ -117,13 +125,10 @@ Refinement<M> climb(ShootingFit<M> fit, const Batch& batch, const HeldOut& held_
 template <FilteredModel M>
 Result<ModelFit<M>> fit_model_to(const M& model, const Dataset& data, const Sensors& sensors,
                                  const LogFitOptions& options) {
-  constexpr Index fewest_stored = 256, most_stored = 16'384, stored_slopes = 600'000, longest_block = 1000;
+  constexpr Index fewest_stored = 256, most_stored = 16'384, stored_slopes = 600'000;
   constexpr double study_share = 0.3, climbing_share = 0.5;
   const Index rows = data.size();
-  const HeldOut held_out{.longest_block = std::clamp(rows / (HeldOut::folds * HeldOut::folds),
-                                                     2 * shortest_segment, longest_block),
-                         .fold = 3,
-                         .by_place = true};
+  const HeldOut held_out = held_out_by_place(rows);
   const Index stored =
       std::clamp(std::min(rows, stored_slopes / model.parameters().size()), fewest_stored, most_stored);
   SensorLearner<M> learner(model, options.dt, sensors, {.buffer = stored});

@@ -49,6 +49,13 @@ struct InputComparison {
   Eigen::VectorXd rmse;
   Eigen::VectorXd spread;  ///< the standard deviation of each logged input
 
+  InputComparison() = default;
+  InputComparison(Eigen::MatrixXd given, Eigen::MatrixXd found)
+      : logged(std::move(given)),
+        needed(std::move(found)),
+        rmse((logged - needed).cwiseAbs2().rowwise().mean().cwiseSqrt()),
+        spread((logged.colwise() - logged.rowwise().mean()).cwiseAbs2().rowwise().mean().cwiseSqrt()) {}
+
   /// Whether the model explains more of the inputs' variance than it leaves, on average over the joints.
   bool skilled() const {
     return 2 * rmse.cwiseQuotient(spread.cwiseMax(rmse / 2)).squaredNorm() < static_cast<double>(rmse.size());
@@ -61,17 +68,12 @@ inline InputComparison compare_inputs(const Robot& robot, const JointMotion& mot
   Robot sliding = robot;
   for (Joint& joint : sliding.joints) joint.dry = 0;
   RigidDynamics dynamics(sliding);
-  InputComparison found{motion.u - lag * motion.u_rate, motion.u, Eigen::VectorXd(n), Eigen::VectorXd(n)};
+  Eigen::MatrixXd needed = motion.u;
   for (Index t = 0; t < motion.size(); ++t)
-    dynamics.torques(motion.q.col(t), motion.v.col(t), motion.a.col(t), found.needed.col(t));
-  for (Index j = 0; j < n; ++j) {
-    const Joint& joint = robot.joints[j];
-    found.needed.row(j) = (found.needed.row(j) + joint.dry * motion.slip.row(j)) / joint.gain;
-    const Eigen::ArrayXd u = found.logged.row(j), needed = found.needed.row(j);
-    found.rmse(j) = std::sqrt((u - needed).square().mean());
-    found.spread(j) = std::sqrt((u - u.mean()).square().mean());
-  }
-  return found;
+    dynamics.torques(motion.q.col(t), motion.v.col(t), motion.a.col(t), needed.col(t));
+  for (Index j = 0; j < n; ++j)
+    needed.row(j) = (needed.row(j) + robot.joints[j].dry * motion.slip.row(j)) / robot.joints[j].gain;
+  return {motion.u - lag * motion.u_rate, std::move(needed)};
 }
 
 namespace detail {
@@ -128,7 +130,7 @@ inline Robot with_rough_gains(Robot robot, const Eigen::VectorXd& phi, const Joi
   return robot;
 }
 
-inline constexpr double free_gain_width = 2;  // in the logarithm
+inline constexpr double free_gain_width = 1;  // in the logarithm
 
 /// Any of an input may be friction, whatever the robot's limits suggest.
 inline TorqueFit start_fit(const RobotParameters& map, const JointMotion& motion, double gain_width) {
@@ -193,7 +195,7 @@ inline Result<RobotFit> fit_robot(const Robot& robot, const JointMotion& motion,
                                   const RobotFitOptions& options = {}) {
   constexpr int rounds = 5;
   if (Outcome valid = robot.check(); !valid) return valid;
-  if (motion.q.rows() != robot.size() || motion.size() == 0)
+  if (motion.q.rows() != robot.size() || motion.u.rows() != robot.size() || motion.size() == 0)
     return {Status::wrong_size, "the motion is not of this robot"};
   const Result<double> squared_width = chi_square_quantile(1, options.delta);
   if (!squared_width) return squared_width.outcome();

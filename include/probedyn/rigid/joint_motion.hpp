@@ -42,8 +42,8 @@ namespace detail {
 using JointRuns = std::vector<Eigen::MatrixXd>;
 
 /// The mean square of the positions' second differences.
-inline double roughness(const Eigen::MatrixXd& run) {
-  return derivative(run.topRows(run.rows() / 2), 1, 2).squaredNorm() / static_cast<double>(run.cols());
+inline double roughness(const Eigen::MatrixXd& run, Index joints) {
+  return derivative(run.topRows(joints), 1, 2).squaredNorm() / static_cast<double>(run.cols());
 }
 
 inline JointRuns joint_runs(const Robot& robot, const Dataset& data, const SmoothingOptions& options) {
@@ -52,11 +52,11 @@ inline JointRuns joint_runs(const Robot& robot, const Dataset& data, const Smoot
   JointRuns runs;
   for (const Dataset::Run& run : data.runs) {
     if (run.length() < shortest) continue;
-    Eigen::MatrixXd x(2 * n, run.length());
+    Eigen::MatrixXd x(n + data.u.rows(), run.length());
     std::vector<double> times{0};
     bool timed = data.samples[run.end - 1] < std::ssize(options.steps);
     for (Index t = 0; t < x.cols(); ++t) {
-      for (Index i = 0; i < 2 * n; ++i) {
+      for (Index i = 0; i < x.rows(); ++i) {
         const double value = i < n ? data.y(i, run.begin + t) : data.u(i - n, run.begin + t);
         x(i, t) = data.scaling.centre(i) + data.scaling.spread(i) * value;
         if (t > 0 && i < n && robot.joints[i].kind == Joint::Kind::hinge)
@@ -68,7 +68,7 @@ inline JointRuns joint_runs(const Robot& robot, const Dataset& data, const Smoot
     }
     Eigen::MatrixXd even =
         timed && times.back() > shortest * options.dt ? resampled(x, times, options.dt) : x;
-    runs.push_back(roughness(even) < roughness(x) / 2 ? std::move(even) : std::move(x));
+    runs.push_back(roughness(even, n) < roughness(x, n) / 2 ? std::move(even) : std::move(x));
   }
   return runs;
 }
@@ -77,7 +77,7 @@ inline JointRuns joint_runs(const Robot& robot, const Dataset& data, const Smoot
 inline constexpr double spoiled_periods = 2;
 
 /// In cycles a sample. Noise raises the ratio of acceleration to speed, so the search comes from below.
-inline double suitable_cutoff(const JointRuns& runs) {
+inline double suitable_cutoff(const JointRuns& runs, Index joints) {
   constexpr double margin = 10, highest = 0.2, most_spoiled = 0.2;
   Index longest = 0;
   for (const Eigen::MatrixXd& run : runs) longest = std::max(longest, run.cols());
@@ -87,7 +87,7 @@ inline double suitable_cutoff(const JointRuns& runs) {
   for (int round = 0; round < 4; ++round) {
     double speeds = 0, accelerations = 0;
     for (const Eigen::MatrixXd& run : runs) {
-      const Eigen::MatrixXd q = low_passed(run.topRows(run.rows() / 2), cutoff);
+      const Eigen::MatrixXd q = low_passed(run.topRows(joints), cutoff);
       speeds += derivative(q, 1, 1).squaredNorm();
       accelerations += derivative(q, 1, 2).squaredNorm();
     }
@@ -98,7 +98,7 @@ inline double suitable_cutoff(const JointRuns& runs) {
   return cutoff;
 }
 
-inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, double dt, double cutoff) {
+inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, Index m, double dt, double cutoff) {
   constexpr double columns_a_period = 8, rest_share = 0.01;
   const Index n = robot.size(), edge = static_cast<Index>(spoiled_periods / cutoff);
   const Index stride = std::max<Index>(static_cast<Index>(1 / (columns_a_period * cutoff)), 1);
@@ -108,7 +108,7 @@ inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, double dt
   Index before = 0;
   for (const Eigen::MatrixXd& run : runs) {
     motion.q = low_passed(run.topRows(n), cutoff);
-    motion.u = low_passed(run.bottomRows(n), cutoff);
+    motion.u = low_passed(run.bottomRows(m), cutoff);
     motion.slip = motion.v = derivative(motion.q, dt, 1);
     motion.a = derivative(motion.q, dt, 2);
     motion.u_rate = derivative(motion.u, dt, 1);
@@ -118,22 +118,23 @@ inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, double dt
     motion.slip = low_passed(motion.slip, cutoff);
     for (Index t = edge; t + edge < run.cols(); t += stride) {
       for (const Eigen::MatrixXd* signal : signals)
-        values.insert(values.end(), &(*signal)(0, t), &(*signal)(0, t) + n);
+        values.insert(values.end(), &(*signal)(0, t), &(*signal)(0, t) + signal->rows());
       times.push_back(static_cast<double>(before + t) * dt);
       motion.rest_speed = std::max(motion.rest_speed, rest_share * motion.v.col(t).cwiseAbs().maxCoeff());
     }
     before += run.cols();
   }
-  const Eigen::Map<const Eigen::MatrixXd> all(values.data(), 6 * n, std::ssize(times));
+  const Eigen::Map<const Eigen::MatrixXd> all(values.data(), 4 * n + 2 * m, std::ssize(times));
   std::vector<Index> moving;
   for (Index t = 0; t < all.cols(); ++t) {
     if (all.col(t).segment(n, n).cwiseAbs().maxCoeff() > motion.rest_speed)
       moving.push_back(t), motion.times.push_back(times[t]);
   }
   for (Index first = 0; Eigen::MatrixXd * signal : signals) {
-    signal->resize(n, std::ssize(moving));
-    for (Index t = 0; t < signal->cols(); ++t) signal->col(t) = all.col(moving[t]).segment(first, n);
-    first += n;
+    const Index rows = first < 4 * n ? n : m;
+    signal->resize(rows, std::ssize(moving));
+    for (Index t = 0; t < signal->cols(); ++t) signal->col(t) = all.col(moving[t]).segment(first, rows);
+    first += rows;
   }
   return motion;
 }
@@ -162,8 +163,8 @@ template <SampleSource Source>
 Result<JointMotion> joint_motion(const Robot& robot, const Source& source, const SmoothingOptions& options) {
   constexpr Index fewest_columns = 50;
   if (Outcome valid = robot.check(); !valid) return valid;
-  if (source.states() != robot.size() || source.inputs() != robot.size())
-    return {Status::wrong_size, "the samples need a position and an input for each of the robot's joints"};
+  if (source.states() != robot.size())
+    return {Status::wrong_size, "the samples need a position for each of the robot's joints"};
   if (!(options.dt > 0 && std::isnormal(options.dt))) return Status::invalid_time_step;
   const double given = options.cutoff * options.dt;
   if (!(given == 0 || (given >= 1e-6 && given < 0.4)))
@@ -172,8 +173,8 @@ Result<JointMotion> joint_motion(const Robot& robot, const Source& source, const
   if (!data) return data.outcome();
   if (Outcome valid = detail::check_positions(robot, *data); !valid) return valid;
   const detail::JointRuns runs = detail::joint_runs(robot, *data, options);
-  JointMotion motion =
-      detail::smoothed(robot, runs, options.dt, given > 0 ? given : detail::suitable_cutoff(runs));
+  JointMotion motion = detail::smoothed(robot, runs, source.inputs(), options.dt,
+                                        given > 0 ? given : detail::suitable_cutoff(runs, robot.size()));
   if (motion.size() >= fewest_columns) return motion;
   return {
       Status::too_few_samples,

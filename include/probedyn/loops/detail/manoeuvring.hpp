@@ -41,11 +41,13 @@ class Manoeuvring {
     phase_ = phase, sample_ = 0;
   }
 
-  /// Whether the task has more unstable modes at its target than inputs. With K and D the slopes of the
+  bool needed(const M& model, const TargetCost<M>& task) { return unstable_modes(model, task) > model.inputs(); }
+
+  /// At the task's target. With K and D the slopes of the
   /// accelerations in the positions and the speeds, those that grow faster than r are as many as the positive
   /// eigenvalues of K + r D - r^2. They are real, so the signs of its characteristic polynomial count them.
   /// D is a secant, which does not take dry friction for heavy damping.
-  bool needed(const M& model, const TargetCost<M>& task) {
+  Index unstable_modes(const M& model, const TargetCost<M>& task) {
     model.linearise(task.state, task.input, A_, B_);
     const auto& joints = model.rates();
     const Index n = stiffness_.rows();
@@ -70,7 +72,7 @@ class Manoeuvring {
       unstable += coefficient * std::exchange(last, coefficient) < 0 ? 1 : 0;
       (power_ = product_).diagonal().array() += coefficient;
     }
-    return unstable > model.inputs();
+    return unstable;
   }
 
   /// Whether exploration has taken the plant so far from `start` that it should be calmed, and then until it

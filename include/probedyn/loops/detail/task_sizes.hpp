@@ -22,7 +22,7 @@ class TaskSizes {
   double swing = 0;  ///< samples in which the inputs move the slowest state, or half its natural period
 
   /// The share of the inputs' reach that is worth exploring with. A motor far stronger than gravity would
-  /// only spin a joint that has none.
+  /// only spin a joint that has none. An input with a ramp is no force, and keeps all.
   double useful_power = 1;
 
   /// `goal` has an entry for each state. The speeds of `rates` are brought to rest.
@@ -80,7 +80,7 @@ class TaskSizes {
     };
     useful_power = 1;
     for (const auto& [position, speed] : model.rates()) {
-      if (falling > 0 && model.coordinates().is_angle(position) && !std::isnan(target(position)))
+      if (falling > 0 && setting.inputs.ramp() == 0 && model.coordinates().is_angle(position) && !std::isnan(target(position)))
         useful_power =
             std::min(useful_power, gravities * std::pow(std::numbers::pi / falling, 2) / push(speed));
     }
