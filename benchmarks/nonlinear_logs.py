@@ -1,4 +1,4 @@
-"""Measures identify's free-run errors on public benchmarks, whose sources docs/nonlinear-logs.md gives."""
+"""Measures identify's free-run errors on public benchmarks, whose sources docs/benchmarks-identify.md gives."""
 
 import argparse
 import csv

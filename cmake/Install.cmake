@@ -15,4 +15,4 @@ configure_package_config_file(cmake/probedynConfig.cmake.in ${PROJECT_BINARY_DIR
   INSTALL_DESTINATION ${package_dir} PATH_VARS probedyn_carried_headers probedyn_carried_libraries
   NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 install(FILES ${PROJECT_BINARY_DIR}/probedynConfig.cmake ${PROJECT_BINARY_DIR}/probedynConfigVersion.cmake
-  DESTINATION ${package_dir})
+  cmake/Mat.cmake DESTINATION ${package_dir})

@@ -3,8 +3,8 @@
 
 #include <iostream>
 
-#include "probedyn/control/robust_lqr.hpp"
 #include "probedyn/core/random.hpp"
+#include "probedyn/robust.hpp"
 
 int main() {
   using namespace probedyn;

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "probedyn/control/identify.hpp"
+#include "probedyn/identify.hpp"
 
 int main() {
   probedyn::Random random(1);

@@ -2,8 +2,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "probedyn/loops/explorer.hpp"
-#include "probedyn/models/mlp.hpp"
+#include "probedyn/explore.hpp"
 
 using State = Eigen::Vector2d;
 using Input = Eigen::Vector<double, 1>;

@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "probedyn/loops/regulator.hpp"
 #include "probedyn/plants/processes.hpp"
+#include "probedyn/regulate.hpp"
 
 int main() {
   probedyn::SampledPlant<probedyn::Heater> hardware;  // one thermistor, read every 5 s

@@ -4,9 +4,8 @@
 #include <cstdio>
 #include <numbers>
 
-#include "probedyn/loops/task_loop.hpp"
-#include "probedyn/models/mechanism.hpp"
 #include "probedyn/plants/mechanisms.hpp"
+#include "probedyn/task.hpp"
 
 int main() {
   // A stand-in for your hardware: millimetre encoders, and a motor that acts two samples late.

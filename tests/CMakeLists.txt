@@ -37,7 +37,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 target_link_libraries(test_rigid PRIVATE probedyn::urdf)
-target_link_libraries(test_io PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(test_io PRIVATE ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:probedyn::mat>)
 
 if(TARGET test_examples)
   add_dependencies(test_examples examples)

@@ -9,6 +9,10 @@
 #include "probedyn/io/identify_logs.hpp"
 #include "support/trials.hpp"
 
+#ifdef PROBEDYN_HAS_MATIO
+#include "probedyn/io/mat.hpp"
+#endif
+
 namespace examples {
 namespace {
 
@@ -181,7 +185,7 @@ Findings find(LogJob job, const Log& log) {
 
 Exit run(const Request& request) {
   const OutputFolder folder(request.common.out, output_names(request), request.all_logs());
-  const Log log = value_of(read_log(request.logs, request.columns));
+  const Log log = value_of(read_log(request.logs, request.columns, request.open));
   Findings findings = find(request, log);
   findings.files = folder.fill([&] { write_outputs(request, log, findings); });
   request.common.json ? print_json(to_json(request, log, findings)) : print_summary(request, log, findings);
@@ -195,6 +199,9 @@ int main(int argc, char** argv) {
   CLI::App app("Fits a model to CSV logs, checks it, and gives a controller or says what to do next.",
                "identify");
   examples::Request request;
+#ifdef PROBEDYN_HAS_MATIO
+  request.open = probedyn::open_mat_or_text;
+#endif
   examples::Lists lists;
   examples::RobotRequest robot;
   examples::add_options(app, request, lists);

@@ -190,6 +190,11 @@ void print_summary(const Request& request, const Log& log, const Findings& findi
     for (const std::string& note : *notes) paragraph(note, "  - ");
   }
 
+  if (findings.linear.friction) {
+    std::cout << "\nFriction\n";
+    paragraph(describe(*findings.linear.friction, request, log));
+  }
+
   const Eigen::VectorXd spread = fit.spread.head(log.states());
   if (findings.linear.state_space && !nonlinear) print_model(request, log, *findings.linear.state_space);
   if (nonlinear) print_nonlinear(request, *nonlinear, spread);

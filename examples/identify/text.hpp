@@ -1,13 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
 #include <string>
 #include <vector>
 
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 
 namespace examples {
 
@@ -35,7 +36,8 @@ inline void print_table(const std::string& title, const std::vector<std::string>
   for (Eigen::Index i = 0; i < values.rows(); ++i) {
     std::cout << "\n  " << std::left << std::setw(width(rows)) << rows[i] << std::right;
     for (const double value : values.row(i))
-      std::cout << std::setw(width(columns)) << probedyn::detail::brief(value, 5);
+      std::cout << std::setw(width(columns))
+                << (std::isnan(value) ? "none" : probedyn::detail::brief(value, 5));
   }
   std::cout << '\n';
 }

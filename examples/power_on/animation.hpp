@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 
 namespace examples {
 

@@ -33,6 +33,15 @@ int examples::rig::baud_of(int device) {
   return B9600 == 9600 && ::tcgetattr(device, &mode) == 0 ? static_cast<int>(::cfgetospeed(&mode)) : 0;
 }
 
+#ifdef __APPLE__
+#include <IOKit/serial/ioss.h>
+
+bool examples::rig::set_custom_baud(int device, int baud) {
+  auto speed = static_cast<speed_t>(baud);
+  return ::ioctl(device, IOSSIOSPEED, &speed) == 0;
+}
+#else
 bool examples::rig::set_custom_baud(int, int) { return false; }
+#endif
 
 #endif

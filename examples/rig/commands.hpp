@@ -1,12 +1,12 @@
 #pragma once
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>
 #include <optional>
 #include <string>
 
+#include "rig/descriptor.hpp"
 #include "rig/text.hpp"
 
 namespace examples::rig {
@@ -32,8 +32,7 @@ class Keyboard {
  public:
   /// Never waits.
   std::optional<std::string> line() const {
-    pollfd request{.fd = STDIN_FILENO, .events = POLLIN, .revents = 0};
-    if (!terminal_ || ::poll(&request, 1, 0) != 1 || ::tcgetpgrp(STDIN_FILENO) != ::getpgrp())
+    if (!terminal_ || !is_ready(STDIN_FILENO, Access::read) || ::tcgetpgrp(STDIN_FILENO) != ::getpgrp())
       return std::nullopt;
     std::array<char, 4096> text{};
     const ssize_t size = ::read(STDIN_FILENO, text.data(), text.size());

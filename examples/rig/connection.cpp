@@ -1,7 +1,6 @@
 #include "rig/connection.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <wordexp.h>
@@ -27,10 +26,9 @@ std::atomic<int> caught_signal = 0;
 constexpr std::chrono::milliseconds longest_wait{10};
 constexpr std::chrono::microseconds drain_interval{200};
 
-void wait_for(const Descriptor& file, short events, Clock::time_point deadline) {
+void wait_for(const Descriptor& file, Access access, Clock::time_point deadline) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  pollfd request{.fd = file.get(), .events = events};
-  ::poll(&request, 1, static_cast<int>(std::clamp(left, {}, longest_wait).count()));
+  is_ready(file.get(), access, std::clamp(left, {}, longest_wait));
 }
 
 bool would_block() { return errno == EAGAIN || errno == EINTR; }
@@ -114,7 +112,7 @@ Connection::Event Connection::read(std::string& received, Clock::time_point dead
     if (count == 0 || !would_block()) return Event::closed;
     if (stop_signal() != 0) return Event::stop_requested;
     if (Clock::now() >= deadline) return Event::timed_out;
-    wait_for(from_plant_, POLLIN, deadline);
+    wait_for(from_plant_, Access::read, deadline);
   }
 }
 
@@ -130,7 +128,7 @@ Connection::Event Connection::write(const std::string& line, Clock::time_point d
       if (unsent_.size() >= line.size()) unsent_.resize(unsent_.size() - line.size());
       return Event::timed_out;
     }
-    wait_for(to_plant_, POLLOUT, deadline);
+    wait_for(to_plant_, Access::write, deadline);
   }
   return Event::done;
 }

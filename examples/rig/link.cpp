@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 #include "rig/commands.hpp"
 
 namespace examples::rig {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 #include "probedyn/loops/background_planner.hpp"
 #include "probedyn/loops/loop.hpp"
 #include "rig/settings.hpp"

@@ -36,7 +36,7 @@ void set_baud(int port, termios mode, int baud) {
   mode.c_cflag &= ~static_cast<tcflag_t>(CIBAUD);  // a rate of its own for input
 #endif
   const bool standard = ::cfsetspeed(&mode, static_cast<speed_t>(baud)) == 0;
-  const bool set = standard ? ::tcsetattr(port, TCSANOW, &mode) == 0 : set_custom_baud(port, baud);
+  const bool set = (standard && ::tcsetattr(port, TCSANOW, &mode) == 0) || set_custom_baud(port, baud);
   const int taken = baud_of(port);
   if (set && (taken == 0 || std::abs(taken - baud) <= baud_tolerance * baud)) return;
   throw BadInput("--baud: the device cannot run at " + std::to_string(baud) + "; it is at " +

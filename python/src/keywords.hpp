@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "probedyn/core/input_limits.hpp"
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 #include "values.hpp"
 
 namespace bindings {

@@ -117,4 +117,32 @@ TEST_CASE("identify replaces only the files that it wrote, and names its C") {
   CHECK(!builds("other/oven_controller.h"));
 }
 
+TEST_CASE("a network gives no gain to an input that never moved, and says where it has no data") {
+  const Scratch scratch;
+  const auto log = [&](const std::string& name, double level, double valve) {
+    probedyn::Random random(4);
+    std::ostringstream text;
+    text << "temp,power,valve\n";
+    double x = 0;
+    for (int t = 0; t < 600; ++t) {
+      const double u = level * random.uniform(-1, 1);
+      text << x + 0.002 * random.normal() << ',' << u << ',' << valve << '\n';
+      x = 0.8 * x + std::tanh(2 * u);
+    }
+    return scratch.write(name, text.str());
+  };
+  const auto fit = [&](const std::string& tested) {
+    return json::parse(testing::run({testing::example("identify"), log("fit.csv", 1, 3), "--states", "temp",
+                                     "--inputs", "power,valve", "--model", "mlp", "--validate", tested,
+                                     "--json", "--out", scratch / "out"})
+                           .out);
+  };
+  const json same = fit(log("same.csv", 1, 3)), opened = fit(log("opened.csv", 1, 9));
+  CHECK(same["free_run_rmse"] == opened["free_run_rmse"]);
+  CHECK(same["notes"].dump().find("valve never moved") != std::string::npos);
+  CHECK(same["notes"].dump().find("learned only") == std::string::npos);
+  CHECK(opened["notes"].dump().find("learned only 3 to 3") != std::string::npos);
+  CHECK(testing::read_file(scratch / "out/dynamics.h").find("valve from 3 to 3") != std::string::npos);
+}
+
 }  // namespace identify_files_test

@@ -86,4 +86,13 @@ TEST_CASE("rows that cannot be joined name the cause") {
   CHECK(says(read({"t,name,value\n0,x,1\n0,u,high\n"}), "line 3, column 3 (value)"));
 }
 
+TEST_CASE("a file for each signal is joined by time") {
+  const std::string state = "t,x\n0,1\n1,2\n2,3\n3,4\n",
+                    input = "t;u\n0;5\n0.5;7\n1;1\n1.5;1\n2;2\n2.5;4\n3;0\n3.5;0\n";
+  CHECK(read({state, input}, by_name) == "|1:6 2:1 3:3 4:0");
+  CHECK(read({input, state}, by_name) == "|1:6 2:1 3:3 4:0");
+  CHECK(says(read({state, "u\n1\n2\n3\n"}, by_name), "needs a time column"));
+  CHECK(says(read({state, state}, by_name), "log0.csv"));
+}
+
 }  // namespace log_join_test

@@ -130,13 +130,16 @@ PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants&
 
   const TestBench coarse(plants, commanded, 1);
   const TestBench fine(plants, commanded, checking_density);
+  std::optional<TestBench> sketch;
+  if (FrequencyGrid few = thinned(coarse.grid); 3 * few.size() < coarse.grid.size())
+    sketch.emplace(plants, commanded, std::move(few));
   ControllerDesign first;
   for (Index most_held = p; most_held > 0; most_held = std::min(most_held - 1, (most_held + 1) / 2)) {
     const Lqg lqg(model, commanded, tracked, most_held);
     if ((most_held = lqg.held()) == 0) break;
     const CostWeights own{square_of(lqg.held_outputs().transpose()), identity(commanded)};
-    Tuner tuner(lqg, coarse, weights_given && !given.Q.isZero(0) ? given : own, weights_given,
-                options.exact_timing, most_chatter);
+    Tuner tuner(lqg, coarse, sketch ? &*sketch : nullptr, weights_given && !given.Q.isZero(0) ? given : own,
+                weights_given, options.exact_timing, most_chatter);
     const Tuner::Trial best = tuner.tune();
     std::optional<FeedbackLaw> law = tuner.law(best.knobs);
     if (!law) continue;

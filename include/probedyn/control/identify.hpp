@@ -14,6 +14,7 @@
 #include "probedyn/control/design_controller.hpp"
 #include "probedyn/control/detail/log_caveats.hpp"
 #include "probedyn/control/detail/log_doubts.hpp"
+#include "probedyn/statespace/friction.hpp"
 #include "probedyn/statespace/robust_fit.hpp"
 #include "probedyn/statespace/step_test.hpp"
 
@@ -25,6 +26,9 @@ struct Identification : Certification {
   std::optional<PlausiblePlants> plants;        ///< likewise
   std::optional<CheckedController> controller;  ///< exactly if certified or validated
   std::vector<std::string> caveats;             ///< what the user should know beside the verdict
+  std::size_t data_caveats = 0;  ///< how many of the first of those are about the data, whatever the model
+  std::optional<Friction> friction{};  ///< if the data show dry friction or a dead zone
+  bool without_friction = false;       ///< the models are of its effective input
 };
 
 namespace detail {
@@ -285,6 +289,7 @@ PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
   Result<Dataset> data = load_dataset(source, result.screening);
   if (!data) return data.outcome();
 
+  result.friction = find_friction(*data);
   const bool from_rest = !options.in_step && extend_rest(*data);
 
   std::vector<Index> idle;
@@ -308,6 +313,7 @@ PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
 
   result.caveats =
       screening_caveats(result.screening, locate(result.screening.ends(most_named_stretches)), options);
+  result.data_caveats = result.caveats.size();
   if (from_rest)
     result.caveats.emplace_back("This is a step test, so the plant is taken to have been at rest before it.");
   if (result.plants && result.plants->smoothing.length > 0)
@@ -322,6 +328,35 @@ PROBEDYN_HEAVY Result<Identification> identify_screened(const AnySource& source,
   return result;
 }
 PROBEDYN_PRECOMPILE(identify_screened);
+
+/// Friction spoils a linear model, so the controller is designed for the plant without it. What is left
+/// is a load of bounded size, which only slows the plant and which integral action overcomes.
+inline void try_without_friction(Identification& result, const AnySource& source, IdentifyOptions options) {
+  constexpr Index lead = 25;
+  if (result.verdict == Verdict::certified || !result.friction || options.plain_gain) return;
+  const Screened screened(source, result.screening);
+  const WithoutFriction<Screened<AnySource>> eased{screened, *result.friction, lead};
+  options.angles.clear();
+  Result<Identification> second =
+      identify_screened(AnySource(eased), options, [](const std::set<Index>&) { return SamplePlaces(); });
+  if (!second || !second->controller || second->controller->guarantee != Guarantee::tested) return;
+  second->verdict = Verdict::validated;
+  second->reason = validated_reason(*second->plants, "the plant has dry friction or a dead zone");
+  second->certificate.reset(), second->set.reset();
+  second->controller->law.periods = result.screening.periods;
+  second->caveats.erase(second->caveats.begin(),
+                        second->caveats.begin() + static_cast<Index>(second->data_caveats));
+  second->caveats.insert(
+      second->caveats.begin(), result.caveats.begin(),
+      result.caveats.begin() + static_cast<Index>(second->data_caveats = result.data_caveats));
+  second->screening = std::move(result.screening);
+  second->friction = result.friction, second->without_friction = true;
+  second->caveats.emplace_back(
+      "The model and its errors are for the input that is left after friction. The controller's integral "
+      "action "
+      "overcomes that, after a pause at each reversal.");
+  result = *std::move(second);
+}
 
 }  // namespace detail
 
@@ -339,7 +374,10 @@ Result<Identification> identify(const Source& source, const IdentifyOptions& opt
     if constexpr (requires { places = source.locate(samples); }) places = source.locate(samples);
     return places;
   };
-  return detail::identify_screened(AnySource(source), options, locate);
+  const AnySource samples(source);
+  Result<Identification> result = detail::identify_screened(samples, options, locate);
+  if (result && !options.in_step) detail::try_without_friction(*result, samples, options);
+  return result;
 }
 
 }  // namespace probedyn

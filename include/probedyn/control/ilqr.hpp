@@ -11,7 +11,7 @@
 #include "probedyn/control/detail/limited_step.hpp"
 #include "probedyn/control/detail/quadratic_cost.hpp"
 #include "probedyn/control/target_cost.hpp"
-#include "probedyn/models/detail/precompiled_models.hpp"
+#include "probedyn/models/precompiled_models.hpp"
 #include "probedyn/models/stepper.hpp"
 
 namespace probedyn {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "probedyn/control/verdict.hpp"
-#include "probedyn/statespace/detail/fast_lags.hpp"
+#include "probedyn/statespace/fast_lags.hpp"
 #include "probedyn/statespace/uncertainty.hpp"
 
 namespace probedyn {
@@ -54,11 +54,13 @@ inline LawFactors factors(const FeedbackLaw& law, const FrequencyGrid& grid) {
   drive << -law.L, times(law.A, law.B.leftCols(m));
   const Response both = frequency_response(law.A, drive, law.gain.leftCols(n), grid);
   Response own = both.columns(p, m);
-  const Eigen::ArrayXcd back = grid.z.conjugate();
   for (Index j = 0, first = n; j < m; first += law.delays[j++]) {
-    for (Index i = 0; i < m; ++i) {
-      for (Index k = law.delays[j] - 1; k >= 0; --k) own(i, j) = (own(i, j) + law.gain(i, first + k)) * back;
-    }
+    const Index delay = law.delays[j];
+    if (delay == 0) continue;
+    const Eigen::ArrayXXcd& powers = grid.delays(delay);
+    own.scale_column(j, powers.col(delay - 1));
+    add_product(own.column_parts(j), parts_of(powers.data(), grid.size(), delay, grid.size()),
+                patch(law.gain).block(0, first, m, delay).transposed());
   }
   LawFactors found{Response(grid.size(), identity(m)) - own, both.columns(0, p)};
   for (Index i = 0; i < p; ++i) found.Y.scale_column(i, grid.z);
@@ -92,6 +94,15 @@ inline FrequencyGrid loop_grid(const PlausiblePlants& plants, double density) {
   }
   omega.push_back(std::numbers::pi);
   return FrequencyGrid(omega);
+}
+
+/// Those of the frequencies that are half as high again as the one before.
+inline FrequencyGrid thinned(const FrequencyGrid& grid) {
+  std::vector<double> omega{0};
+  for (const double w : grid.omega) {
+    if (w >= 1.5 * omega.back()) omega.push_back(w);
+  }
+  return FrequencyGrid({omega.begin() + 1, omega.end()});
 }
 
 /// Whether a function of z that is stable, and real at both ends of the grid, has no zero outside the unit
@@ -150,7 +161,10 @@ struct ClosedLoop {
 class TestBench {
  public:
   TestBench(const PlausiblePlants& plants, Index commanded, double density)
-      : grid(loop_grid(plants, density)),
+      : TestBench(plants, commanded, loop_grid(plants, density)) {}
+
+  TestBench(const PlausiblePlants& plants, Index commanded, FrequencyGrid frequencies)
+      : grid(std::move(frequencies)),
         nominal(factors(plants.nominal, grid), commanded),
         corrected(plants.error.corrected(factors(plants.nominal, grid), grid), commanded),
         growth(std::max(std::log(spectral_radius(plants.nominal.A)), 0.0)),

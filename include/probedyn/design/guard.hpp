@@ -6,7 +6,7 @@
 #include <concepts>
 #include <optional>
 
-#include "probedyn/design/detail/brake.hpp"
+#include "probedyn/design/brake.hpp"
 #include "probedyn/design/detail/envelope.hpp"
 #include "probedyn/estimate/observer.hpp"
 

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <string>
 
+#include "probedyn/core/work_pace.hpp"
 #include "probedyn/design/criteria.hpp"
 #include "probedyn/design/detail/model_sizes.hpp"
 #include "probedyn/design/detail/rivals.hpp"
 #include "probedyn/design/detail/rollout.hpp"
-#include "probedyn/learn/detail/pace.hpp"
-#include "probedyn/models/detail/precompiled_models.hpp"
+#include "probedyn/models/precompiled_models.hpp"
 
 namespace probedyn {
 

@@ -5,11 +5,11 @@
 #include <variant>
 #include <vector>
 
+#include "probedyn/core/wording.hpp"
 #include "probedyn/design/baselines.hpp"
 #include "probedyn/design/greedy.hpp"
 #include "probedyn/design/lookahead.hpp"
 #include "probedyn/design/signals.hpp"
-#include "probedyn/learn/detail/wording.hpp"
 
 namespace probedyn {
 

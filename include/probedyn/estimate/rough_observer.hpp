@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "probedyn/learn/detail/delayed_fit.hpp"
+#include "probedyn/estimate/detail/delayed_fit.hpp"
 #include "probedyn/learn/mark.hpp"
 #include "probedyn/learn/surprise.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"

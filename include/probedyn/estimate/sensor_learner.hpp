@@ -12,8 +12,8 @@
 #include "probedyn/estimate/detail/state_tracker.hpp"
 #include "probedyn/learn/learner.hpp"
 #include "probedyn/learn/samples.hpp"
-#include "probedyn/models/detail/precompiled_models.hpp"
 #include "probedyn/models/discretisation.hpp"
+#include "probedyn/models/precompiled_models.hpp"
 
 namespace probedyn {
 

@@ -9,9 +9,9 @@
 #include <optional>
 #include <utility>
 
+#include "probedyn/core/work_pace.hpp"
 #include "probedyn/estimate/detail/input_lag.hpp"
 #include "probedyn/learn/affine_fit.hpp"
-#include "probedyn/learn/detail/pace.hpp"
 #include "probedyn/learn/outlier_gate.hpp"
 #include "probedyn/models/stepper.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "probedyn/control/verdict.hpp"
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 #include "probedyn/learn/samples.hpp"
 
 namespace probedyn {

@@ -164,8 +164,15 @@ inline TemplateValues channel_values(const DynamicsFile& file, const std::string
   const auto listed = [](const std::vector<std::string>& names) {
     return c_comment_text(joined(names, ", "));
   };
+  std::string range;
+  for (Index k = 0; k < file.range.rows(); ++k) {
+    range += (k == 0 ? " * Beyond the range of its data the model is a guess:\n *   " : " *   ") +
+             c_comment_text(channels[k]) + " from " + brief(file.range(k, 0), 6) + " to " +
+             brief(file.range(k, 1), 6) + "\n";
+  }
   return {{"name", name},
           {"NAME", in_capitals(name)},
+          {"range", range},
           {"state_names", listed(state_names(file, steps.measured))},
           {"input_names", listed({channels.begin() + outputs, channels.end()})},
           {"output_names", listed({channels.begin(), channels.begin() + outputs})},

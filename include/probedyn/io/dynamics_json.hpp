@@ -32,6 +32,7 @@ struct DynamicsFile {
   ChannelNames names{};  ///< of the measured states, and of the inputs
   std::optional<Filter> filter{};
   Eigen::VectorXd deviations{};  ///< of the parameters, if they are known
+  Eigen::MatrixXd range{};       ///< the least and the most of each output and input in the data, if known
 };
 
 /// Whether the file holds a model that can be run.
@@ -43,6 +44,9 @@ inline Outcome check(const DynamicsFile& file) {
   if (Outcome known = Knowledge{file.deviations}.check(n, rows, readings, std::ssize(file.model.parameters));
       !known)
     return known;
+  if (file.range.size() > 0 &&
+      (file.range.cols() != 2 || file.range.rows() != (readings > 0 ? readings : n) + file.model.inputs))
+    return {Status::wrong_size, "the data's range needs a pair for each output and input"};
   if (Outcome steps = file.discretisation.check(n, file.model.inputs); !steps || !file.filter) return steps;
   const auto& [flaws, usual_state] = *file.filter;
   if (flaws.fits(n, rows, readings > 0 ? readings : n) && usual_state.size() == n && usual_state.allFinite())
@@ -138,6 +142,7 @@ inline nlohmann::ordered_json dynamics_to_json(const DynamicsFile& file) {
       {"parameters", model.parameters}};
   const auto list = [](const Eigen::VectorXd& values) { return std::vector(values.begin(), values.end()); };
   if (file.deviations.size() > 0) json["parameter_deviations"] = list(file.deviations);
+  if (file.range.size() > 0) json["data_range"] = matrix_to_json(file.range);
   if (!file.filter) return json;
   if (file.deviations.size() > 0) json["fitted_delay"] = std::vector{file.filter->imperfections.delay};
   json["process_variance"] = list(file.filter->imperfections.process);
@@ -166,6 +171,7 @@ inline Result<DynamicsFile> dynamics_from_json(const nlohmann::ordered_json& jso
   if (fields.has("usual_state")) file.filter = detail::read_filter(fields);
   if (fields.has("parameter_deviations"))
     file.deviations = detail::read_vector(fields, "parameter_deviations");
+  if (fields.has("data_range")) file.range = fields.matrix("data_range");
   const Outcome sound = fields.outcome() ? check(file) : fields.outcome();
   if (!sound) return {Status::damaged_file, "the model is damaged: " + sound.message};
   return file;

@@ -69,7 +69,7 @@ Result<NonlinearFindings> findings_of(const LogFit<M>& fit, const LogJob& job, c
 
 inline Result<NonlinearFindings> fit_mlp(const LogJob& job, const JobSources& sources,
                                          const Identification& linear, const LogFitOptions& options) {
-  const Result<NetworkFit> fit = linear.state_space
+  const Result<NetworkFit> fit = linear.state_space && !linear.without_friction
                                      ? fit_network(sources.fitted, linear.state_space->model, options)
                                      : fit_network(sources.fitted, options);
   if (!fit) return fit.outcome();
@@ -113,6 +113,40 @@ inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSourc
   return found;
 }
 
+/// The least and the most of each of [y; u].
+inline Result<Eigen::MatrixXd> range_of(const AnySource& source) {
+  Eigen::MatrixXd range(source.states() + source.inputs(), 2);
+  range.col(0).setConstant(HUGE_VAL), range.col(1).setConstant(-HUGE_VAL);
+  const Outcome read = source.replay([&](const Eigen::VectorXd& sample, bool) {
+    range.col(0) = range.col(0).cwiseMin(sample), range.col(1) = range.col(1).cwiseMax(sample);
+  });
+  return read ? Result<Eigen::MatrixXd>(range) : read;
+}
+
+/// A nonlinear model knows only the range of its data. This replaces what was said of the linear model's
+/// inputs.
+inline Outcome note_range(const LogJob& job, const JobSources& sources, LogFindings& found) {
+  const Result<Eigen::MatrixXd> fitted = range_of(sources.fitted);
+  const Result<Eigen::MatrixXd> tested = sources.held_out ? range_of(*sources.held_out) : fitted;
+  if (!fitted || !tested) return first_failure({fitted.outcome(), tested.outcome()});
+  found.nonlinear->dynamics.range = *fitted;
+  std::vector<std::string>& caveats = found.linear.caveats;
+  caveats.resize(found.linear.data_caveats);
+  const auto span = [](const auto& ends) { return brief(ends(0)) + " to " + brief(ends(1)); };
+  for (Index k = 0, states = sources.fitted.states(); k < fitted->rows(); ++k) {
+    const std::string name = job.options.names.of(k, states);
+    const double low = (*fitted)(k, 0), high = (*fitted)(k, 1), slack = (high - low) / 20;
+    if (k >= states && low == high)
+      caveats.push_back(name + " never moved, so the model knows nothing of its effect.");
+    if (job.model == "mlp" && ((*tested)(k, 0) < low - slack || (*tested)(k, 1) > high + slack)) {
+      caveats.push_back(name + " spans " + span(tested->row(k)) +
+                        " in the validation log, but the network learned only " + span(fitted->row(k)) +
+                        ". Beyond that it may be worse than the linear model.");
+    }
+  }
+  return {};
+}
+
 inline void note_unreachable_point(const LogJob& job, Identification& result) {
   if (!result.controller) return;
   const FeedbackLaw& law = result.controller->law;
@@ -133,7 +167,7 @@ inline Outcome assess_linear(const LogJob& job, const JobSources& sources, LogFi
 }
 
 inline Result<Log> read_validation(const LogJob& job, const Log& log) {
-  Result<Log> held_out = read_log(job.validation_logs, job.whole_files());
+  Result<Log> held_out = read_log(job.validation_logs, job.whole_files(), job.open);
   if (!held_out || same_sample_time(log.sample_time(), held_out->sample_time())) return held_out;
   return {Status::invalid_time_step, "the validation log's sample time is " + brief(held_out->sample_time()) +
                                          ", but the fitted log's is " + brief(log.sample_time())};
@@ -166,7 +200,11 @@ inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
   const Screened unwrapped(held_out ? **held_out : log, unwrapping);
   JobSources sources{AnySource(fitted)};
   if (held_out) sources.held_out.emplace(unwrapped);
-  if (Outcome outcome = assess_linear(job, sources, found); !outcome) return outcome;
+  const WithoutFriction<AnySource> eased{sources.held_out ? *sources.held_out : sources.fitted,
+                                         linear.friction.value_or(Friction())};
+  JobSources modelled = sources;
+  if (linear.without_friction) (held_out ? *modelled.held_out : modelled.fitted) = AnySource(eased);
+  if (Outcome outcome = assess_linear(job, modelled, found); !outcome) return outcome;
 
   if (job.model != "linear") {
     LogFitOptions options = job.fitting;
@@ -174,8 +212,11 @@ inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
     auto nonlinear = (job.model == "mlp" ? fit_mlp : fit_mechanism)(job, sources, linear, options);
     if (!nonlinear) return nonlinear.outcome();
     found.nonlinear = *std::move(nonlinear);
+    if (Outcome noted = note_range(job, sources, found); !noted) return noted;
     return found;
   }
+  if (!linear.controller && log.states() > 2 && log.states() == log.inputs())
+    found.linear.caveats.emplace_back("If this is a robot arm, no linear model fits it: give its URDF.");
   if (job.uncertified_gain && linear.checks && !linear.certificate) {
     const Result<Eigen::MatrixXd> gain = uncertified_gain(linear);
     if (!gain) return {gain.status(), "there is no uncertified gain: " + gain.message()};

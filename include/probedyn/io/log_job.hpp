@@ -29,6 +29,8 @@ struct LogJob {
   bool uncertified_gain = false;  ///< asks for the fitted model's LQR gain where there is no certificate
   bool traces = true;             ///< whether to simulate the fitted log, if there is none to validate on
 
+  LogOpener open = open_text;
+
   /// Sets the options that follow from the columns' names. Each disturbance becomes one of the last inputs.
   Outcome name_columns(const std::vector<std::string>& disturbances, const std::vector<std::string>& angles) {
     std::erase_if(columns.inputs,

@@ -131,6 +131,13 @@ inline std::vector<std::string> reliances(const LogJob& job, const Log& log, con
   return found;
 }
 
+/// With time in the unit of the log's clock.
+inline Friction timed(Friction friction, double sample_time) {
+  if (friction.of_position) friction.viscous *= sample_time, friction.inertia *= sample_time;
+  friction.inertia *= sample_time;
+  return friction;
+}
+
 inline void add_findings(Report& json, const LogJob& job, const Log& log, const LogFindings& findings) {
   const Identification& result = findings.linear;
   add_model(json, result.fit, job.options.names);
@@ -156,6 +163,15 @@ inline void add_findings(Report& json, const LogJob& job, const Log& log, const 
   const double sample_time = time_step(log);
   if (result.state_space) json["state_space"] = state_space_summary(*result.state_space, sample_time);
   if (result.controller) json["controller"] = controller_to_json(*result.controller, sample_time);
+  if (result.friction) {
+    const Friction friction = timed(*result.friction, sample_time);
+    json["friction"] = {{friction.of_position ? "position" : "speed", job.columns.states[friction.output]},
+                        {"load", friction.load},
+                        {"dry", friction.dry},
+                        {"viscous", friction.viscous},
+                        {"inertia", friction.inertia},
+                        {"dead_zone", friction.dead_zone}};
+  }
   if (result.controller) json["relies_on"] = reliances(job, log, result);
   if (findings.pid && *findings.pid) json["pid"] = pid_to_json(**findings.pid, sample_time);
   add_errors(json, findings.assessment);
@@ -223,6 +239,21 @@ inline std::string describe_controller(const LogJob& job, const Log& log, const 
   return describe(*result.controller,
                   {time_step(log), time_unit(log), job.options.confidence.delta, job.options.names}) +
          (relied.empty() ? "" : " Check on the plant that " + detail::joined(relied, "; that ") + ".");
+}
+
+/// As an equation in the log's units.
+inline std::string describe(const Friction& found, const LogJob& job, const Log& log) {
+  using detail::brief;
+  const Friction friction = detail::timed(found, time_step(log));
+  const auto term = [](double weight, const std::string& of) {
+    return weight == 0 ? "" : (weight < 0 ? " - " : " + ") + brief(std::abs(weight)) + " " + of;
+  };
+  return job.columns.inputs.front() +
+         (friction.dead_zone > 0 ? ", beyond a dead zone of " + brief(friction.dead_zone) + " each way,"
+                                 : "") +
+         " = " + brief(friction.load) + term(friction.dry, "sign(v)") + term(friction.viscous, "v") +
+         term(friction.inertia, "dv/dt") + ", where v is " + (friction.of_position ? "the rate of " : "") +
+         job.columns.states[friction.output] + " and rates are per " + time_unit(log) + ".";
 }
 
 /// The options under which c_header() writes the checked controller, with the verdict as its note.

@@ -36,16 +36,6 @@ struct ModelFile {
   double multiplier_unit() const { return sigma_w ? *sigma_w * *sigma_w : 1; }
 };
 
-/// A matrix as a row-major nested array.
-inline nlohmann::ordered_json matrix_to_json(const Eigen::MatrixXd& matrix) {
-  auto rows = nlohmann::ordered_json::array();
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    auto& row = rows.emplace_back(nlohmann::ordered_json::array());
-    for (Index j = 0; j < matrix.cols(); ++j) row.push_back(matrix(i, j));
-  }
-  return rows;
-}
-
 namespace detail {
 
 inline void read_uncertainty(JsonFields& fields, ModelFile& model) {

@@ -9,6 +9,7 @@
 
 #include "probedyn/io/detail/robot_template.hpp"
 #include "probedyn/io/export_dynamics.hpp"
+#include "probedyn/numerics/linear_flow.hpp"
 #include "probedyn/rigid/robot_model.hpp"
 
 namespace probedyn {

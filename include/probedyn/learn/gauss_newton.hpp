@@ -10,7 +10,7 @@
 #include "probedyn/learn/detail/refit.hpp"
 #include "probedyn/learn/learner.hpp"
 #include "probedyn/learn/surprise.hpp"
-#include "probedyn/models/detail/precompiled_models.hpp"
+#include "probedyn/models/precompiled_models.hpp"
 
 namespace probedyn {
 

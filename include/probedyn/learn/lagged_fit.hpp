@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "probedyn/core/wording.hpp"
 #include "probedyn/learn/detail/column_sweep.hpp"
-#include "probedyn/learn/detail/wording.hpp"
 #include "probedyn/learn/lagged_model.hpp"
 #include "probedyn/learn/least_squares.hpp"
 

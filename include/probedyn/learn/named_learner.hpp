@@ -4,8 +4,8 @@
 #include <variant>
 #include <vector>
 
+#include "probedyn/core/wording.hpp"
 #include "probedyn/learn/adam.hpp"
-#include "probedyn/learn/detail/wording.hpp"
 #include "probedyn/learn/gauss_newton.hpp"
 #include "probedyn/learn/sgd.hpp"
 

@@ -276,7 +276,8 @@ Status FlatLoop<O, P>::decide() {
   setting_.amplitude = amplitude_ * share;
   setting_.inputs.ramp() = drive_ramp_(observer_, setting_, guard_.home());
 
-  const Proposal proposal = policy_.choose(detail::Occasion<O>{observer_, setting_, x, previous}, wanted_);
+  const Proposal proposal =
+      policy_.choose(detail::Occasion<O>{observer_, setting_, x, previous, stabiliser_.has_value()}, wanted_);
   if (proposal.kind == Proposal::none) return Status::insufficient_data;
   probing_ = proposal.kind == Proposal::excitation;
 

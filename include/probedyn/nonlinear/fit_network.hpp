@@ -54,6 +54,19 @@ inline NetworkShooting linear_beside(const NetworkTask& task, const NetworkShoot
   return linear;
 }
 
+/// The weights from an input that never moved are still those of the random start, and no sample depends on
+/// them.
+inline void forget_idle_inputs(NeuralModel<double>& model, const Dataset& data) {
+  const Mlp<double>& network = model.regressor();
+  const Index units = network.hidden().empty() ? 0 : network.hidden().front();
+  for (Index j = 0; j < data.u.rows(); ++j) {
+    if (!data.u.row(j).isZero(0)) continue;
+    const Index feature = model.states() + j;
+    model.parameters().segment(feature * units, units).setZero();
+    for (Index k = 0; k < model.outputs(); ++k) model.parameters()(network.shortcut_row(k) + feature) = 0;
+  }
+}
+
 PROBEDYN_HEAVY Result<NetworkFit> fit_network_to(const Dataset& data, const StateSpaceModel& start,
                                                  const LogFitOptions& options) {
   constexpr double election_share = 0.6;
@@ -84,6 +97,7 @@ PROBEDYN_HEAVY Result<NetworkFit> fit_network_to(const Dataset& data, const Stat
   Eigen::ArrayXd error = committee ? committee->held_out_error : best.held_out_error();
   if (!convinced || !(held_out_score(best) < held_out_score(rival)))
     best = std::move(rival), error = linear_error;
+  forget_idle_inputs(best.fitted.model, data);
   set_noise(best);
   tune_filter(best.fitted, task.batch);
   progress.add(1);

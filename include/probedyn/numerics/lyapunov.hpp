@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "probedyn/core/result.hpp"
-#include "probedyn/numerics/detail/doubling.hpp"
+#include "probedyn/numerics/doubling.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
 
 namespace probedyn {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "probedyn/numerics/quantiles.hpp"
-#include "probedyn/rigid/base_parameters.hpp"
+#include "probedyn/rigid/detail/base_parameters.hpp"
 #include "probedyn/rigid/detail/torque_fit.hpp"
 
 namespace probedyn {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "probedyn/models/dynamics.hpp"
-#include "probedyn/rigid/robot_parameters.hpp"
+#include "probedyn/rigid/detail/robot_parameters.hpp"
 
 namespace probedyn {
 

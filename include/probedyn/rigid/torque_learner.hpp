@@ -7,7 +7,7 @@
 
 #include "probedyn/core/delay_line.hpp"
 #include "probedyn/numerics/kernels/lanes.hpp"
-#include "probedyn/rigid/robot_parameters.hpp"
+#include "probedyn/rigid/detail/robot_parameters.hpp"
 
 namespace probedyn {
 

@@ -138,7 +138,9 @@ inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& 
   const Index affordable = data.size() * p / (10 * (2 * p + data.u.rows()));
   const Index most = options.order.value_or(std::clamp(affordable, p, p + max_hidden_states));
   StructureSearch search(data, lead_in(data, guess), horizon, options.order.value_or(p), most);
-  if (!search.try_orders(guess, most) || options.delays) return search.best();
+  if (!search.try_orders(guess, most)) return search.best();
+  if (!options.one_step) search.try_oversampled();
+  if (options.delays) return search.best();
 
   std::vector<Index> prompt = guess;
   for (Index& delay : prompt)

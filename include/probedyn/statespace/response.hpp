@@ -29,6 +29,17 @@ struct FrequencyGrid {
     }
     return turned;
   }
+
+  /// z^−1, z^−2 and so on, in at least `count` columns. They are kept, so a grid serves one thread.
+  const Eigen::ArrayXXcd& delays(Index count) const {
+    const Index known = powers_.cols();
+    if (known < count) powers_.conservativeResize(size(), count);
+    for (Index k = known; k < count; ++k) powers_.col(k) = delay(k + 1);
+    return powers_;
+  }
+
+ private:
+  mutable Eigen::ArrayXXcd powers_;
 };
 
 /// A complex matrix at each frequency of a grid. Each entry is an array over the grid, so that small matrices

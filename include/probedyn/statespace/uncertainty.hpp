@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "probedyn/statespace/detail/error_model.hpp"
-#include "probedyn/statespace/detail/fast_lags.hpp"
+#include "probedyn/statespace/fast_lags.hpp"
 #include "probedyn/statespace/fit.hpp"
 #include "probedyn/statespace/smoothing.hpp"
 

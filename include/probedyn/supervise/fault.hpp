@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 #include "probedyn/learn/samples.hpp"
 
 namespace probedyn {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "probedyn/control/detail/frame.hpp"
-#include "probedyn/numerics/detail/doubling.hpp"
+#include "probedyn/numerics/doubling.hpp"
 #include "probedyn/numerics/kernels/padded_cholesky.hpp"
 
 namespace probedyn::detail {

@@ -8,7 +8,7 @@
 
 #include "probedyn/control/identify_options.hpp"
 #include "probedyn/control/verdict.hpp"
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 #include "probedyn/learn/screening.hpp"
 #include "probedyn/statespace/uncertainty.hpp"
 

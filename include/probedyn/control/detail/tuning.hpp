@@ -39,18 +39,18 @@ class Tuner {
     double merit = HUGE_VAL;   ///< lower is better
   };
 
-  /// With `keep_weights` the price of the inputs stays as given, unless the margins forbid it.
-  Tuner(const Lqg& lqg, const TestBench& bench, CostWeights weights, bool keep_weights, bool exact_timing,
-        double most_chatter)
+  /// With `keep_weights` the price of the inputs stays as given, unless the margins forbid it. A peak over
+  /// fewer frequencies is no higher, so most designs are rejected on the `sketch`, if there is one.
+  Tuner(const Lqg& lqg, const TestBench& bench, const TestBench* sketch, CostWeights weights,
+        bool keep_weights, bool exact_timing, double most_chatter)
       : lqg_(&lqg),
         bench_(&bench),
+        sketch_(sketch),
         weights_(std::move(weights)),
         keep_weights_(keep_weights),
         most_chatter_(most_chatter),
-        tests_(bench.rivals.size() + static_cast<std::size_t>(exact_timing ? 0 : bench.timing_errors())),
-        step_(Response::reciprocal(bench.grid.z - 1)) {
+        tests_(bench.rivals.size() + static_cast<std::size_t>(exact_timing ? 0 : bench.timing_errors())) {
     std::iota(tests_.begin(), tests_.end(), 0);
-    step_(0) = 0;
     const Eigen::ArrayXd size = (semidefinite_factor(weights_.Q).transpose().eval() * bench.nominal.G *
                                  Eigen::MatrixXd(whitener(weights_.R).transpose()))
                                     .squared_norm();
@@ -129,17 +129,18 @@ class Tuner {
 
   /// The logarithm of the error after a step of the load, and a share of that after a step of the set point.
   /// The peak of an error's spectrum is a lower bound on its absolute integral, and usually close to it.
-  double slowness(const FeedbackLaw& law, const ClosedLoop& loop) const {
+  double slowness(const TestBench& bench, const FeedbackLaw& law, const ClosedLoop& loop) const {
     const Index p = law.outputs();
     const Eigen::MatrixXd& held = lqg_->held_outputs();
     const Eigen::MatrixXd kick = law.gain.middleCols(law.order() + law.pending(), p);
-    const Response G = held * bench_->nominal.G;
+    const Response G = held * bench.nominal.G;
     const Response missed = Response(G.points(), times(held, lqg_->reached())) - G * (loop.inverse * kick);
-    const Eigen::ArrayXd step = step_.abs2();
+    Eigen::ArrayXd step = (bench.grid.z - 1).abs2().inverse();  // the power in a unit step
+    step(0) = 0;
     const double load = ((G * loop.S).squared_norm() * step).maxCoeff();
     // A set point that is followed much faster than the loop can correct asks for large inputs, and trusts
     // the model blindly.
-    const double fast_enough = 0.7 * held.norm() / bench_->bandwidth(loop);
+    const double fast_enough = 0.7 * held.norm() / bench.bandwidth(loop);
     const double tracking = (missed.squared_norm() * step).maxCoeff() + fast_enough * fast_enough;
     return 0.5 * std::log(load) + 0.35 * std::log(tracking) + 0.1 * std::log(kick.norm());
   }
@@ -160,17 +161,36 @@ class Tuner {
     return excess;
   }
 
+  double price_of(double excess) const {
+    return price_of_excess * std::max(0.0, std::log(excess / allowed_));
+  }
+
+  /// Whether the sketch alone shows that the design is not the best.
+  bool outdone(const FeedbackLaw& law) const {
+    const LawFactors parts = factors(law, sketch_->grid);
+    const ClosedLoop loop(parts, sketch_->nominal);
+    const double slow = slowness(*sketch_, law, loop);
+    const auto exceeds = [&](double merit, double excess) {
+      return merit + price_of(std::min(excess, unstable)) > best_.merit;
+    };
+    if (exceeds(slow, loop.complementary.maxCoeff() / nominal_peak_limit)) return true;
+    const double doubt =
+        sketch_->uncertainty(sketch_->input_noise(parts, ClosedLoop(parts, sketch_->corrected))).maxCoeff();
+    return exceeds(slow + price_of_doubt * std::max(0.0, std::log(doubt / uncertainty_aim)),
+                   doubt > uncertainty_limit ? 10 * doubt / uncertainty_limit : 0);
+  }
+
   /// Takes the design if it is the best so far, and stops testing it as soon as it cannot be.
   void consider(const Knobs& knobs) {
     const auto designed = law(knobs);
-    if (!designed) return;
+    if (!designed || (sketch_ != nullptr && outdone(*designed))) return;
     const LawFactors parts = factors(*designed, bench_->grid);
     const ClosedLoop loop(parts, bench_->nominal);
-    double slow = slowness(*designed, loop) + (keep_weights_ ? std::abs(knobs[0]) : 0);
+    double slow = slowness(*bench_, *designed, loop) + (keep_weights_ ? std::abs(knobs[0]) : 0);
     Trial trial{knobs, 0};
     const auto still_best = [&](double excess) {
       trial.excess = std::max(trial.excess, excess < unstable ? excess : unstable);
-      trial.merit = slow + price_of_excess * std::max(0.0, std::log(trial.excess / allowed_));
+      trial.merit = slow + price_of(trial.excess);
       return trial.merit < best_.merit;
     };
     if (!still_best(loop.peaks.larger() / nominal_peak_limit)) return;
@@ -209,11 +229,11 @@ class Tuner {
 
   const Lqg* lqg_;
   const TestBench* bench_;
+  const TestBench* sketch_;
   CostWeights weights_;
   bool keep_weights_;
   double most_chatter_;
   std::vector<Index> tests_;
-  Eigen::ArrayXcd step_;  ///< the spectrum of a unit step
   Knobs low_{}, high_{};
   double allowed_ = 1;
   Trial best_;

@@ -2,7 +2,7 @@
 
 #include "probedyn/estimate/sensors.hpp"
 #include "probedyn/estimate/state_filter.hpp"
-#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/learn/adaptive_prior.hpp"
 #include "probedyn/learn/information.hpp"
 #include "probedyn/models/feature_model.hpp"
 

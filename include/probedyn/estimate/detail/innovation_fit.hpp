@@ -7,7 +7,7 @@
 #include "probedyn/estimate/detail/hypothesis.hpp"
 #include "probedyn/estimate/detail/innovation_pass.hpp"
 #include "probedyn/estimate/detail/sensor_record.hpp"
-#include "probedyn/learn/detail/sample.hpp"
+#include "probedyn/learn/sample.hpp"
 #include "probedyn/numerics/levenberg_marquardt.hpp"
 
 namespace probedyn::detail {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "probedyn/core/types.hpp"
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 
 namespace probedyn::detail {
 

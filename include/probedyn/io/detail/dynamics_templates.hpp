@@ -15,7 +15,7 @@ inline constexpr std::string_view dynamics_header_template =
  *
  * u is the input that acts during a step: u[j] was sent @NAME@_DELAYS[j] samples before x was read.
  * A delay of -1 marks the input that is logged beside the next reading. Angles are not wrapped.
- */
+@range@ */
 #ifndef @NAME@_H_INCLUDED
 #define @NAME@_H_INCLUDED
 

@@ -15,7 +15,7 @@
 
 #include "probedyn/core/result.hpp"
 #include "probedyn/core/types.hpp"
-#include "probedyn/learn/detail/wording.hpp"
+#include "probedyn/core/wording.hpp"
 
 namespace probedyn::detail {
 
@@ -204,3 +204,17 @@ class JsonFields {
 };
 
 }  // namespace probedyn::detail
+
+namespace probedyn {
+
+/// A matrix as a row-major nested array.
+inline nlohmann::ordered_json matrix_to_json(const Eigen::MatrixXd& matrix) {
+  auto rows = nlohmann::ordered_json::array();
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    auto& row = rows.emplace_back(nlohmann::ordered_json::array());
+    for (Index j = 0; j < matrix.cols(); ++j) row.push_back(matrix(i, j));
+  }
+  return rows;
+}
+
+}  // namespace probedyn

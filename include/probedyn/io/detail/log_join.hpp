@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "probedyn/core/wording.hpp"
 #include "probedyn/io/detail/log_samples.hpp"
-#include "probedyn/learn/detail/wording.hpp"
 
 namespace probedyn::detail {
 

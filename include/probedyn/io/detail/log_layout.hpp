@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "probedyn/core/wording.hpp"
 #include "probedyn/io/detail/log_clock.hpp"
 #include "probedyn/io/detail/log_shape.hpp"
-#include "probedyn/learn/detail/wording.hpp"
 
 /// A failure's message here follows the file's name.
 namespace probedyn::detail {
@@ -173,9 +173,11 @@ inline Result<LogLayout> find_layout(std::string_view head, const std::vector<st
   constexpr std::size_t signature_bytes = 16;
   const auto is_binary = [](std::string_view bytes) { return bytes.find('\0') != std::string_view::npos; };
   if (head.starts_with("MATLAB ") && is_binary(head))
-    return {Status::parse_error, " is a MAT file; save its columns as CSV, as writematrix or csvwrite does"};
+    return {Status::parse_error,
+            " is a MAT file, which needs the ending .mat and a build with matio; or save its columns as CSV"};
   const Outcome binary(Status::parse_error,
-                       " is UTF-16, compressed, a workbook or another binary file; save it as CSV in UTF-8");
+                       " is UTF-16, compressed, a workbook or another binary file; save it as CSV in UTF-8, "
+                       "or read it with pandas and use the Python package");
   if (is_binary(head.substr(0, signature_bytes))) return binary;
   if (head.size() == head_bytes) {
     const std::size_t last_break = head.find_last_of("\r\n");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -46,6 +47,9 @@ class LogRows {
       add_values(record);
     }
   }
+
+  /// If set, it is shown each value that has a time, with the index of its signal.
+  std::function<Outcome(std::size_t, long double, double)> listener;
 
   const Outcome& error() const { return error_; }
 
@@ -256,6 +260,9 @@ class LogRows {
     if (samples_.linked_rows() >= std::max(links_that_settle, samples_.skipped_rows())) join_.reset();
     for (std::size_t k = 0; join_ && error_ && k < values_.size(); ++k) {
       if (!std::isnan(values_[k]) && !std::isnan(time)) error_ = join_->add(k, time, values_[k]);
+    }
+    for (std::size_t k = 0; listener && error_ && k < values_.size(); ++k) {
+      if (!std::isnan(values_[k]) && !std::isnan(time)) error_ = listener(k, time, values_[k]);
     }
     if (!complete) return samples_.skip();
     if (error_) error_ = samples_.write(time, values_, line);

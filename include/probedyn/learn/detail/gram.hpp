@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "probedyn/learn/detail/sample.hpp"
 #include "probedyn/learn/information.hpp"
+#include "probedyn/learn/sample.hpp"
 
 namespace probedyn::detail {
 

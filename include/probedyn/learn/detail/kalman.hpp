@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "probedyn/learn/detail/sample.hpp"
 #include "probedyn/learn/information.hpp"
+#include "probedyn/learn/sample.hpp"
 
 namespace probedyn::detail {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/core/work_pace.hpp"
+#include "probedyn/learn/adaptive_prior.hpp"
 #include "probedyn/learn/detail/kalman.hpp"
-#include "probedyn/learn/detail/pace.hpp"
 #include "probedyn/learn/detail/sample_buffer.hpp"
 #include "probedyn/numerics/levenberg_marquardt.hpp"
 #include "probedyn/numerics/normal_equations.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "probedyn/control/manoeuvre_tracker.hpp"
+#include "probedyn/loops/detail/manoeuvre_tracker.hpp"
 
 namespace probedyn::detail {
 
@@ -41,7 +41,9 @@ class Manoeuvring {
     phase_ = phase, sample_ = 0;
   }
 
-  bool needed(const M& model, const TargetCost<M>& task) { return unstable_modes(model, task) > model.inputs(); }
+  bool needed(const M& model, const TargetCost<M>& task) {
+    return unstable_modes(model, task) > model.inputs();
+  }
 
   /// At the task's target. With K and D the slopes of the
   /// accelerations in the positions and the speeds, those that grow faster than r are as many as the positive
@@ -117,13 +119,15 @@ class Manoeuvring {
     tracking ? plan.nominal(model, dt_, sample, offset_) : void(offset_ = task.state);
     error(model, task, x, offset_);
     end_ = task.state;
+    if (tracking || sample_ <= 1) waypoint_ = end_;
     for (const auto& [position, speed] : model.rates()) {
       const double leeway = plan.leeway(position);
       if (model.coordinates().is_angle(position) && std::abs(offset_(position)) > leeway)
         return set_phase(Phase::calming), false;
-      // A new target that is far off must not tip the plant over.
-      if (!tracking && !model.coordinates().is_angle(position))
-        end_(position) = x(position) - std::clamp(offset_(position), -leeway / 8, leeway / 8);
+      if (model.coordinates().is_angle(position)) continue;
+      // A jump to a new target would tip the plant over, so it glides an eighth of the leeway in a horizon.
+      const double pace = leeway / static_cast<double>(8 * plan.stride * ManoeuvreTracker<M>::steps);
+      end_(position) = waypoint_(position) += std::clamp(end_(position) - waypoint_(position), -pace, pace);
     }
     if (!tracker_.steer(model, task, plan, sample, end_, x, previous, ramp, u))
       return set_phase(Phase::calming), false;
@@ -133,7 +137,7 @@ class Manoeuvring {
 
   void serialise(Archive auto& archive, int version) {
     archive.sized(search_, phase_, sample_);
-    if (version >= 3) archive(tracker_);
+    if (version >= 3) archive.sized(tracker_, waypoint_);
     archive.require(sample_ >= 0 && (phase_ != Phase::tracking || sample_ < search_.result().samples()));
   }
 
@@ -162,7 +166,7 @@ class Manoeuvring {
   ManoeuvreTracker<M> tracker_;
   Phase phase_ = Phase::unused;
   Index sample_ = 0;  // choices in this phase
-  State offset_, end_, drift_;
+  State offset_, end_, drift_, waypoint_ = end_;
   Eigen::MatrixXd stiffness_, power_, product_;
   Matrix<double, M::fixed_states, M::fixed_states> A_;
   Matrix<double, M::fixed_states, M::fixed_inputs> B_;

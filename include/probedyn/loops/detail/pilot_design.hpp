@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "probedyn/control/detail/rehearsal.hpp"
 #include "probedyn/control/identify.hpp"
+#include "probedyn/loops/detail/rehearsal.hpp"
 #include "probedyn/loops/receding_horizon_planning.hpp"
 #include "probedyn/loops/regulator_plan.hpp"
 

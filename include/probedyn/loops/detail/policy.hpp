@@ -29,6 +29,7 @@ struct Occasion {
   const Setting<typename O::ModelType>& setting;
   const typename O::State& x;
   const typename O::Input& previous;
+  bool stabilised = false;  ///< whether a stabiliser holds the plant while it is explored
 };
 
 /// What followed an input.

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "probedyn/control/detail/twin.hpp"
+#include "probedyn/loops/detail/twin.hpp"
 
 namespace probedyn::detail {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "probedyn/design/detail/brake.hpp"
+#include "probedyn/design/brake.hpp"
 #include "probedyn/design/random_levels.hpp"
 #include "probedyn/estimate/rough_observer.hpp"
 #include "probedyn/loops/detail/policy.hpp"
@@ -29,7 +29,7 @@ class Probing {
         sketch_(observer) {}
 
   Proposal choose(const Now& now, RandomLevels& levels, Signal& wanted) {
-    const auto& [observer, setting, x, previous] = now;
+    const auto& [observer, setting, x, previous, stabilised] = now;
     wanted = setting.inputs.safe();
     if (observer.samples() == 0) return {Proposal::unguarded};  // the first reading may be a glitch
     review(now);
@@ -74,7 +74,7 @@ class Probing {
   /// A feedback of full strength that keeps an unstable plant within what its inputs can undo, and weak
   /// probing.
   void steady(const Now& now, const Signal& excitation, Signal& wanted) const {
-    const auto& [observer, setting, x, previous] = now;
+    const auto& [observer, setting, x, previous, stabilised] = now;
     catcher_.steer(setting, observer.start(), x, wanted);
     setting.inputs.project(wanted);
     const double used = setting.limits.contains(observer.start())
@@ -97,7 +97,7 @@ class Probing {
 
   /// Brings the growth and the catcher up to date, now and then.
   void review(const Now& now) {
-    const auto& [observer, setting, x, previous] = now;
+    const auto& [observer, setting, x, previous, stabilised] = now;
     if (observer.samples() < review_at_) return;
     review_at_ = observer.samples() + 1 + observer.samples() / reviews_in_a_run;
     const Signal& start = observer.start();

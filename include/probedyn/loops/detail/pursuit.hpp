@@ -107,7 +107,7 @@ class Pursuit {
 
   /// Moves between the stages, once a choice. Unless the plant is `planned` for, the planner may rest.
   void review(const Now& now, bool planned) {
-    const auto& [learner, setting, x, previous] = now;
+    const auto& [learner, setting, x, previous, stabilised] = now;
     take_goal();
     if (!learner.informed()) since_ = now_;
     sizes_.see(x, learner.samples() <= 8, [&](Index i) { return now.observer.known_range(i); });
@@ -121,12 +121,13 @@ class Pursuit {
     if (stage_ == Stage::exploring) {
       const double explored = swings_since(since_);
       const bool known = attempts_ == 0 && learner.known_range(0) > 0;
-      const bool hard = manoeuvring_ && !near(learner, x) && task_(home_) >= starts_near && manoeuvring_->needed(learner.model(), task_);
+      const bool hard = manoeuvring_ && !near(learner, x) && task_(home_) >= starts_near &&
+                        manoeuvring_->needed(learner.model(), task_);
       if (manoeuvring_)
         manoeuvring_->set_phase(
             hard && manoeuvring_->stirred(learner.model(), task_, x, home_) ? Phase::calming : Phase::unused);
       // A plant that starts at its target and is falling from it must be caught first, and learned meanwhile.
-      const bool falling = manoeuvring_ && attempts_ == 0 && task_(home_) < starts_near &&
+      const bool falling = manoeuvring_ && !stabilised && attempts_ == 0 && task_(home_) < starts_near &&
                            manoeuvring_->unstable_modes(learner.model(), task_) > 0;
       if (!falling && ((explored < (hard ? manoeuvre_exploration : least_exploration) && !known) ||
                        (explored < most_exploration && !sure_enough(now))))
@@ -234,7 +235,7 @@ class Pursuit {
                           settling = 1, learning_hold = 4;
   static constexpr double noise_deviations = 4;   // that are always within the tolerance
   static constexpr double tolerated_doubt = 0.3;  // of a learned row's size
-  static constexpr double starts_near = 0.1;  // as the cost of a step
+  static constexpr double starts_near = 0.1;      // as the cost of a step
   static constexpr int rival_iterations = 16;     // in all, for each rival plan
   static constexpr double patience = 6;           // horizons, for an attempt
 

@@ -8,8 +8,8 @@
 #include <memory>
 #include <utility>
 
+#include "probedyn/core/wording.hpp"
 #include "probedyn/design/random_levels.hpp"
-#include "probedyn/learn/detail/wording.hpp"
 #include "probedyn/learn/samples.hpp"
 #include "probedyn/loops/detail/escort.hpp"
 #include "probedyn/loops/detail/regulator_method.hpp"

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "probedyn/control/target_cost.hpp"
-#include "probedyn/design/detail/linear_sketch.hpp"
+#include "probedyn/design/linear_sketch.hpp"
 #include "probedyn/loops/detail/rest_point.hpp"
 
 namespace probedyn::detail {
@@ -80,7 +80,8 @@ class TaskSizes {
     };
     useful_power = 1;
     for (const auto& [position, speed] : model.rates()) {
-      if (falling > 0 && setting.inputs.ramp() == 0 && model.coordinates().is_angle(position) && !std::isnan(target(position)))
+      if (falling > 0 && setting.inputs.ramp() == 0 && model.coordinates().is_angle(position) &&
+          !std::isnan(target(position)))
         useful_power =
             std::min(useful_power, gravities * std::pow(std::numbers::pi / falling, 2) / push(speed));
     }

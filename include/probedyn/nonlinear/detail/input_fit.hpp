@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/learn/adaptive_prior.hpp"
 #include "probedyn/models/mechanism.hpp"
 #include "probedyn/numerics/normal_equations.hpp"
 #include "probedyn/rigid/fit_robot.hpp"

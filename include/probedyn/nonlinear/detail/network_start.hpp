@@ -8,7 +8,7 @@
 #include "probedyn/models/mlp.hpp"
 #include "probedyn/nonlinear/detail/shooting_fit.hpp"
 #include "probedyn/numerics/singular_values.hpp"
-#include "probedyn/statespace/detail/prediction_error.hpp"
+#include "probedyn/statespace/prediction_error.hpp"
 
 namespace probedyn::detail {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "probedyn/core/parallel.hpp"
-#include "probedyn/learn/detail/adaptive_prior.hpp"
+#include "probedyn/learn/adaptive_prior.hpp"
 #include "probedyn/nonlinear/detail/window_pass.hpp"
 #include "probedyn/numerics/levenberg_marquardt.hpp"
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "probedyn/numerics/levenberg_marquardt.hpp"
+#include "probedyn/rigid/detail/robot_parameters.hpp"
 #include "probedyn/rigid/joint_motion.hpp"
-#include "probedyn/rigid/robot_parameters.hpp"
 
 namespace probedyn::detail {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "probedyn/statespace/detail/prediction_error.hpp"
 #include "probedyn/statespace/detail/subspace.hpp"
+#include "probedyn/statespace/prediction_error.hpp"
 
 namespace probedyn::detail {
 
@@ -85,24 +85,22 @@ class StructureSearch {
 
   /// Raises the order until two in a row bring nothing. True if it found a better model.
   bool try_orders(const std::vector<Index>& delays, Index most_order) {
-    const Batch batch = aligned(*data_, delays, skip_);
-    if (batch.empty()) return false;
-    const Index filters = affordable_filters(*data_, 8, 18);
-    const double reach = std::min(static_cast<double>(data_->usual_length()) / 30, 300.0);
-    std::vector<Subspace> starts{{batch, Basis::graded(filters, 1)}};
-    if (starts[0].depth() > filters / 3 && filters > 2)
-      starts.emplace_back(batch, Basis::graded(filters, reach));
+    return offer(best_order(delays, most_order, std::nullopt), 0);
+  }
 
-    Candidate leader;
-    Start lower;
-    for (Index order = least_order_, idle = 0; order <= std::min(most_order, most_order_) && idle < 2;
-         ++order) {
-      Candidate found = fit_order(starts, lower, batch, order);
-      found.model.delays = delays;
-      idle = found.beats(leader) ? 0 : idle + 1;
-      if (idle == 0) leader = std::move(found);
-    }
-    return offer(std::move(leader), 0);
+  /// Where the plant has lightly damped modes far below the sample rate, one-step fits see only one of them,
+  /// and cannot run freely. Laguerre filters of the outputs' bandwidth see such a log as lags would see it
+  /// decimated. Their many starts also fit noise well, so a model from them must cut the errors' variance by
+  /// a factor of e.
+  void try_oversampled() {
+    const std::vector<Index> delays = best_.model.delays;
+    const Batch batch = aligned(*data_, delays, skip_);
+    const auto frequency = smooth_frequency(batch);
+    if (!frequency || *frequency > oversampled) return;
+    const Eigen::VectorXd errors =
+        multi_step_error(best_.model, batch, evaluate(best_.model, batch), data_->usual_length());
+    if (errors.mean() < largest_error_under_feedback) return;
+    offer(best_order(delays, most_order_, 1 - *frequency), static_cast<double>(data_->size()));
   }
 
   /// Moves one input's delay while that helps, and trades states for delay. True if the delay changed.
@@ -132,6 +130,50 @@ class StructureSearch {
   static constexpr double largest_error_under_feedback = 0.03;
   static constexpr double least_gain_of_a_state = 0.02;
   static constexpr double middling_pole = 0.6;
+  static constexpr double oversampled = 0.25;  // radians a sample
+
+  /// Where the outputs' power lies, in radians a sample, if they are smooth: each change is much like the
+  /// last.
+  static std::optional<double> smooth_frequency(const Batch& batch) {
+    double squares = 0, changes = 0, bends = 0;
+    for (const Segment& part : batch) {
+      const Index length = part.length() - 1;
+      const Eigen::MatrixXd change = part.y.rightCols(length) - part.y.leftCols(length);
+      squares += part.y.squaredNorm(), changes += change.squaredNorm();
+      bends += (change.rightCols(length - 1) - change.leftCols(length - 1)).squaredNorm();
+    }
+    return bends < changes ? std::optional(std::sqrt(changes / squares)) : std::nullopt;
+  }
+
+  Candidate best_order(const std::vector<Index>& delays, Index most_order,
+                       std::optional<double> laguerre_pole) const {
+    const Batch batch = aligned(*data_, delays, skip_);
+    if (batch.empty()) return {};
+    const Index filters = affordable_filters(*data_, 8, 18);
+    const double reach = std::min(static_cast<double>(data_->usual_length()) / 30, 300.0);
+    std::vector<Subspace> starts{{batch, Basis::graded(filters, 1)}};
+    if (starts[0].depth() > filters / 3 && filters > 2)
+      starts.emplace_back(batch, Basis::graded(filters, reach));
+    std::optional<Subspace> slow;
+    if (laguerre_pole)
+      slow.emplace(batch, Basis{std::vector(std::min(filters, most_order_), *laguerre_pole)});
+
+    Candidate leader;
+    Start lower;
+    double least_score = HUGE_VAL;
+    for (Index order = least_order_, idle = 0; order <= std::min(most_order, most_order_) && idle < 2;
+         ++order) {
+      Candidate found = fit_order(starts, slow, lower, batch, order);
+      found.model.delays = delays;
+      // Modes that lie close together pay their price only once all of them are in the model.
+      const bool gains = slow && found.score + found.price < least_score;
+      least_score = std::min(least_score, found.score);
+      const bool leads = found.beats(leader);
+      idle = leads || gains ? 0 : idle + 1;
+      if (leads) leader = std::move(found);
+    }
+    return leader;
+  }
 
   bool offer(Candidate candidate, double evidence) {
     if (!candidate.beats(best_, evidence / static_cast<double>(data_->size()))) return false;
@@ -145,7 +187,8 @@ class StructureSearch {
   };
 
   /// `lower` is the one-step fit of the order below, and becomes that of this one.
-  Candidate fit_order(std::vector<Subspace>& subspaces, Start& lower, const Batch& batch, Index order) const {
+  Candidate fit_order(std::vector<Subspace>& subspaces, std::optional<Subspace>& slow, Start& lower,
+                      const Batch& batch, Index order) const {
     Start start;
     const auto consider = [&](std::optional<StateSpaceModel> model) {
       const double cost = model ? evaluate(*model, batch).cost : HUGE_VAL;
@@ -159,6 +202,12 @@ class StructureSearch {
     if (evaluation.cost > lower.cost) {  // a local minimum
       fitted = {with_state(lower.model, middling_pole)};
       evaluation = judge(fitted, batch, 15);
+    }
+    // The filters' own poles make this start a poor predictor, so it is judged only after its fit.
+    if (auto filtered = slow ? slow->model(order, 1) : std::nullopt) {
+      Candidate other{*std::move(filtered)};
+      Evaluation its = judge(other, batch, 15);
+      if (other.beats(fitted, other.price)) fitted = std::move(other), evaluation = std::move(its);
     }
     lower = {fitted.model, evaluation.cost};
     if (horizon_ == Horizon::one_step || !std::isfinite(fitted.score)) return fitted;

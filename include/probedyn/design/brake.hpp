@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "probedyn/design/detail/linear_sketch.hpp"
+#include "probedyn/design/linear_sketch.hpp"
 #include "probedyn/design/setting.hpp"
 
 namespace probedyn::detail {

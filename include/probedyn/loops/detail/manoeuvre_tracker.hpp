@@ -15,6 +15,9 @@ class ManoeuvreTracker {
   using State = typename M::State;
   using Input = typename M::Input;
 
+  /// About a swing. Over longer, one iteration cannot keep up with a plant that falls so readily.
+  static constexpr Index steps = 30;
+
   /// `inputs` must have a hold of 1.
   ManoeuvreTracker(const M& model, double dt, const InputLimits& inputs)
       : dt_(dt),
@@ -61,9 +64,7 @@ class ManoeuvreTracker {
   void serialise(Archive auto& archive) { archive.sized(ilqr_, ahead_, warm_); }
 
  private:
-  /// About a swing. Over longer, one iteration cannot keep up with a plant that falls so readily, so a heavy
-  /// weight on the last state stands for the rest.
-  static constexpr Index steps = 30;
+  /// The weight on the last state stands for all that follows it.
   static constexpr double final_factor = 2e4;
 
   double dt_;

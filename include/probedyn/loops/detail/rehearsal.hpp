@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
-#include "probedyn/control/detail/twin.hpp"
 #include "probedyn/control/dither.hpp"
 #include "probedyn/control/identify.hpp"
 #include "probedyn/control/step_response.hpp"
+#include "probedyn/loops/detail/twin.hpp"
 
 namespace probedyn::detail {
 

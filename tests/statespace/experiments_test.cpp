@@ -1,0 +1,107 @@
+#include <cmath>
+#include <complex>
+#include <numbers>
+
+#include "probedyn/core/random.hpp"
+#include "probedyn/identify.hpp"
+#include "support/catch.hpp"
+
+namespace experiments_test {
+
+using namespace probedyn;
+using Eigen::Vector2d;
+using One = Eigen::Matrix<double, 1, 1>;
+
+/// The input beyond the dead zone = 0.5 + dry sign(v) + 3 v + 0.4 dv/dt, sampled at 50 Hz.
+struct Hoist {
+  double dry, dead_zone;
+  double position = 0, speed = 0;
+
+  void step(double input) {
+    const double drive = input - std::clamp(input, -dead_zone, dead_zone) - 0.5;
+    for (int part = 0; part < 100; ++part) {
+      const double free = speed + 2e-4 * (drive - 3 * speed) / 0.4, grip = 2e-4 * dry / 0.4;
+      speed = free - std::clamp(free, -grip, grip);
+      position += 2e-4 * speed;
+    }
+  }
+};
+
+/// A ramp and a step each way, from rest.
+Recording ramps_and_steps(const Hoist& start) {
+  Random random(5);
+  Recording log(2, 1);
+  for (int run = 0; run < 4; ++run) {
+    Hoist hoist = start;
+    log.end_segment();
+    for (int t = 0; t < (run < 2 ? 300 : 80); ++t) {
+      const double input = (run % 2 == 0 ? 1 : -1) * (run < 2 ? 0.012 * t : 4);
+      REQUIRE(
+          log.add(Vector2d(hoist.position + 1e-4 * random.normal(), hoist.speed + 0.005 * random.normal()),
+                  One(input)) == Status::ok);
+      hoist.step(input);
+    }
+  }
+  return log;
+}
+
+TEST_CASE("a log gives its load, its friction and its dead zone, and none where there is none") {
+  const auto [dry, dead_zone] = GENERATE(std::pair(0.4, 0.0), std::pair(0.0, 0.6), std::pair(0.3, 0.7));
+  const auto found = find_friction(*load_dataset(ramps_and_steps({dry, dead_zone})));
+  REQUIRE(found);
+  const double per_second = found->of_position ? 0.02 : 1;
+  CHECK(found->load == Approx(0.5).margin(0.02));
+  CHECK(found->dry == Approx(dry).margin(0.05));
+  CHECK(found->dead_zone == Approx(dead_zone).margin(0.05));
+  CHECK(found->viscous * per_second == Approx(3).epsilon(0.03));
+  CHECK(found->inertia * per_second * 0.02 == Approx(0.4).epsilon(0.05));
+  CHECK(!find_friction(*load_dataset(ramps_and_steps({0, 0}))));
+}
+
+TEST_CASE("a hoist with dry friction gets a controller that holds it") {
+  const Result<Identification> result =
+      identify(ramps_and_steps({0.4, 0}), {.set_point = Vector2d(0.8, std::nan(""))});
+  REQUIRE(result);
+  REQUIRE(result->controller);
+  OutputFeedback controller(result->controller->law);
+  Hoist hoist{0.4, 0};
+  double worst = 0;
+  for (int t = 0; t < 1500; ++t) {
+    REQUIRE(controller.step(Vector2d(hoist.position, hoist.speed)) == Status::ok);
+    const One input(std::clamp(controller.input()(0), -6.0, 6.0));
+    REQUIRE(controller.report_applied(input) == Status::ok);
+    hoist.step(input(0));
+    if (t > 750) worst = std::max(worst, std::abs(hoist.position - 0.8));
+  }
+  CHECK(worst < 2e-3);
+}
+
+TEST_CASE("close modes stay apart in an oversampled log of a multisine") {
+  constexpr int samples = 4000;
+  constexpr double turn = 2 * std::numbers::pi;
+  const std::vector<double> hertz{12, 15.5, 21};  // of 1,000
+  Random random(2);
+  Eigen::ArrayXd u = Eigen::ArrayXd::Zero(samples), y = u;
+  const Eigen::ArrayXd time = Eigen::ArrayXd::LinSpaced(samples, 0, (samples - 1) / 1000.0);
+  for (int line = 20; line < 140; ++line) {
+    const double f = line / 4.0, phase = random.uniform(0, turn);
+    std::complex<double> gain = 0;
+    for (const double mode : hertz)
+      gain += 1.0 / std::complex(1 - f * f / (mode * mode), 2 * 0.03 * f / mode);
+    u += (turn * f * time + phase).cos();
+    y += std::abs(gain) * (turn * f * time + phase + std::arg(gain)).cos();
+  }
+  Recording log(1, 1);
+  for (int t = 0; t < samples; ++t)
+    REQUIRE(log.add(One(y(t) + 0.3 * random.normal()), One(u(t))) == Status::ok);
+  const Result<StateSpaceFit> fit = fit_state_space(log);
+  REQUIRE(fit);
+  for (const double wanted : hertz) {
+    CAPTURE(wanted);
+    CHECK(std::ranges::any_of(modes(fit->model, 1e-3), [&](const Mode& mode) {
+      return std::abs(mode.frequency / turn - wanted) < 0.05 && std::abs(mode.damping - 0.03) < 0.003;
+    }));
+  }
+}
+
+}  // namespace experiments_test
