@@ -254,7 +254,7 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
 /// Refusing every log would be safe, so a share of them must get a controller.
 int survey_flaws(std::size_t first, std::size_t end, int logs_of_each, double least_share) {
-  constexpr int first_seed = 90'000;
+  constexpr int first_seed = 200'000;  // no rule was fitted to these
   int destabilising = 0, answered = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;
