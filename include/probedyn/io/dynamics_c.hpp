@@ -9,6 +9,7 @@
 #include "probedyn/io/detail/casadi_template.hpp"
 #include "probedyn/io/detail/dynamics_templates.hpp"
 #include "probedyn/io/dynamics_json.hpp"
+#include "probedyn/numerics/matrix_checks.hpp"
 
 namespace probedyn {
 
