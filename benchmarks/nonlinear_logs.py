@@ -1,4 +1,4 @@
-"""Measures identify's free-run errors on public benchmarks, whose sources docs/benchmarks-identify.md gives."""
+"""Measures identify's free-run errors on the public benchmarks of docs/benchmarks-identify.md."""
 
 import argparse
 import csv
