@@ -168,6 +168,52 @@ TEST_CASE("a rate limit gets no certificate") {
   CHECK(Survey().add(LogFlaw::rate_limit, 70'000));
 }
 
+TEST_CASE("a rate limit is measured, and the controller suits the plant behind it") {
+  double position = 0;
+  const auto limited = [&](double u, Index) {
+    return position = std::clamp(u, position - 0.2, position + 0.2);
+  };
+  const MatrixXd rows = run(lag(0.7, 0.5), {.rows = 1500, .hold = 8, .actuator = limited});
+  const Dataset data = *load_dataset(recorded(rows));
+  const std::optional<RateLimits> limits = find_rate_limits(data, *fit_state_space(data));
+  REQUIRE(limits);
+  CHECK(limits->rates(0) == Approx(0.2).epsilon(0.25));
+  const Identification result = identified(rows);
+  CHECK(says(result, "rate limit"));
+  CHECK(safe(result, lag(0.7, 0.5)));
+
+  const Dataset clean = *load_dataset(recorded(run(lag(0.7, 0.5), {.rows = 1500, .hold = 8})));
+  CHECK_FALSE(find_rate_limits(clean, *fit_state_space(clean)));
+}
+
+TEST_CASE("a sensor that is read at every few rows loses none of them") {
+  const Index period = GENERATE(2, 5, 8);
+  const LinearPlant plant = lag(0.97, 0.1, 2);
+  MatrixXd rows = run(plant, {.rows = 1500, .hold = 11});
+  for (Index t = 0; t < rows.cols(); ++t) rows(0, t) = rows(0, t - t % period);
+  CHECK(screen(recorded(rows))->stretches.empty());
+  const Identification result = identified(rows);
+  CHECK(says(result, "over " + std::to_string(period) + " rows"));
+  REQUIRE(result.controller);
+  CHECK(safe(result, plant));
+}
+
+TEST_CASE("a hum in the readings is no mode of the plant, but an undamped resonance is") {
+  const LinearPlant plant = lag(0.94, 0.1, 3);
+  MatrixXd rows = run(plant, {.rows = 1000, .hold = 4});
+  rows.row(0).array() += 0.1 * Eigen::ArrayXd::LinSpaced(1000, 0, 1.4 * 999).sin().transpose();
+  const Identification result = identified(rows);
+  REQUIRE(result.controller);
+  CHECK(safe(result, plant));
+  CHECK(result.state_space->model.order() == 1);
+  CHECK(says(result, "period of 4.49"));
+
+  const LinearPlant ringing{MatrixXd{{0.8, 0.6}, {-0.6, 0.8}}, MatrixXd{{0}, {0.1}}, MatrixXd{{1, 0}}};
+  const Identification own = identified(run(ringing, {.rows = 1000}));
+  CHECK_FALSE(says(own, "hum"));
+  CHECK(safe(own, ringing));
+}
+
 TEST_CASE("a plant with one unstable mode and a noisy sensor is not given a second") {
   Random random(1);
   Recording log(1, 1);
@@ -254,7 +300,7 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
 /// Refusing every log would be safe, so a share of them must get a controller.
 int survey_flaws(std::size_t first, std::size_t end, int logs_of_each, double least_share) {
-  constexpr int first_seed = 200'000;  // no rule was fitted to these
+  constexpr int first_seed = 400'000;  // no rule was fitted to these
   int destabilising = 0, answered = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;

@@ -1,8 +1,9 @@
-// A libFuzzer target for every reader that the project wrote. The first byte chooses one, and the rest is its
-// input.
+// A libFuzzer target for every reader that the project wrote. The first byte chooses one of those that the
+// variable READERS lists, and the rest is its input.
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -64,7 +65,8 @@ void read_checkpoint(std::string_view bytes) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  if (size == 0) return 0;
+  static const std::string_view readers = std::getenv("READERS");
+  if (size == 0 || readers.find(data[0]) == std::string_view::npos) return -1;
   const std::string_view bytes(data + 1, size - 1);
   switch (data[0]) {
     case 'n': read_logs(bytes, {{"x"}, {"u"}}); break;

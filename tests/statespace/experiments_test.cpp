@@ -1,3 +1,4 @@
+#include <Eigen/LU>
 #include <cmath>
 #include <complex>
 #include <numbers>
@@ -74,6 +75,36 @@ TEST_CASE("a hoist with dry friction gets a controller that holds it") {
     if (t > 750) worst = std::max(worst, std::abs(hoist.position - 0.8));
   }
   CHECK(worst < 2e-3);
+}
+
+TEST_CASE("the slow start of two lags does not pass for dead time") {
+  int right = 0;
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Random random(seed);
+    Recording log(1, 1);
+    for (int t = -20; t < 900; ++t) {
+      const double since = std::max(t - 3, 0);
+      const double rise = 1 - (180 * std::exp(-since / 180) - 12 * std::exp(-since / 12)) / 168;
+      REQUIRE(log.add(One(150 * rise + 0.05 * random.normal()), One(t < 0 ? 0 : 0.5)) == Status::ok);
+    }
+    Dataset data = *load_dataset(log);
+    extend_rest(data);
+    const Index delay = fit_state_space(data)->model.delays[0];
+    CHECK(std::abs(delay - 3) <= 1);
+    right += delay == 3 ? 1 : 0;
+  }
+  CHECK(right >= 6);
+}
+
+TEST_CASE("a mode is taken out of a model, and leaves the others' response as it was") {
+  using Eigen::MatrixXd;
+  const MatrixXd mixing{{1, 2, 0}, {0, 1, -1}, {1, 0, 1}}, modal{{0.5, 0, 0}, {0, 0.6, 0.3}, {0, -0.3, 0.6}};
+  StateSpaceModel model{mixing * modal * mixing.inverse(), mixing * MatrixXd::Ones(3, 1),
+                        MatrixXd::Ones(1, 3) * mixing.inverse()};
+  model.K = model.drift = model.B, model.delays = {0};
+  const double real = steady_gain(detail::without_mode(model, {0.6, 0.3}))(0, 0);
+  CHECK(real == Approx(2));
+  CHECK(real + steady_gain(detail::without_mode(model, 0.5))(0, 0) == Approx(steady_gain(model)(0, 0)));
 }
 
 TEST_CASE("close modes stay apart in an oversampled log of a multisine") {

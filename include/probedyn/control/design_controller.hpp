@@ -21,6 +21,7 @@ struct ControllerOptions {
   Index disturbances = 0;         ///< how many of the last inputs are measured, and cannot be commanded
   bool exact_timing = false;      ///< the loop need not tolerate an error of one sample in timing
   Eigen::VectorXd input_range{};  ///< of each commanded actuator, if known; it bounds the chatter
+  double most_uncertainty = 1;    ///< that is vouched for; no more than 1
 };
 
 /// What keeps a design from being vouched for.
@@ -54,10 +55,11 @@ struct ControllerDesign {
 namespace detail {
 
 inline void find_obstacle(const PlausiblePlants& plants, const TestBench& bench, const FeedbackLaw& law,
-                          bool exact_timing, ControllerDesign& design) {
+                          const ControllerOptions& options, ControllerDesign& design) {
   const Margins& found = design.margins;
   design.obstacle = Obstacle::none;
-  if (!exact_timing && !(found.timing_peak < 2 * max_sensitivity_peak)) design.obstacle = Obstacle::timing;
+  if (!options.exact_timing && !(found.timing_peak < 2 * max_sensitivity_peak))
+    design.obstacle = Obstacle::timing;
   if (!(found.misfit_peak < 2 * max_sensitivity_peak)) design.obstacle = Obstacle::misfit;
   const LawFactors parts = factors(law, bench.grid);
   double worst = max_sensitivity_peak;
@@ -79,7 +81,7 @@ inline void find_obstacle(const PlausiblePlants& plants, const TestBench& bench,
   constexpr double time_constants_to_settle = 3;
   const bool too_slow = design.vouched_for() &&
                         found.bandwidth * static_cast<double>(plants.samples) < time_constants_to_settle;
-  if (too_slow || !(found.uncertainty < 1)) design.obstacle = Obstacle::uncertainty;
+  if (too_slow || !(found.uncertainty < options.most_uncertainty)) design.obstacle = Obstacle::uncertainty;
 }
 
 }  // namespace detail
@@ -88,6 +90,8 @@ inline Outcome check(const ControllerOptions& options, Index outputs, Index inpu
   if (options.disturbances < 0 || options.disturbances >= inputs) {
     return {Status::invalid_option, "at least one input must be commanded"};
   }
+  if (!(options.most_uncertainty > 0 && options.most_uncertainty <= 1))
+    return {Status::invalid_option, "most_uncertainty must be above 0 and no more than 1"};
   return first_failure(
       {detail::completed_weights(options.weights, outputs, inputs - options.disturbances).outcome(),
        detail::check_set_point(options.set_point, outputs)});
@@ -130,16 +134,14 @@ PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants&
 
   const TestBench coarse(plants, commanded, 1);
   const TestBench fine(plants, commanded, checking_density);
-  std::optional<TestBench> sketch;
-  if (FrequencyGrid few = thinned(coarse.grid); 3 * few.size() < coarse.grid.size())
-    sketch.emplace(plants, commanded, std::move(few));
+  const TestBench sketch(plants, commanded, thinned(coarse.grid));
   ControllerDesign first;
   for (Index most_held = p; most_held > 0; most_held = std::min(most_held - 1, (most_held + 1) / 2)) {
     const Lqg lqg(model, commanded, tracked, most_held);
     if ((most_held = lqg.held()) == 0) break;
     const CostWeights own{square_of(lqg.held_outputs().transpose()), identity(commanded)};
-    Tuner tuner(lqg, coarse, sketch ? &*sketch : nullptr, weights_given && !given.Q.isZero(0) ? given : own,
-                weights_given, options.exact_timing, most_chatter);
+    Tuner tuner(lqg, coarse, sketch, weights_given && !given.Q.isZero(0) ? given : own, weights_given,
+                options.exact_timing, most_chatter);
     const Tuner::Trial best = tuner.tune();
     std::optional<FeedbackLaw> law = tuner.law(best.knobs);
     if (!law) continue;
@@ -147,7 +149,7 @@ PROBEDYN_HEAVY Result<ControllerDesign> design_controller(const PlausiblePlants&
     law->start = lqg.start();
     ControllerDesign design{rescaled(*law, plants.scaling), fine.margins(*law), most_held, best.merit};
     if (!check(design.law)) continue;
-    find_obstacle(plants, fine, *law, options.exact_timing, design);
+    find_obstacle(plants, fine, *law, options, design);
     if (design.vouched_for()) return design;
     if (first.held == 0) first = std::move(design);
   }

@@ -78,6 +78,19 @@ inline Result<NonlinearFindings> fit_mlp(const LogJob& job, const JobSources& so
   return found;
 }
 
+/// An arm's joints seldom wrap. So where none is named an angle, they are tried as slides and as hinges.
+inline Result<LogFit<MechanismModel<>>> fit_geared_joints(MechanismOptions mechanism, const AnySource& source,
+                                                          const JointMotion& motion,
+                                                          const LogFitOptions& options,
+                                                          std::optional<double> delay) {
+  auto given = fit_geared(mechanism, source, motion, options, delay);
+  if (!given || !mechanism.angles.empty()) return given;
+  for (Index j = 0; j < mechanism.joints; ++j) mechanism.angles.push_back(j);
+  auto hinged = fit_geared(mechanism, source, motion, options, delay);
+  return hinged && hinged->held_out_rmse.prod() < given->held_out_rmse.prod() ? std::move(hinged)
+                                                                              : std::move(given);
+}
+
 inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSources& sources,
                                                const Identification& linear, const LogFitOptions& options) {
   MechanismOptions mechanism{.joints = sources.fitted.states(), .actuated = job.actuated};
@@ -95,13 +108,13 @@ inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSourc
   const Result<JointMotion> motion = joint_motion(joints, sources.fitted, {options.dt});
   const bool geared = motion && is_geared(mechanism, *motion);
   const auto fit = [&]() -> Result<LogFit<MechanismModel<>>> {
-    if (geared) return fit_geared(mechanism, sources.fitted, *motion, options, sensors.delay);
+    if (geared) return fit_geared_joints(mechanism, sources.fitted, *motion, options, sensors.delay);
     auto simulated = fit_model(mechanism_model(mechanism), sources.fitted, sensors, options);
     if (!simulated) return simulated.outcome();
     return LogFit<MechanismModel<>>(*std::move(simulated));
   }();
   Result<NonlinearFindings> found = fit ? findings_of(*fit, job, sources) : fit.outcome();
-  if (!found || !motion) return found;
+  if (!found || !motion || !(geared || sources.held_out)) return found;
   const Result<JointMotion> tested =
       sources.held_out ? joint_motion(joints, *sources.held_out, {options.dt, motion->cutoff}) : motion;
   if (!tested) return found;
@@ -132,6 +145,16 @@ inline Outcome note_range(const LogJob& job, const JobSources& sources, LogFindi
   found.nonlinear->dynamics.range = *fitted;
   std::vector<std::string>& caveats = found.linear.caveats;
   caveats.resize(found.linear.data_caveats);
+  const NonlinearFindings& model = *found.nonlinear;
+  if (job.model == "mechanism" && job.options.angles.empty() && found.linear.screening.periods.isZero(0) &&
+      !model.dynamics.model.angles.empty())
+    caveats.emplace_back(
+        "The joints are taken for hinges, in radians, since that predicts the held-out rows better.");
+  if (model.assessment.errors && !model.assessment.errors->free_run_rmse.allFinite()) {
+    caveats.push_back("The " + model.noun() +
+                      "'s free run leaves the range of its data, and breaks down there. Use it only to "
+                      "predict a short way ahead.");
+  }
   const auto span = [](const auto& ends) { return brief(ends(0)) + " to " + brief(ends(1)); };
   for (Index k = 0, states = sources.fitted.states(); k < fitted->rows(); ++k) {
     const std::string name = job.options.names.of(k, states);

@@ -18,7 +18,7 @@ namespace probedyn {
 /// seconds takes as many Runge-Kutta steps as the friction at rest calls for.
 inline Result<DynamicsC> robot_c(const Robot& robot, double dt, const std::string& name = "dynamics") {
   using namespace detail;
-  constexpr double step_share = 1, most_substeps = 1000;  // of the fastest time constant
+  constexpr double most_substeps = 1000;
   const RobotModel model(robot);
   if (Outcome valid = first_failure({model.check(), check_c_name(name)}); !valid) return valid;
   if (!(dt > 0 && std::isnormal(dt))) return Status::invalid_time_step;
@@ -27,8 +27,7 @@ inline Result<DynamicsC> robot_c(const Robot& robot, double dt, const std::strin
   model.linearise(Eigen::VectorXd::Zero(2 * n), Eigen::VectorXd::Zero(n), A, B);
   DynamicsFile file{
       {.states = 2 * n, .inputs = n, .integration = Integration::runge_kutta, .rates = model.rates()},
-      {dt, static_cast<Index>(std::clamp(std::ceil(dt * fastest_rate(A) / step_share), 1.0, most_substeps)),
-       std::vector<Index>(n), std::vector<Index>(n)}};
+      {dt, stable_substeps(A, dt, most_substeps), std::vector<Index>(n), std::vector<Index>(n)}};
   std::iota(file.discretisation.measured.begin(), file.discretisation.measured.end(), 0);
   for (Index j = 0; j < n; ++j) file.names.states.push_back(robot.name_of(j));
 

@@ -22,8 +22,7 @@ inline Robot bare_joints(const MechanismOptions& options) {
   return robot;
 }
 
-/// The inputs that a motion needs by a mechanism. `lag` is from
-/// a logged input to its force, in seconds.
+/// The inputs that a motion needs by a mechanism. `lag` is from a logged input to its force, in seconds.
 inline InputComparison compare_inputs(const MechanismModel<>& model, const JointMotion& motion, double lag) {
   detail::NeededInputs needed(model);
   Eigen::MatrixXd inputs = motion.u;
@@ -43,11 +42,8 @@ inline Eigen::MatrixXd input_shares(const JointMotion& motion) {
     signals << motion.a.row(j), motion.v.row(j), motion.slip.row(j), Eigen::RowVectorXd::Ones(motion.size()),
         q, q.cwiseAbs2();
     for (auto row : signals.rowwise()) row.normalize();
-    Eigen::MatrixXd gram = square_of(signals);
-    gram.diagonal().array() += 1e-6;
-    if (const auto inverse = invert_definite(gram))
-      shares.row(j) =
-          product_of(*inverse, signals.lazyProduct(motion.u.row(j).transpose())).topRows(3).transpose();
+    const Eigen::MatrixXd gram = square_of(signals) + 1e-6 * identity(signals.rows());
+    shares.row(j) = ridged_solve(gram, times(signals, motion.u.row(j).transpose())).topRows(3).transpose();
   }
   return shares / std::sqrt(static_cast<double>(motion.size()));
 }
@@ -98,7 +94,7 @@ inline Prior<double> geared_prior(const MechanismModel<>& start) {
 /// A sensor's variance from its third differences, and a process noise from the errors of the inputs.
 inline FittedModel<MechanismModel<>> with_filter(const InputFit& fit, const JointMotion& motion,
                                                  const Batch& batch, Index delay) {
-  constexpr double step_share = 1.5, most_substeps = 64;  // of the friction's time constant
+  constexpr double most_substeps = 64;
   const MechanismModel<>& model = fit.model;
   const Index n = model.outputs();
   Imperfections flaws(2 * n, n, n);
@@ -118,8 +114,10 @@ inline FittedModel<MechanismModel<>> with_filter(const InputFit& fit, const Join
   }
   std::vector<Index> measured(n);
   std::iota(measured.begin(), measured.end(), 0);
-  const double substeps = std::clamp(std::ceil(motion.dt * fastest_rate(A) / step_share), 1.0, most_substeps);
-  return {model, {motion.dt, static_cast<Index>(substeps), measured, std::vector(n, delay)}, flaws, x};
+  return {model,
+          {motion.dt, stable_substeps(A, motion.dt, most_substeps), measured, std::vector(n, delay)},
+          flaws,
+          x};
 }
 
 PROBEDYN_HEAVY LogFit<MechanismModel<>> fit_geared_to(const MechanismOptions& mechanism, const Dataset& data,

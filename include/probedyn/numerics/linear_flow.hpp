@@ -20,6 +20,12 @@ typename M::Scalar fastest_rate(const M& A) {
   return std::sqrt(most);
 }
 
+/// How many Runge-Kutta steps over `dt` follow the fastest mode of A, such as that of dry friction.
+template <Dense M>
+Index stable_substeps(const M& A, double dt, double most) {
+  return static_cast<Index>(std::clamp(std::ceil(dt * fastest_rate(A)), 1.0, most));
+}
+
 /// Finds P, the integral of exp(A t) from 0 to h. Under dx/dt = A x + b, the state moves by P dx/dt in that
 /// time, however fast its modes are. Nothing allocates after construction.
 template <Real Scalar>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <vector>
 
 #include "probedyn/learn/samples.hpp"
@@ -114,23 +115,35 @@ Result<Dataset> load_dataset(const Source& source) {
   return data;
 }
 
-/// Every column through one high-pass filter, which forgets in a thirtieth of a run. The plant between the
-/// columns stays the same, but a load or an offset that drifts is gone.
-inline Dataset without_drift(Dataset data) {
+/// Every column through one notch at `frequency` radians a sample, which forgets in a thirtieth of a run. The
+/// plant between the columns stays the same, but a hum is gone or, at 0, a load or an offset that drifts.
+inline Dataset without_drift(Dataset data, double frequency = 0) {
   constexpr double memories_in_a_run = 30;
   const double rate =
       std::min(memories_in_a_run / static_cast<double>(std::max<Index>(data.usual_length(), 1)), 0.1);
+  const std::complex<double> turn = std::polar(1.0, frequency);
+  const double sides = frequency > 0 ? 2 : 1;
+  const Index lead = frequency > 0 ? std::lround(2 / rate) : 1;  // the samples that set the first level
   for (Eigen::MatrixXd* signals : {&data.y, &data.u}) {
-    Index done = 0;
-    Eigen::VectorXd level(signals->rows());
-    for (const Dataset::Run& run : data.runs) {
-      const Index first = signals == &data.y ? run.begin : std::max(run.history, done);
-      if (done == 0 || run.history >= done) level.col(0) = signals->col(first);
-      for (Index t = first; t < run.end; ++t) {
-        signals->col(t) -= level;
-        level += rate * signals->col(t);
+    for (auto signal : signals->rowwise()) {
+      Index done = 0;
+      std::complex<double> level;
+      for (const Dataset::Run& run : data.runs) {
+        const Index first = signals == &data.y ? run.begin : std::max(run.history, done);
+        if (done == 0 || run.history >= done) {
+          const Index count = std::min(lead, run.end - first);
+          level = 0;
+          for (Index t = first + count - 1; t >= first; --t)
+            level = level / turn + signal(t) / static_cast<double>(count);
+        } else {
+          level *= std::polar(1.0, frequency * static_cast<double>(first - done));
+        }
+        for (Index t = first; t < run.end; ++t) {
+          signal(t) -= sides * level.real();
+          level = turn * (level + rate * signal(t));
+        }
+        done = run.end;
       }
-      done = run.end;
     }
   }
   return data;

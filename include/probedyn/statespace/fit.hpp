@@ -139,18 +139,23 @@ inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& 
   const Index most = options.order.value_or(std::clamp(affordable, p, p + max_hidden_states));
   StructureSearch search(data, lead_in(data, guess), horizon, options.order.value_or(p), most);
   if (!search.try_orders(guess, most)) return search.best();
-  if (!options.one_step) search.try_oversampled();
-  if (options.delays) return search.best();
-
   std::vector<Index> prompt = guess;
-  for (Index& delay : prompt)
-    delay = delay > longest_lag_like_delay ? delay - longest_lag_like_delay / 3 : std::min<Index>(delay, 0);
+  for (Index j = 0; j < std::ssize(prompt) && !options.delays; ++j) {
+    const Index delay = guess[j];
+    prompt[j] =
+        delay > longest_lag_like_delay ? delay - longest_lag_like_delay / 3 : std::min<Index>(delay, 0);
+  }
   if (prompt != guess) search.try_orders(prompt, search.best().model.order() + 2);
+  if (!options.one_step) search.try_oversampled(prompt);
+  if (options.delays) return search.best();
   bool moved = false;
   for (Index j = 0; j < data.u.rows(); ++j) {
     if (guess[j] >= 0) moved = search.try_delays(j, std::min(max_delay, data.usual_length() / 3)) || moved;
   }
   if (moved) search.try_orders(search.best().model.delays, search.best().model.order() + 1);
+  for (Index j = 0; j < data.u.rows() && std::isfinite(search.best().score); ++j) {
+    if (search.try_smooth_start(j)) search.try_smooth_start(j);
+  }
   return search.best();
 }
 

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <vector>
 
+#include "probedyn/core/random.hpp"
 #include "probedyn/statespace/detail/timing.hpp"
 
 namespace probedyn {
@@ -39,8 +40,8 @@ inline std::vector<double> comb_spectrum(const Eigen::RowVectorXd& window, Index
 }
 
 /// By how many deviations a column lacks power at the multiples of 2π / length, where such a smoother has its
-/// zeros, against the frequencies between them; 0 unless significant. The deepest notch is not counted, since
-/// one may be the plant's antiresonance.
+/// zeros, against the frequencies between them; 0 unless significant. The deepest of several notches is not
+/// counted, since one may be the plant's antiresonance.
 inline double comb_depth(const Dataset& data, Index channel, Index length) {
   constexpr Index fewest_periods = 8, most_periods = 32;  // in a window
   const Index p = data.y.rows();
@@ -61,7 +62,7 @@ inline double comb_depth(const Dataset& data, Index channel, Index length) {
     }
   }
   std::ranges::sort(evidence);
-  evidence.pop_back();
+  if (evidence.size() > 1) evidence.pop_back();
   double sum = 0;
   for (const double value : evidence) sum += value;
   const Index degrees = 2 * windows * std::ssize(evidence);
@@ -69,12 +70,33 @@ inline double comb_depth(const Dataset& data, Index channel, Index length) {
   return (sum - static_cast<double>(degrees)) / std::sqrt(2 * static_cast<double>(degrees));
 }
 
+/// Whether a column is measured only at every `length`-th row, and held or drawn as lines in between. Then
+/// its first or second differences vanish at the other rows.
+inline bool is_filled_in(const Dataset& data, Index channel, Index length) {
+  constexpr Index fewest_periods = 8;
+  constexpr double most_share_between = 0.02;
+  const Index p = data.y.rows();
+  const Eigen::RowVectorXd column = channel < p ? data.y.row(channel) : data.u.row(channel - p);
+  Eigen::Array2d all = Eigen::Array2d::Zero(), between = all;
+  Index moves = 0;
+  for (const Dataset::Run& run : data.runs) {
+    Eigen::Array2Xd by_phase = Eigen::Array2Xd::Zero(2, length);
+    for (Index t = run.begin + 2; t < run.end && run.length() >= fewest_periods * length; ++t) {
+      const double change = column(t) - column(t - 1);
+      by_phase.col(t % length) += Eigen::Array2d(change, change - column(t - 1) + column(t - 2)).abs();
+      moves += change != 0 ? 1 : 0;
+    }
+    all += by_phase.rowwise().sum();
+    between += by_phase.rowwise().sum() - by_phase.rowwise().maxCoeff();
+  }
+  return moves >= 2 * fewest_periods && (between < most_share_between * all).any();
+}
+
 }  // namespace detail
 
-/// The longest smoothing, of 4 to 64 rows, that an output shows. No sensor's noise has evenly spaced notches
-/// in its spectrum. Notches that an input has too are not counted: it was held, or smoothed alike.
+/// The longest smoothing, of up to 64 rows, that an output shows. No sensor's noise has evenly spaced notches
+/// in its spectrum. What an input shows too is not counted: it was held, or smoothed alike.
 inline Smoothing find_smoothing(const Dataset& data) {
-  constexpr Index shortest = 4;  // a shorter one moves the timing by no more than a sample
   constexpr Index longest = 64;
   constexpr Index most_samples = 8000;
   const Dataset part = detail::thinned(data, most_samples);
@@ -83,16 +105,35 @@ inline Smoothing find_smoothing(const Dataset& data) {
   for (Index i = 0; i < p; ++i) {
     double deepest = 0;
     Index its_length = 0;
-    for (Index length = shortest; length <= longest; ++length) {
-      double depth = detail::comb_depth(part, i, length);
-      for (Index j = 0; j < part.u.rows() && depth > deepest; ++j) {
-        if (detail::comb_depth(part, p + j, length) > 0) depth = 0;
+    for (Index length = 2; length <= longest; ++length) {
+      const auto depth_of = [&](Index channel) {
+        if (detail::is_filled_in(part, channel, length)) return HUGE_VAL;
+        return length > 2 ? detail::comb_depth(part, channel, length) : 0;  // any lag has a notch near π
+      };
+      double depth = depth_of(i);
+      for (Index j = 0; j < part.u.rows() && depth >= deepest; ++j) {
+        if (depth_of(p + j) > 0) depth = 0;
       }
-      if (depth > deepest) deepest = depth, its_length = length;
+      if (depth > 0 && depth >= deepest) deepest = depth, its_length = length;
     }
     if (its_length > found.length) found = {its_length, i};
   }
   return found;
+}
+
+/// The data with white noise in place of what the smoother took. A fit would otherwise model the smoother,
+/// and take the frequencies that it silenced for quiet ones, at which any gain is safe.
+inline Dataset roughened(Dataset data, const Smoothing& smoothing) {
+  const Index k = smoothing.length;
+  Random random(0);
+  auto y = data.y.row(smoothing.output);
+  double squares = 0, count = 0;
+  for (const Dataset::Run& run : data.runs) {
+    for (Index t = run.begin + k; t + k < run.end; ++t, ++count)
+      squares += std::pow(y(t) - (y(t - k) + y(t + k)) / 2, 2);
+  }
+  y += std::sqrt(squares / std::max(count, 1.0)) / 2 * random.normal(1, y.size());
+  return data;
 }
 
 }  // namespace probedyn

@@ -39,7 +39,6 @@ struct PlausiblePlants {
   Eigen::VectorXd low;       ///< the range of [y; u] in the data, in their own units
   Eigen::VectorXd high;
   Index samples = 0;
-  Smoothing smoothing{};  ///< that the rivals allow for
 };
 
 namespace detail {
@@ -47,7 +46,6 @@ namespace detail {
 /// Moves one input's delay away from the fitted one until the data object.
 inline void add_delay_rivals(const Dataset& data, const Candidate& fitted, Index input,
                              std::vector<Rival>& rivals) {
-  constexpr double objection = 12;  // in twice the log-likelihood
   const Index own = fitted.model.delays[input];
   const Index most = std::min(own + data.usual_length() / 8, max_delay);
   for (const Index direction : {-1, 1}) {
@@ -61,7 +59,7 @@ inline void add_delay_rivals(const Dataset& data, const Candidate& fitted, Index
       const Batch batch = aligned(data, rival.model.delays, skip);
       const double loss =
           refit(rival, batch, 4).cost - evaluate(fitted.model, aligned(data, fitted.model.delays, skip)).cost;
-      if (!(loss * static_cast<double>(rows_of(batch)) < objection)) break;
+      if (!(loss * static_cast<double>(rows_of(batch)) < delay_objection)) break;
       rivals.push_back({rival.model, Rival::Kind::delay, data.y.rows() + input});
     }
   }
@@ -142,7 +140,6 @@ PROBEDYN_PRECOMPILE(plausible_plants);
 /// the smoother, and whose delays are longer by up to its length.
 inline void allow_for_smoothing(PlausiblePlants& plants, const Smoothing& smoothing) {
   constexpr Index steps = 4;
-  plants.smoothing = smoothing;
   if (smoothing.length == 0) return;
   const std::vector<StateSpaceModel> sharper =
       detail::without_fast_lags(plants.nominal, std::exp(-1 / static_cast<double>(smoothing.length)));

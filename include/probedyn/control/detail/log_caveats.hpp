@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <utility>
@@ -16,11 +17,29 @@
 
 namespace probedyn::detail {
 
-inline std::string smoothing_caveat(const PlausiblePlants& plants, const ChannelNames& names) {
-  const std::string rows = std::to_string(plants.smoothing.length);
-  return names.of(plants.smoothing.output, plants.nominal.outputs()) + " was averaged or interpolated over " +
-         rows + " rows, which hides a delay. So a controller must also suit delays up to " + rows +
+inline std::string smoothing_caveat(const Smoothing& smoothing, const ChannelNames& names, Index outputs) {
+  const std::string rows = std::to_string(smoothing.length);
+  return names.of(smoothing.output, outputs) + " was averaged, held or interpolated over " + rows +
+         " rows, which hides a delay. So a controller must also suit delays up to " + rows +
          " samples longer than the model's. The raw readings would allow a faster one.";
+}
+
+inline std::string rate_caveat(const Eigen::VectorXd& rates, const ChannelNames& names, Index outputs) {
+  std::vector<std::string> limits;
+  for (Index j = 0; j < rates.size(); ++j) {
+    if (std::isfinite(rates(j)))
+      limits.push_back(names.of(outputs + j, outputs) + " by about " + brief(rates(j)));
+  }
+  return "The actuator seems to have a rate limit: in a sample it follows " + joined(limits, ", ") +
+         ". So a controller must also suit the faster plant that small inputs meet.";
+}
+
+inline std::string filter_caveat(double frequency) {
+  if (frequency == 0)
+    return "The data drift. The drift was filtered out, and is taken for a load that the inputs do not "
+           "cause.";
+  return "The readings hum, with a period of " + brief(2 * std::numbers::pi / frequency) +
+         " samples. That was filtered out of the data, but a controller passes it on to the inputs.";
 }
 
 inline std::string two_level_caveat(const std::string& name, double low, double high) {
@@ -111,8 +130,7 @@ inline void add_controller_caveats(bool is_gain, Index held, const std::optional
   if (margins && !std::isfinite(margins->timing_peak)) {
     caveats.emplace_back(
         "An error of one sample in timing would destabilise this controller. Check that each row's input is "
-        "the "
-        "one applied after its states were read.");
+        "the one applied after its states were read.");
   }
 }
 

@@ -69,19 +69,18 @@ inline Refusal obstacle_refusal(const ControllerDesign& design, const PlausibleP
                         " open, and no controller suits every delay that fits. " +
                         "Log again with sharp steps or dither in " + column + "."};
     case Obstacle::smoothing:
-      return {false, column +
-                         " was averaged or interpolated, and no controller suits every delay that this may "
-                         "hide. Log the raw readings, or keep only the rows that were measured."};
+      return {false,
+              column +
+                  " was averaged, held or interpolated, and no controller suits every delay that this may "
+                  "hide. Log the raw readings, or keep only the rows that were measured."};
     case Obstacle::growth:
       return {true,
               "The data allow an unstable mode that feedback kept out of sight, and no controller suits the "
-              "plant both "
-              "with it and without. Log for longer, with slow steps added to the input."};
+              "plant both with it and without. Log for longer, with slow steps added to the input."};
     case Obstacle::load:
       return {true,
               "The data do not show whether a slow trend is the plant's own or a drifting load, and no "
-              "controller "
-              "suits both. Log for longer, with slow steps added to the input."};
+              "controller suits both. Log for longer, with slow steps added to the input."};
     case Obstacle::drift:
       return {false,
               "The two halves of the data give plants so different that no controller suits both. Use a part "
@@ -136,7 +135,10 @@ inline bool order_in_doubt(const InputFinding& input, bool first, bool noisy) {
 /// An input may show in its own row because it is logged a row late. Then the output goes on as it began, as
 /// after any lag, and the model is sound. Otherwise the row may show a controller that read another sensor,
 /// and the model would be that controller's inverse.
-inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const IdentifyOptions& options) {
+/// A doubt about the order is `settled` by a controller that suits the plant either way, unless a late column
+/// under feedback is at stake: if that feedback read another sensor, both ways are wrong.
+inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const IdentifyOptions& options,
+                                               bool settled) {
   constexpr double least_build_up = 1.5;
   constexpr double negligible_share = 0.1;
   constexpr double exact_tie = 0.999;  // it reads equally well both ways
@@ -153,7 +155,8 @@ inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const I
               "the plant has no noise and " +
               name + " is logged a row late, give it the delay -1."};
     }
-    if (order_in_doubt(input, model.delays[j] < 0, is_noisy(model))) {
+    if ((!settled || (model.delays[j] < 0 && input.feedback)) &&
+        order_in_doubt(input, model.delays[j] < 0, is_noisy(model))) {
       return Refusal{
           false, "The data do not show whether " + name +
                      " caused the states of its own row or answered them. "
@@ -188,8 +191,7 @@ inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const I
         false, name +
                    " shows in the states of its own row, and not as a late column would. Either the plant "
                    "passes it straight through, or it was computed from a sensor that is not logged. Log "
-                   "that sensor "
-                   "as a state; if there is none, give " +
+                   "that sensor as a state; if there is none, give " +
                    name + " the delay -1."};
   }
   return std::nullopt;

@@ -22,8 +22,6 @@ inline constexpr double chatter_limit = 0.25;      ///< of an input's standard d
 inline constexpr double chatter_in_range = 0.025;  ///< of its range, where that is known
 /// The first input after a step of the set point, each in its standard deviation in the data.
 inline constexpr double largest_kick = 4;
-/// It leaves room for the peaks between the frequencies of the search.
-inline constexpr double uncertainty_limit = 0.95;
 /// A flaw in the log makes the uncertainty itself uncertain, so speed is given up to keep further from the
 /// limit.
 inline constexpr double uncertainty_aim = 0.75;
@@ -37,15 +35,19 @@ class Tuner {
     Knobs knobs{};
     double excess = HUGE_VAL;  ///< the largest ratio of a peak to its limit
     double merit = HUGE_VAL;   ///< lower is better
+    double doubt = HUGE_VAL;   ///< the uncertainty over its limit
+
+    /// Whether a search about it may yet end within the limits.
+    bool promises() const { return excess < unstable && doubt < hopeless_doubt; }
   };
 
   /// With `keep_weights` the price of the inputs stays as given, unless the margins forbid it. A peak over
-  /// fewer frequencies is no higher, so most designs are rejected on the `sketch`, if there is one.
-  Tuner(const Lqg& lqg, const TestBench& bench, const TestBench* sketch, CostWeights weights,
+  /// fewer frequencies is no higher, so most designs are rejected on the `sketch`.
+  Tuner(const Lqg& lqg, const TestBench& bench, const TestBench& sketch, CostWeights weights,
         bool keep_weights, bool exact_timing, double most_chatter)
       : lqg_(&lqg),
         bench_(&bench),
-        sketch_(sketch),
+        sketch_(&sketch),
         weights_(std::move(weights)),
         keep_weights_(keep_weights),
         most_chatter_(most_chatter),
@@ -68,10 +70,10 @@ class Tuner {
   Trial tune() {
     constexpr double room_to_move = 1.12;
     search();
-    if (best_.excess > 1.02 && best_.excess < unstable) {
+    if (best_.excess > 1.02 && best_.promises()) {
       allowed_ = room_to_move * best_.excess;
       const Knobs safest = std::exchange(best_, {}).knobs;
-      consider(safest);
+      consider({safest});
       search();
     }
     return best_;
@@ -88,11 +90,10 @@ class Tuner {
   }
 
  private:
-  static constexpr double unstable = 1e4;
+  static constexpr double unstable = 1e4, hopeless_doubt = 2.5;
   // What passing a limit by a factor of e costs. Margins come first, then quiet inputs, then speed.
   static constexpr double price_of_excess = 30;
   static constexpr double price_of_chatter = 5;
-  static constexpr double price_of_doubt = 4;
   static constexpr double price_of_clipping = 3;
   static constexpr double price_of_inverting = 2;  ///< a fast lag
 
@@ -101,17 +102,21 @@ class Tuner {
     constexpr int most_rounds = 40;
     constexpr int most_halvings = 5;
     Knobs stride{(high_[0] - low_[0]) / intervals, (high_[1] - low_[1]) / intervals, 1.5, 6};
+    std::vector<Knobs> designs;
     for (const double distrust : {low_[3], 3.0, 10.0}) {
       for (const double agility : {low_[2], -2.5, -0.5}) {
         for (int i = 0; i <= intervals; ++i) {
           const double price = keep_weights_ && i == 0 ? 0 : high_[0] - i * stride[0];
-          for (int j = 0; j <= intervals; ++j) consider({price, low_[1] + j * stride[1], agility, distrust});
+          for (int j = 0; j <= intervals; ++j)
+            designs.push_back({price, low_[1] + j * stride[1], agility, distrust});
         }
       }
     }
-    for (int round = 0, halvings = 0;
-         round < most_rounds && halvings < most_halvings && std::isfinite(best_.merit); ++round) {
+    consider(designs);
+    for (int round = 0, halvings = 0; round < most_rounds && halvings < most_halvings && best_.promises();
+         ++round) {
       const Trial centre = best_;
+      designs.clear();
       // The best designs lie along a limit, so two knobs must also move together.
       for (int code = 0; code < 81; ++code) {
         const std::array<int, 4> move{code % 3 - 1, code / 3 % 3 - 1, code / 9 % 3 - 1, code / 27 - 1};
@@ -119,8 +124,9 @@ class Tuner {
         Knobs knobs = centre.knobs;
         for (std::size_t k = 0; k < knobs.size(); ++k)
           knobs[k] = std::clamp(knobs[k] + move[k] * stride[k] / 2, low_[k], high_[k]);
-        if (knobs != centre.knobs) consider(knobs);
+        if (knobs != centre.knobs) designs.push_back(knobs);
       }
+      consider(designs);
       if (best_.merit < centre.merit - 0.01) continue;
       for (double& size : stride) size /= 2;
       ++halvings;
@@ -165,25 +171,46 @@ class Tuner {
     return price_of_excess * std::max(0.0, std::log(excess / allowed_));
   }
 
-  /// Whether the sketch alone shows that the design is not the best.
-  bool outdone(const FeedbackLaw& law) const {
-    const LawFactors parts = factors(law, sketch_->grid);
+  /// The uncertainty's limit is never relaxed, so passing it must cost more than any other excess. There is
+  /// room for the peaks between the frequencies of the search.
+  static double price_of_doubt(const TestBench& bench, const Response& input_noise, Trial& trial) {
+    constexpr double price = 4, room = 0.95;
+    const double uncertainty = bench.uncertainty(input_noise).maxCoeff();
+    trial.doubt = uncertainty < unstable ? uncertainty / room : unstable;
+    return price * std::max(0.0, std::log(uncertainty / uncertainty_aim)) +
+           (trial.doubt <= 1 ? 0 : price_of_excess * std::log(10 * trial.doubt));
+  }
+
+  /// Lower bounds on a design's merit and doubt, as far as they are needed to rule it out.
+  Trial sketched(const Knobs& knobs) {
+    Trial trial{knobs, 0};
+    const auto designed = law(knobs);
+    if (!designed) return trial;
+    const LawFactors parts = factors(*designed, sketch_->grid);
     const ClosedLoop loop(parts, sketch_->nominal);
-    const double slow = slowness(*sketch_, law, loop);
-    const auto exceeds = [&](double merit, double excess) {
-      return merit + price_of(std::min(excess, unstable)) > best_.merit;
-    };
-    if (exceeds(slow, loop.complementary.maxCoeff() / nominal_peak_limit)) return true;
-    const double doubt =
-        sketch_->uncertainty(sketch_->input_noise(parts, ClosedLoop(parts, sketch_->corrected))).maxCoeff();
-    return exceeds(slow + price_of_doubt * std::max(0.0, std::log(doubt / uncertainty_aim)),
-                   doubt > uncertainty_limit ? 10 * doubt / uncertainty_limit : 0);
+    trial.merit = slowness(*sketch_, *designed, loop) +
+                  price_of(std::min(loop.complementary.maxCoeff() / nominal_peak_limit, unstable));
+    if (trial.merit < best_.merit)
+      trial.merit +=
+          price_of_doubt(*sketch_, sketch_->input_noise(parts, ClosedLoop(parts, sketch_->corrected)), trial);
+    return trial;
+  }
+
+  /// Branch and bound: the designs are tested in the order of their sketches.
+  void consider(const std::vector<Knobs>& designs) {
+    std::vector<Trial> bounds;
+    for (const Knobs& knobs : designs) {
+      if (const Trial bound = sketched(knobs); bound.merit < best_.merit) bounds.push_back(bound);
+    }
+    std::ranges::stable_sort(bounds, {}, &Trial::merit);
+    for (const Trial& bound : bounds) {
+      if (bound.merit < best_.merit && (bound.promises() || std::isinf(best_.merit))) test(bound.knobs);
+    }
   }
 
   /// Takes the design if it is the best so far, and stops testing it as soon as it cannot be.
-  void consider(const Knobs& knobs) {
+  void test(const Knobs& knobs) {
     const auto designed = law(knobs);
-    if (!designed || (sketch_ != nullptr && outdone(*designed))) return;
     const LawFactors parts = factors(*designed, bench_->grid);
     const ClosedLoop loop(parts, bench_->nominal);
     double slow = slowness(*bench_, *designed, loop) + (keep_weights_ ? std::abs(knobs[0]) : 0);
@@ -191,17 +218,21 @@ class Tuner {
     const auto still_best = [&](double excess) {
       trial.excess = std::max(trial.excess, excess < unstable ? excess : unstable);
       trial.merit = slow + price_of(trial.excess);
-      return trial.merit < best_.merit;
+      return trial.merit < best_.merit && (trial.excess < unstable || std::isinf(best_.merit));
     };
     if (!still_best(loop.peaks.larger() / nominal_peak_limit)) return;
+    const Index rivals = std::ssize(bench_->rivals);
+    const auto passes = [&](Index test) {
+      return still_best(test < rivals
+                            ? ClosedLoop(parts, bench_->rivals[test]).peaks.larger() / rival_peak_limit
+                            : bench_->mistimed(parts, test - rivals).larger() / stressed_peak_limit);
+    };
+    if (!tests_.empty() && !passes(tests_.front())) return;
     const ClosedLoop misfit(parts, bench_->corrected);
     const Response noise = bench_->input_noise(parts, misfit);
-    // The uncertainty's limit is never relaxed, so passing it must cost more than any other excess.
-    const double doubt = bench_->uncertainty(noise).maxCoeff() / uncertainty_limit;
-    slow += price_of_doubt * std::max(0.0, std::log(doubt * uncertainty_limit / uncertainty_aim));
+    slow += price_of_doubt(*bench_, noise, trial);
     slow += price_of_chatter * std::max(0.0, std::log(bench_->chatter(noise) / most_chatter_));
-    if (!still_best(doubt > 1 ? 10 * doubt : 0) || !still_best(misfit.peaks.larger() / stressed_peak_limit))
-      return;
+    if (!still_best(misfit.peaks.larger() / stressed_peak_limit)) return;
     const double clipping = std::max(0.0, std::log(clipping_excess(parts, bench_->bandwidth(loop))));
     // Where clipping can lose the plant, a step of the set point of the size seen in the data must not cause
     // it.
@@ -214,16 +245,12 @@ class Tuner {
       const double excess = ClosedLoop(parts, plant).peaks.larger() / rival_peak_limit;
       slow += price_of_inverting * std::log(std::clamp(excess, 1.0, max_sensitivity_peak / rival_peak_limit));
     }
-    const Index rivals = std::ssize(bench_->rivals);
-    for (auto test = tests_.begin(); test != tests_.end(); ++test) {
-      if (still_best(*test < rivals
-                         ? ClosedLoop(parts, bench_->rivals[*test]).peaks.larger() / rival_peak_limit
-                         : bench_->mistimed(parts, *test - rivals).larger() / stressed_peak_limit)) {
-        continue;
-      }
+    for (auto test = tests_.begin() + (tests_.empty() ? 0 : 1); test != tests_.end(); ++test) {
+      if (passes(*test)) continue;
       std::rotate(tests_.begin(), test, test + 1);  // it will probably stop the next design too
       return;
     }
+    if (!still_best(0)) return;
     best_ = trial;
   }
 

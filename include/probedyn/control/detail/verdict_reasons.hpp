@@ -53,8 +53,7 @@ inline std::string information_reason(const LaggedFit& fit, const NextExperiment
            weakest + ". Use larger inputs, or another actuator.";
   }
   return "The checks pass, but no gain stabilises every plant that the data allow: the information must grow "
-         "by a "
-         "factor of " +
+         "by a factor of " +
          brief(factor) + ". The least excited is " + weakest + ". About " +
          std::to_string(next.samples_needed) + " more samples of the same kind are needed.";
 }

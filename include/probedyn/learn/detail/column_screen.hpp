@@ -53,13 +53,14 @@ class ColumnScreen {
     least_ = std::ranges::min(values);
     most_ = std::ranges::max(values);
     sorted.clear();
-    double quantum = HUGE_VAL;
+    std::vector<double> changes;  // a coarse or slow sensor repeats most of its values
     for (Index t = 1; t < size_; ++t) {
       if (seams[t]) continue;
       sorted.push_back(std::abs(step(t)));
-      if (sorted.back() > 0) quantum = std::min(quantum, sorted.back());
+      if (sorted.back() > 0) changes.push_back(sorted.back());
     }
-    jump_ = jump_in_steps * std::max(quantile_of(sorted, 0.75), 0.7 * quantum);
+    const double change = changes.empty() ? HUGE_VAL : quantile_of(changes, 0.5);
+    jump_ = jump_in_steps * std::max(quantile_of(sorted, 0.75), 0.7 * change);
   }
 
   /// The change from sample t − 1; zero at a seam and past the ends.

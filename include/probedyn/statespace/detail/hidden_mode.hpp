@@ -137,6 +137,13 @@ inline std::optional<StateSpaceModel> with_faint_mode(const StateSpaceModel& fit
     const double loss = static_cast<double>(rows) * (refit(held, batch, iterations).cost - without.cost);
     if (loss < (pointed_to ? objection : -support)) return held.model;
   }
+  if (!feedback) return std::nullopt;
+  // Or the fit has the mode, and slid to a stable pole in its place.
+  Candidate moved{fitted, false, 1.02};
+  moved.model.A = with_pole(fitted.A, *moved.held_pole);
+  if (!stabilise_predictor(moved.model)) return std::nullopt;
+  const double loss = static_cast<double>(rows) * (refit(moved, batch, iterations).cost - without.cost);
+  if (loss < 0) return moved.model;
   return std::nullopt;
 }
 

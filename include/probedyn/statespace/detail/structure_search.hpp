@@ -65,6 +65,25 @@ inline StateSpaceModel with_state(StateSpaceModel model, double pole) {
   return model;
 }
 
+/// The other modes of a model, each as it is.
+inline StateSpaceModel without_mode(StateSpaceModel model, std::complex<double> pole) {
+  using Eigen::MatrixXd;
+  const Index n = model.order();
+  const MatrixXd shifted = model.A - pole.real() * identity(n);
+  // P annuls the mode, and its range Q holds the others.
+  const MatrixXd P =
+      pole.imag() > 0 ? times(shifted, shifted) + std::norm(pole.imag()) * identity(n) : shifted;
+  const MatrixXd Q = singular_values(P).U.leftCols(n - (pole.imag() > 0 ? 2 : 1));
+  const MatrixXd onto = times(singular_values(times(P, Q)).inverse(Q.cols()), P);
+  model.A = times(onto, times(model.A, Q));
+  model.B = times(onto, model.B), model.K = times(onto, model.K), model.drift = times(onto, model.drift);
+  model.C = times(model.C, Q);
+  return model;
+}
+
+/// The loss in twice the log-likelihood past which the data rule a delay out.
+inline constexpr double delay_objection = 12;
+
 /// How far ahead a model's errors count.
 enum class Horizon {
   whole_run,
@@ -92,15 +111,22 @@ class StructureSearch {
   /// and cannot run freely. Laguerre filters of the outputs' bandwidth see such a log as lags would see it
   /// decimated. Their many starts also fit noise well, so a model from them must cut the errors' variance by
   /// a factor of e.
-  void try_oversampled() {
-    const std::vector<Index> delays = best_.model.delays;
-    const Batch batch = aligned(*data_, delays, skip_);
+  void try_oversampled(const std::vector<Index>& delays) {
+    const Batch batch = aligned(*data_, best_.model.delays, skip_);
     const auto frequency = smooth_frequency(batch);
     if (!frequency || *frequency > oversampled) return;
     const Eigen::VectorXd errors =
         multi_step_error(best_.model, batch, evaluate(best_.model, batch), data_->usual_length());
     if (errors.mean() < largest_error_under_feedback) return;
-    offer(best_order(delays, most_order_, 1 - *frequency), static_cast<double>(data_->size()));
+    if (!offer(best_order(delays, most_order_, 1 - *frequency), static_cast<double>(data_->size()))) return;
+    // Spare states may only have helped the fit on its way.
+    const auto spares = [&](const Mode& mode) {
+      Candidate fewer{without_mode(best_.model, mode.pole), best_.free_run_fit};
+      if (fewer.model.order() >= least_order_ && stabilise_predictor(fewer.model))
+        judge(fewer, aligned(*data_, delays, skip_), 15);
+      return offer(std::move(fewer), 0);
+    };
+    while (best_.model.order() > 2 && std::ranges::any_of(modes(best_.model), spares)) continue;
   }
 
   /// Moves one input's delay while that helps, and trades states for delay. True if the delay changed.
@@ -124,6 +150,29 @@ class StructureSearch {
       least_order_ = least;
     }
     return best_.model.delays[input] != before;
+  }
+
+  /// Two lags answer a step slowly at first, and noise hides that, so other delays fit as well with a zero.
+  /// If the data allow it, the delay is that from which the response builds up: its increments go as 1, 3, 5.
+  bool try_smooth_start(Index input) {
+    constexpr double farthest = 12;  // samples
+    const StateSpaceModel& model = best_.model;
+    const Eigen::VectorXd first = times(model.C, model.B.col(input));
+    const Eigen::VectorXd growth = times(model.C, times(model.A, model.B.col(input))) - first;
+    const double shift = std::round(0.5 - first.dot(growth) / growth.squaredNorm());
+    if (model.order() == model.outputs() || model.delays[input] < 0 || !(std::abs(shift) < farthest))
+      return false;
+    const bool runs_free = horizon_ == Horizon::whole_run && can_run_free(model, data_->usual_length());
+    Candidate moved{model, runs_free || best_.free_run_fit, best_.held_pole};
+    moved.model.delays[input] = std::max<Index>(model.delays[input] + std::lround(shift), 0);
+    if (moved.model.delays == model.delays) return false;
+    for (Index k = model.delays[input]; k < moved.model.delays[input]; ++k)
+      moved.model.B.col(input) = times(model.A, moved.model.B.col(input));  // keeps the later response
+    const Batch batch = aligned(*data_, moved.model.delays, skip_);
+    const double loss =
+        judge(moved, batch, 15).cost - evaluate(model, aligned(*data_, model.delays, skip_)).cost;
+    return loss * static_cast<double>(rows_of(batch)) < delay_objection &&
+           offer(std::move(moved), -best_.price * static_cast<double>(data_->size()));
   }
 
  private:
