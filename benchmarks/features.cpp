@@ -6,6 +6,8 @@
 #include "features/offline.hpp"
 #include "features/online.hpp"
 #include "features/regulators.hpp"
+#include "features/robots.hpp"
+#include "features/tasks.hpp"
 
 int main(int argc, char** argv) try {
   using namespace benchmarks;
@@ -19,6 +21,12 @@ int main(int argc, char** argv) try {
   time_sensor_learner(table, {});
   time_sensor_learner(table, {32});
   for (const Index rows : {5'000, 50'000}) time_log(table, rows);
+  for (const Index factor : {1, 10}) {
+    time_single_loop(table, 2'000 * factor);
+    time_robot_fit(table, 4'000 * factor);
+    time_urdf(table, 3 * factor);
+    time_task(table, 50 * factor);
+  }
   for (const Index rows : {500, 5'000}) time_nonlinear_fits(table, rows);
   for (const Index states : {2, 20}) {
     time_gains(table, states);

@@ -2,7 +2,7 @@
 
 #include "features/problems.hpp"
 #include "features/table.hpp"
-#include "probedyn/control/identify.hpp"
+#include "probedyn/identify.hpp"
 #include "probedyn/io/log.hpp"
 #include "probedyn/models/mechanism.hpp"
 #include "probedyn/nonlinear/fit_model.hpp"
@@ -27,6 +27,18 @@ inline void time_log(Table& table, Index rows) {
     if (found && !found->controller) return {probedyn::Status::undecided, found->reason};
     return found.outcome();
   });
+}
+
+inline void time_single_loop(Table& table, Index rows) {
+  probedyn::Recording log(1, 1);
+  const MatrixXd samples = motor_log(rows);
+  for (const auto& row : samples.rowwise())
+    static_cast<void>(log.add(VectorXd(row.head(1)), VectorXd(row.tail(1))));
+  table.add_call("identify, with friction", rows, "rows", [&] { return probedyn::identify(log).outcome(); });
+  const probedyn::Identification found = *probedyn::identify(log);
+  if (!found.friction || !found.controller) throw std::runtime_error(found.reason);
+  table.add_call("design_pid", rows, "rows",
+                 [&] { return probedyn::design_pid(*found.plants, found.controller->law).outcome(); });
 }
 
 /// At a tenth of the default effort, and once each.

@@ -51,7 +51,7 @@ void print_model(const Request& request, const Log& log, const StateSpaceFit& fi
   values.topRows(model.outputs()) = steady_gain(fit);
   for (Index j = 0; j < model.inputs(); ++j)
     values(model.outputs(), j) = static_cast<double>(model.delays[j]) * time_step(log);
-  print_table("Effect of each input", rows, request.columns.inputs, values);
+  print_table("Effect of each input", rows, request.columns.inputs, values, "none");
 }
 
 void print_checks(const LaggedFit& fit, const ResidualChecks& checks) {

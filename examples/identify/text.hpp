@@ -25,7 +25,8 @@ inline void paragraph(const std::string& text, const std::string& first_indent =
 }
 
 inline void print_table(const std::string& title, const std::vector<std::string>& rows,
-                        const std::vector<std::string>& columns, const Eigen::MatrixXd& values) {
+                        const std::vector<std::string>& columns, const Eigen::MatrixXd& values,
+                        const char* for_nan = "failed") {
   const auto width = [](const std::vector<std::string>& names) {
     std::size_t widest = 11;
     for (const std::string& name : names) widest = std::max(widest, name.size());
@@ -37,7 +38,7 @@ inline void print_table(const std::string& title, const std::vector<std::string>
     std::cout << "\n  " << std::left << std::setw(width(rows)) << rows[i] << std::right;
     for (const double value : values.row(i))
       std::cout << std::setw(width(columns))
-                << (std::isnan(value) ? "none" : probedyn::detail::brief(value, 5));
+                << (std::isnan(value) ? for_nan : probedyn::detail::brief(value, 5));
   }
   std::cout << '\n';
 }

@@ -40,6 +40,7 @@ TEST_CASE("geared joints with no drawing are fitted by their inputs") {
   const InputComparison inputs = compare_inputs(fit->model, motion(other), 0);
   CAPTURE(inputs.rmse, inputs.spread);
   CHECK((inputs.rmse.array() < 0.04 * inputs.spread.array()).all());
+  CHECK(fit_geared({.joints = 2}, log, motion(log), {.dt = dt})->model.coordinates().is_angle(1));
 
   Eigen::MatrixXd A(4, 4), B(4, 2), mass(2, 2), unused = mass;
   const VectorXd zero = VectorXd::Zero(2);

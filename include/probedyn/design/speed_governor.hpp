@@ -32,7 +32,8 @@ class SpeedGovernor {
   }
 
  private:
-  // In rad a sample. Exploration has no need of speed, and what one joint has gained may whip another round.
+  // In rad a sample. Exploration with no task has no need of speed, and what one joint has gained may whip
+  // another round.
   static constexpr Scalar largest_turn = Scalar(0.6), probing_turn = Scalar(0.25);
 
   /// The length of the angles' moves in a sample, once u has acted for one.

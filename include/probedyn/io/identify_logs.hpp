@@ -78,19 +78,6 @@ inline Result<NonlinearFindings> fit_mlp(const LogJob& job, const JobSources& so
   return found;
 }
 
-/// An arm's joints seldom wrap. So where none is named an angle, they are tried as slides and as hinges.
-inline Result<LogFit<MechanismModel<>>> fit_geared_joints(MechanismOptions mechanism, const AnySource& source,
-                                                          const JointMotion& motion,
-                                                          const LogFitOptions& options,
-                                                          std::optional<double> delay) {
-  auto given = fit_geared(mechanism, source, motion, options, delay);
-  if (!given || !mechanism.angles.empty()) return given;
-  for (Index j = 0; j < mechanism.joints; ++j) mechanism.angles.push_back(j);
-  auto hinged = fit_geared(mechanism, source, motion, options, delay);
-  return hinged && hinged->held_out_rmse.prod() < given->held_out_rmse.prod() ? std::move(hinged)
-                                                                              : std::move(given);
-}
-
 inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSources& sources,
                                                const Identification& linear, const LogFitOptions& options) {
   MechanismOptions mechanism{.joints = sources.fitted.states(), .actuated = job.actuated};
@@ -108,7 +95,7 @@ inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSourc
   const Result<JointMotion> motion = joint_motion(joints, sources.fitted, {options.dt});
   const bool geared = motion && is_geared(mechanism, *motion);
   const auto fit = [&]() -> Result<LogFit<MechanismModel<>>> {
-    if (geared) return fit_geared_joints(mechanism, sources.fitted, *motion, options, sensors.delay);
+    if (geared) return fit_geared(mechanism, sources.fitted, *motion, options, sensors.delay);
     auto simulated = fit_model(mechanism_model(mechanism), sources.fitted, sensors, options);
     if (!simulated) return simulated.outcome();
     return LogFit<MechanismModel<>>(*std::move(simulated));

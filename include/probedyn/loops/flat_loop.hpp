@@ -298,7 +298,8 @@ Status FlatLoop<O, P>::decide() {
     admitted = guard_.tolerates(now, excitation_);
   }
   if (!admitted) guard_.fall_back(now, wanted_);
-  if (admitted && !stabilised && !governor_.allows(observer_, setting_, x, wanted_, probing_))
+  if (admitted && !stabilised &&
+      !governor_.allows(observer_, setting_, x, wanted_, probing_ && !proposal.brisk))
     admitted = false, wanted_ = setting_.inputs.safe();
   if (probing_) supervisor_.back_off(wanted_);
   if (!admitted) DriveRamp<ModelType>::pace_brake(setting_, previous, wanted_);

@@ -164,9 +164,10 @@ inline bool is_geared(const MechanismOptions& mechanism, const JointMotion& moti
 }
 
 /// Fits a mechanism that is_geared() to a log of its positions, whose `motion` is given too. The result has a
-/// horizon of 0, and held-out errors from 16 to 31 samples ahead. `delay` is in samples.
+/// horizon of 0, and held-out errors from 16 to 31 samples ahead. `delay` is in samples. An arm's joints
+/// seldom wrap, so where none is named an angle they are also tried as hinges.
 template <SampleSource Source>
-Result<LogFit<MechanismModel<>>> fit_geared(const MechanismOptions& mechanism, const Source& source,
+Result<LogFit<MechanismModel<>>> fit_geared(MechanismOptions mechanism, const Source& source,
                                             const JointMotion& motion, const LogFitOptions& options,
                                             std::optional<double> delay = {}) {
   if (Outcome valid = mechanism_model(mechanism).check(); !valid) return valid;
@@ -175,7 +176,11 @@ Result<LogFit<MechanismModel<>>> fit_geared(const MechanismOptions& mechanism, c
     return {Status::invalid_option, "the log is not of geared joints with an input each"};
   const Result<Dataset> data = detail::dataset_to_fit(source, options);
   if (!data) return data.outcome();
-  return detail::fit_geared_to(mechanism, *data, motion, delay, options);
+  LogFit<MechanismModel<>> given = detail::fit_geared_to(mechanism, *data, motion, delay, options);
+  if (!mechanism.angles.empty()) return given;
+  for (Index j = 0; j < mechanism.joints; ++j) mechanism.angles.push_back(j);
+  LogFit<MechanismModel<>> hinged = detail::fit_geared_to(mechanism, *data, motion, delay, options);
+  return hinged.held_out_rmse.prod() < given.held_out_rmse.prod() ? std::move(hinged) : std::move(given);
 }
 
 }  // namespace probedyn

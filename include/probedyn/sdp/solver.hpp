@@ -21,7 +21,9 @@ struct Options {
   double start_gap = 1000;   ///< the first gap, over the size of the cost at the guess
 };
 
-/// A primal-dual interior-point method: Mehrotra's predictor and corrector from an infeasible start.
+/// A primal-dual interior-point method: Mehrotra's predictor and corrector on the Helmberg-Kojima-Monteiro
+/// direction, from an infeasible start. A cost below 1e-5 of its size at the guess is measured against that
+/// size, so that an optimum of zero converges.
 ///
 /// It owns its workspace, so solving a second problem of the same shape allocates nothing.
 class Solver {

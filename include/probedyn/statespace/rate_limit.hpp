@@ -35,6 +35,8 @@ inline Dataset rate_limited(Dataset data, Index input, double rate) {
 inline std::optional<RateLimits> find_rate_limits(const Dataset& data, const StateSpaceFit& fit) {
   using namespace detail;
   constexpr double spacing = 1.5;
+  constexpr double most_missed =
+      0.85;  // of an input's variance; past it the actuator would not follow at all
   constexpr int rungs = 7, iterations = 5;
   Dataset part = search_part(data);
   Candidate best{fit.standardised()};
@@ -49,7 +51,9 @@ inline std::optional<RateLimits> find_rate_limits(const Dataset& data, const Sta
     const double unlimited = least;
     Candidate limited = best;
     for (int rung = 0; rung < rungs && fit.inputs[j].established; ++rung) {
-      const double cost = cost_of(limited, rate_limited(part, j, rate /= spacing));
+      const Dataset slowed = rate_limited(part, j, rate /= spacing);
+      if ((slowed.u - part.u).squaredNorm() > most_missed * static_cast<double>(steps)) break;
+      const double cost = cost_of(limited, slowed);
       if (cost < least && significant(unlimited - cost, 1)) best = limited, least = cost, rates(j) = rate;
       if (!(cost < least + (unlimited - least) / 2) && (rates(j) < HUGE_VAL || significant(cost - least, 1)))
         break;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <utility>
@@ -69,10 +70,13 @@ class Accounts {
     const bool held_back = best.fit.free_run_fit && best.design.margins.uncertainty > 0.95 * uncertainty_aim;
     if (!best.design.vouched_for() || held_back) best = better(best, one_step_account(data_), proved);
 
+    constexpr double fewest_periods = 20;  // in a run; the notch of a slower hum would reach the steady gain
     for (const Mode& mode : modes(best.plants.nominal)) {
       const double frequency = std::arg(mode.pole);
-      const bool lasts = lasting_modes(best.plants.nominal, data_.usual_length(), frequency) > 0;
-      if (frequency > 0 && lasts && !best.design.vouched_for()) best = filtered(best, frequency, proved);
+      const bool hums =
+          frequency * static_cast<double>(data_.usual_length()) > 2 * std::numbers::pi * fewest_periods &&
+          lasting_modes(best.plants.nominal, data_.usual_length(), frequency) > 0;
+      if (hums && !best.design.vouched_for()) best = filtered(best, frequency, proved);
     }
     return may_drift_ ? filtered(best, 0, proved) : best;
   }

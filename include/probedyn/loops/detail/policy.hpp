@@ -20,6 +20,7 @@ struct Proposal {
 
   Kind kind;
   Source source = Source::designer;
+  bool brisk = false;  ///< an excitation that may need the speeds that a task does
 };
 
 /// What a policy chooses from. `x` is the state at which the input will start to act.

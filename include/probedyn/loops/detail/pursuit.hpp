@@ -234,7 +234,7 @@ class Pursuit {
   static constexpr double least_exploration = 1, manoeuvre_exploration = 3, most_exploration = 8,
                           settling = 1, learning_hold = 4;
   static constexpr double noise_deviations = 4;   // that are always within the tolerance
-  static constexpr double tolerated_doubt = 0.3;  // of a learned row's size
+  static constexpr double tolerated_doubt = 0.4;  // of a learned row's size
   static constexpr double starts_near = 0.1;      // as the cost of a step
   static constexpr int rival_iterations = 16;     // in all, for each rival plan
   static constexpr double patience = 6;           // horizons, for an attempt

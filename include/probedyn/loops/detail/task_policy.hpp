@@ -55,7 +55,8 @@ class TaskPolicy {
     } else {
       if constexpr (requires { exploration.designer.criterion().aim(now.x, now.x); })
         exploration.designer.criterion().aim(pursuit.start(), pursuit.aim());
-      const Proposal proposal = exploration.choose(now, wanted);
+      Proposal proposal = exploration.choose(now, wanted);
+      proposal.brisk = true;  // a pole must be swung about as high as it will be raised
       wanted *= std::min(pursuit.useful_power() / now.setting.amplitude, 1.0);
       return proposal;
     }
