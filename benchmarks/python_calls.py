@@ -64,7 +64,7 @@ def time_loops(steps: int) -> None:
     joint = probedyn.mechanism_model(joints=1, angles=[0])
     task = probedyn.TaskLoop(joint, dt=0.05, max_input=2, target=[np.pi])
     time_steps("TaskLoop", steps, task.step, pendulum(1), np.zeros(1))
-    explorer = probedyn.Explorer(probedyn.neural_model(2, 1), dt=0.05, max_input=1)
+    explorer = probedyn.Explorer(probedyn.neural_model(2, 1, angles=[0]), dt=0.05, max_input=1)
     time_steps("Explorer", steps, explorer.step, pendulum(2), np.zeros(2))
     regulator = probedyn.Regulator(readings=1, inputs=1, max_input=0.2)
     time_steps("Regulator", steps, regulator.step, pendulum(1), np.zeros(1))

@@ -8,7 +8,7 @@
 #include "timing.hpp"
 
 int main(int argc, char** argv) {
-  constexpr std::uint64_t first_seed = 700'000;  // no default was tuned on these
+  constexpr std::uint64_t first_seed = 800'000;  // no default was tuned on these
   std::vector<examples::BenchRun> runs(500);
   probedyn::parallel_for(runs.size(), 0, [&](std::size_t k) {
     runs[k] = examples::run_bench(examples::surveyed_task(first_seed + k), first_seed + k);

@@ -61,6 +61,13 @@ TEST_CASE("a pole is raised through a dead zone, and by commands of speed and of
   CHECK((run.held && run.claimed && run.usage < 1));
 }
 
+TEST_CASE("a brake that was designed inside a dead zone is designed again as soon as it acts") {
+  const std::uint64_t seed = GENERATE(700'077, 700'293);
+  examples::Bench bench = examples::surveyed_task(seed);
+  bench.steps = 300;
+  CHECK(examples::run_bench(bench, seed).usage < 1.1);
+}
+
 /// A ball under a magnet, which falls in a twentieth of a second. The state is the gap and its speed.
 struct Levitation {
   using State = Eigen::Vector2d;

@@ -170,6 +170,8 @@ class Guard {
     if (now.fallback || !now.model.informed() || !has_home_ ||
         stays_within(room_ * coasting_room, now, u, false))
       return;
+    // A brake that was designed on a young model may push the wrong way, which its own inputs soon show.
+    design_in_ = std::min(design_in_, least_design_interval);
     back_up(now, true, now.x, u);
   }
 

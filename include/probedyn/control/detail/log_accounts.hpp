@@ -159,6 +159,7 @@ class Accounts {
     // A mode that outlasts the filter is the plant's own.
     if (!without || lasting(*without) >= std::max<Index>(lasting(account), 1)) return account;
     StateSpaceModel& plant = without->plants.nominal;
+    if (frequency > 0 && plant.order() >= account.plants.nominal.order()) return account;
     if (account.design.vouched_for()) {
       Account both = account;
       both.plants.rivals.push_back({plant, Rival::Kind::load});

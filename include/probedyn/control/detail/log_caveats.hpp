@@ -30,8 +30,9 @@ inline std::string rate_caveat(const Eigen::VectorXd& rates, const ChannelNames&
     if (std::isfinite(rates(j)))
       limits.push_back(names.of(outputs + j, outputs) + " by about " + brief(rates(j)));
   }
-  return "The actuator seems to have a rate limit: in a sample it follows " + joined(limits, ", ") +
-         ". So a controller must also suit the faster plant that small inputs meet.";
+  return "A rate limit would explain the data better, under which the actuator follows " +
+         joined(limits, ", ") +
+         " in a sample. So a controller must also suit the faster plant that small inputs would meet.";
 }
 
 inline std::string filter_caveat(double frequency) {
