@@ -83,7 +83,7 @@ void time_rigs(Table& table, const std::string& self) {
   };
   run("rig", with(furuta, {"--target", "0,3.14159", "--steps", "1500", "--out", scratch / "first"}));
   const std::string path = scratch.write("path.csv", "t,arm,pole\n3,0,3.14159\n8,0.5,3.14159\n");
-  for (const Index steps : {2'500, 25'000}) {
+  for (const Index steps : {4'000, 40'000}) {
     const auto time = [&](const std::string& name, const Words& words) {
       time_rig(table, steps, "steps", steps, words, name);
     };

@@ -298,9 +298,9 @@ TEST_CASE("a plant whose gain changes sign is refused") {
 }
 
 /// Prints a line for each of the flaws [first, end), and returns how many answers were destabilising.
-/// Refusing every log would be safe, so a share of them must get a controller.
-int survey_flaws(std::size_t first, std::size_t end, int logs_of_each, double least_share) {
-  constexpr int first_seed = 400'000;  // no rule was fitted to these
+/// Refusing every log would be safe, so a share of them must get a controller. No rule may be fitted to the
+/// seeds.
+int survey_flaws(std::size_t first, std::size_t end, int logs_of_each, double least_share, int first_seed) {
   int destabilising = 0, answered = 0;
   for (std::size_t kind = first; kind < end; ++kind) {
     Survey survey;
@@ -318,10 +318,12 @@ int survey_flaws(std::size_t first, std::size_t end, int logs_of_each, double le
 
 constexpr auto common_flaws = static_cast<std::size_t>(LogFlaw::repeated_rows);
 
-TEST_CASE("controllers from flawed logs", "[.long]") { CHECK(survey_flaws(0, common_flaws, 200, 0.8) <= 10); }
+TEST_CASE("controllers from flawed logs", "[.long]") {
+  CHECK(survey_flaws(0, common_flaws, 200, 0.8, 500'000) <= 10);
+}
 
 TEST_CASE("controllers from logs with further flaws", "[.long]") {
-  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40, 0.7) <= 1);
+  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40, 0.7, 400'000) <= 1);
 }
 
 }  // namespace flawed_logs_test

@@ -128,7 +128,7 @@ inline bool may_read_another_sensor(const StateSpaceModel& standardised, const I
 inline bool order_in_doubt(const InputFinding& input, bool first, bool noisy) {
   constexpr double least_share = 0.05;
   if (!first) return input.same_row_share > least_share && input.same_row_preference > -0.7;
-  if (input.feedback) return input.same_row_preference < 4;
+  if (input.feedback || input.wanders) return input.same_row_preference < 4;
   return input.same_row_preference < 2 && (noisy || input.same_row_share < 0.5);
 }
 
@@ -155,7 +155,7 @@ inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const I
               "the plant has no noise and " +
               name + " is logged a row late, give it the delay -1."};
     }
-    if ((!settled || (model.delays[j] < 0 && input.feedback)) &&
+    if ((!settled || (model.delays[j] < 0 && (input.feedback || input.wanders))) &&
         order_in_doubt(input, model.delays[j] < 0, is_noisy(model))) {
       return Refusal{
           false, "The data do not show whether " + name +
