@@ -35,8 +35,7 @@ inline Dataset rate_limited(Dataset data, Index input, double rate) {
 inline std::optional<RateLimits> find_rate_limits(const Dataset& data, const StateSpaceFit& fit) {
   using namespace detail;
   constexpr double spacing = 1.5;
-  constexpr double most_missed =
-      0.85;  // of an input's variance; past it the actuator would not follow at all
+  constexpr double most_missed = 0.85;  // of an input's variance, if the actuator follows at all
   constexpr int rungs = 7, iterations = 5;
   Dataset part = search_part(data);
   Candidate best{fit.standardised()};

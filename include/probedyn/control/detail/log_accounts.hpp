@@ -165,8 +165,8 @@ class Accounts {
       both.plants.rivals.push_back({plant, Rival::Kind::load});
       return margins(both.design.law, both.plants)->stabilises_models() ? account : designed(both, proved);
     }
-    if (frequency ==
-        0) {  // the filter took the levels away too, so the data's mean stands in for an equilibrium
+    // At 0 the filter took the levels away too, so the data's mean stands in for an equilibrium.
+    if (frequency == 0) {
       plant.drift.setZero(), plant.output_offset.setZero();
       without->fit.model = rescaled(plant, without->plants.scaling);
     }

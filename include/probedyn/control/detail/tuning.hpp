@@ -198,13 +198,12 @@ class Tuner {
 
   /// Branch and bound: the designs are tested in the order of their sketches.
   void consider(const std::vector<Knobs>& designs) {
-    std::vector<Trial> bounds;
+    std::multimap<double, Trial> bounds;
     for (const Knobs& knobs : designs) {
-      if (const Trial bound = sketched(knobs); bound.merit < best_.merit) bounds.push_back(bound);
+      if (const Trial bound = sketched(knobs); bound.merit < best_.merit) bounds.emplace(bound.merit, bound);
     }
-    std::ranges::stable_sort(bounds, {}, &Trial::merit);
-    for (const Trial& bound : bounds) {
-      if (bound.merit < best_.merit && (bound.promises() || std::isinf(best_.merit))) test(bound.knobs);
+    for (const auto& [merit, bound] : bounds) {
+      if (merit < best_.merit && (bound.promises() || std::isinf(best_.merit))) test(bound.knobs);
     }
   }
 
