@@ -89,6 +89,7 @@ TEST_CASE("an explorer says when its model predicts no better than no change") {
 struct Confined {
   double outside = 0;  // the share of the steps
   std::vector<double> reaches;
+  int stopped = 0;
 };
 
 /// Limits the first state.
@@ -114,8 +115,13 @@ Confined confine(const P& physics, Sampling sampling, double limit, std::uint64_
       reach = std::max(reach, std::abs(plant.state(0)) / limit);
       found.outside += std::abs(plant.state(0)) > limit ? 1 / static_cast<double>(seeds * steps) : 0;
     });
+    found.stopped += explorer.fault() ? 1 : 0;
   }
   return found;
+}
+
+TEST_CASE("a Furuta pendulum that a small network fits badly is seldom taken for a changed plant") {
+  CHECK(confine(Furuta{}, {.dt = 0.004, .max_input = 5, .angles = {1}}, 1.57, 10, 1000).stopped <= 2);
 }
 
 void check_limits(std::uint64_t seeds, int steps) {

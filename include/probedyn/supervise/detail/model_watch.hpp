@@ -30,7 +30,9 @@ class ModelWatch {
       now_.opposed = true;
       if (opposed_ >= knock_ + delay) seen.raise(true, Status::plant_changed, s, reading.surprised, target);
     }
-    if (contrary && !intent.there && (seen.inputs.push >= Symptoms::sizeable || seen.inputs.at_end)) {
+    // An explorer seeks out where its model is wrong, and there a healthy plant seems to ignore it too.
+    if (contrary && intent.target != nullptr && !intent.there &&
+        (seen.inputs.push >= Symptoms::sizeable || seen.inputs.at_end)) {
       now_.ignored = true;
       if (ignored_ > 2 * time + delay)
         seen.raise(true, Status::plant_changed, s, static_cast<Index>(ignored_), target);
