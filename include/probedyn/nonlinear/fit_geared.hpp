@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -35,6 +36,7 @@ namespace detail {
 /// For each joint by itself, the least squares of u = inertia a + viscous v + dry slip + load(q): a row of
 /// those first three, times the sizes of their signals. The load is a parabola in each position.
 inline Eigen::MatrixXd input_shares(const JointMotion& motion) {
+  constexpr double ridge = 0.03;  // in a smooth move the acceleration looks much like a load
   const Index n = motion.q.rows();
   Eigen::MatrixXd shares = Eigen::MatrixXd::Zero(n, 3), signals(4 + 2 * n, motion.size());
   const Eigen::MatrixXd q = motion.q.colwise() - motion.q.rowwise().mean();
@@ -42,7 +44,7 @@ inline Eigen::MatrixXd input_shares(const JointMotion& motion) {
     signals << motion.a.row(j), motion.v.row(j), motion.slip.row(j), Eigen::RowVectorXd::Ones(motion.size()),
         q, q.cwiseAbs2();
     for (auto row : signals.rowwise()) row.normalize();
-    const Eigen::MatrixXd gram = square_of(signals) + 1e-6 * identity(signals.rows());
+    const Eigen::MatrixXd gram = square_of(signals) + ridge * identity(signals.rows());
     shares.row(j) = ridged_solve(gram, times(signals, motion.u.row(j).transpose())).topRows(3).transpose();
   }
   return shares / std::sqrt(static_cast<double>(motion.size()));
@@ -77,20 +79,6 @@ inline MechanismModel<> geared_start(const MechanismOptions& options, const Join
   return model;
 }
 
-/// The rotors hold most of the inertia, so that changes little with the positions.
-inline Prior<double> geared_prior(const MechanismModel<>& start) {
-  constexpr double linkage_share = 0.03;
-  const LagrangeEquations<double>& equations = start.regressor().equations();
-  Prior<double> prior = start.prior();
-  prior.start = start.parameters();
-  for (Index k = 0; k < std::ssize(equations.series().terms); ++k) {
-    if (equations.series().terms[k].row != MechanismTerms::potential)
-      prior.deviation(equations.term_index(k)) *= linkage_share;
-  }
-  prior.freedom = Prior<double>().freedom;  // slow motions say too little to prune the series by
-  return prior;
-}
-
 /// A sensor's variance from its third differences, and a process noise from the errors of the inputs.
 inline FittedModel<MechanismModel<>> with_filter(const InputFit& fit, const JointMotion& motion,
                                                  const Batch& batch, Index delay) {
@@ -120,20 +108,47 @@ inline FittedModel<MechanismModel<>> with_filter(const InputFit& fit, const Join
           x};
 }
 
+/// The linkages that may be, the likeliest first. An arm's joints seldom wrap, so where none is named an
+/// angle they may all be hinges.
+inline std::vector<InputFit> linkages_to_fit(const MechanismOptions& given, const JointMotion& motion) {
+  MechanismOptions hinged = given;
+  for (Index j = 0; j < given.joints && given.angles.empty(); ++j) hinged.angles.push_back(j);
+  const Eigen::MatrixXd shares = input_shares(motion);
+  const MechanismModel<> start = geared_start(hinged, motion, shares);
+  std::vector<InputFit> fits;
+  for (const Linkage linkage : {Linkage::on_turntable, Linkage::planar, Linkage::any}) {
+    if (linkage == Linkage::any || (std::ssize(hinged.angles) == given.joints && given.joints > 1))
+      fits.emplace_back(start, linkage, motion);
+  }
+  if (given.angles.empty()) fits.emplace_back(geared_start(given, motion, shares), Linkage::any, motion);
+  return fits;
+}
+
 PROBEDYN_HEAVY LogFit<MechanismModel<>> fit_geared_to(const MechanismOptions& mechanism, const Dataset& data,
                                                       const JointMotion& motion, std::optional<double> delay,
                                                       const LogFitOptions& options) {
-  constexpr Index most_columns = 1500, most_iterations = 40, horizon = 31;
+  constexpr Index most_columns = 1500, horizon = 31;
+  // Along the logged path any linkage fits about as well, but only the right one holds beside it.
+  constexpr double clearly_less = 0.2;  // in the mean logarithm of the inputs' errors
   const HeldOut held_out = held_out_by_place(data.size());
-  std::vector<Index> columns;
-  for (Index t = 0; t < motion.size(); ++t) {
-    if (!held_out.has_place({}, std::lround(motion.times[t] / motion.dt))) columns.push_back(t);
-  }
-  const MechanismModel<> start = geared_start(mechanism, motion, input_shares(motion));
-  InputFit fit(start, geared_prior(start), motion, some_of(columns, most_columns));
+  std::vector<Index> all(motion.size()), columns;
+  std::iota(all.begin(), all.end(), 0);
+  std::ranges::copy_if(all, std::back_inserter(columns), [&](Index t) {
+    return !held_out.has_place({}, std::lround(motion.times[t] / motion.dt));
+  });
+  std::vector<InputFit> fits = linkages_to_fit(mechanism, motion);
+  std::vector<double> misfits(fits.size());
   Progress progress(options.progress);
-  for (Index done = 0; done < most_iterations && fit.iterate();) ++done;
-  progress.add(0.3);
+  parallel_for(fits.size(), options.threads, [&](std::size_t k) {
+    fits[k].fit(some_of(columns, most_columns));
+    misfits[k] = compare_inputs(fits[k].model, motion, fits[k].lag).rmse.array().log().mean();
+    progress.add(0.15);
+  });
+  std::size_t best = 0;
+  for (std::size_t k = 1; k < fits.size(); ++k) {
+    if (std::isnan(misfits[best]) || misfits[k] < misfits[best] - clearly_less) best = k;
+  }
+  InputFit& fit = fits[best];
 
   // An input is held over its sample, so with no delay it acts half a sample late.
   const Index late =
@@ -142,6 +157,8 @@ PROBEDYN_HEAVY LogFit<MechanismModel<>> fit_geared_to(const MechanismOptions& me
   FittedModel<MechanismModel<>> fitted = with_filter(fit, motion, batch, late);
   tune_filter(fitted, batch);
   const Eigen::ArrayXXd errors = errors_ahead(fitted, batch, horizon, &held_out);
+  fit.fit(some_of(all, most_columns));
+  fitted.model.parameters() = fit.model.parameters();
   progress.add(1);
   return {std::move(fitted),
           errors.cols() > 0 ? errors.rightCols(1).sqrt().eval()
@@ -164,10 +181,10 @@ inline bool is_geared(const MechanismOptions& mechanism, const JointMotion& moti
 }
 
 /// Fits a mechanism that is_geared() to a log of its positions, whose `motion` is given too. The result has a
-/// horizon of 0, and held-out errors from 16 to 31 samples ahead. `delay` is in samples. An arm's joints
-/// seldom wrap, so where none is named an angle they are also tried as hinges.
+/// horizon of 0, and held-out errors from 16 to 31 samples ahead. `delay` is in samples. Where no joint
+/// is named an angle, they are also tried as hinges.
 template <SampleSource Source>
-Result<LogFit<MechanismModel<>>> fit_geared(MechanismOptions mechanism, const Source& source,
+Result<LogFit<MechanismModel<>>> fit_geared(const MechanismOptions& mechanism, const Source& source,
                                             const JointMotion& motion, const LogFitOptions& options,
                                             std::optional<double> delay = {}) {
   if (Outcome valid = mechanism_model(mechanism).check(); !valid) return valid;
@@ -176,11 +193,7 @@ Result<LogFit<MechanismModel<>>> fit_geared(MechanismOptions mechanism, const So
     return {Status::invalid_option, "the log is not of geared joints with an input each"};
   const Result<Dataset> data = detail::dataset_to_fit(source, options);
   if (!data) return data.outcome();
-  LogFit<MechanismModel<>> given = detail::fit_geared_to(mechanism, *data, motion, delay, options);
-  if (!mechanism.angles.empty()) return given;
-  for (Index j = 0; j < mechanism.joints; ++j) mechanism.angles.push_back(j);
-  LogFit<MechanismModel<>> hinged = detail::fit_geared_to(mechanism, *data, motion, delay, options);
-  return hinged.held_out_rmse.prod() < given.held_out_rmse.prod() ? std::move(hinged) : std::move(given);
+  return detail::fit_geared_to(mechanism, *data, motion, delay, options);
 }
 
 }  // namespace probedyn

@@ -80,6 +80,9 @@ class LagrangeEquations {
   /// After accelerations(): an entry of the inverse of M.
   Scalar mobility(int row, int column) const { return inverse_[row][column]; }
 
+  /// After accelerations(): the value of a shape that M holds.
+  Scalar shape(Index shape) const { return shapes_[shape].value; }
+
   /// After accelerations(): a joint's mean inertia, and what multiplies each shape in M and in V.
   Scalar inertia(Index joint) const { return inertia_[joint]; }
   Scalar inertia(Index shape, Index row, Index column) const { return shapes_[shape].inertia[row][column]; }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "probedyn/learn/adaptive_prior.hpp"
-#include "probedyn/models/mechanism.hpp"
+#include "probedyn/nonlinear/detail/linkage.hpp"
 #include "probedyn/numerics/normal_equations.hpp"
 #include "probedyn/rigid/fit_robot.hpp"
 
@@ -77,20 +77,27 @@ class InputFit {
 
  public:
   M model;
-  AdaptivePrior<double> prior;
   double lag = 0;  ///< from a logged input to its force, in seconds
 
-  /// It refers to the motion, of which it uses these columns.
-  InputFit(M start, const Prior<double>& belief, const JointMotion& motion, std::vector<Index> columns)
+  /// It refers to the motion.
+  InputFit(M start, Linkage linkage, const JointMotion& motion)
       : model(std::move(start)),
-        prior(belief),
+        belief_(model, linkage),
+        prior_(belief_.prior()),
         motion_(&motion),
-        columns_(std::move(columns)),
         needed_(model),
         equations_(model.parameters().size()),
-        root_(prior.mean()),
-        errors_(errors_of(model)) {}
+        root_(prior_.mean()) {}
 
+  /// Goes on from the model so far, on these columns of the motion.
+  void fit(std::vector<Index> columns) {
+    constexpr int most_iterations = 40;
+    columns_ = std::move(columns);
+    errors_ = errors_of(model);
+    for (int done = 0; done < most_iterations && iterate();) ++done;
+  }
+
+ private:
   /// Returns whether the cost fell by a notable amount.
   bool iterate() {
     constexpr double notable = 0.1, resolved = 1e-10;
@@ -109,12 +116,14 @@ class InputFit {
         lag_gradient += weights_(j) * rate * errors_(j, k), lag_curvature += weights_(j) * rate * rate;
       }
     }
-    equations_.add_prior(prior.precision(), prior.mean(), model.parameters());
+    for (const Penalty& penalty : belief_.penalties(model))
+      equations_.add(penalty.slopes.data(), -penalty.value, 1);
+    equations_.add_prior(prior_.precision(), prior_.mean(), model.parameters());
 
     const double before = cost(model, errors_);
-    Eigen::VectorXd step = prior.mean(), scratch = step;
+    Eigen::VectorXd step = prior_.mean(), scratch = step;
     const auto solve = [&](double damping) {
-      for (Index column = 0; !equations_.invert_next(column, prior.precision(), damping, root_);) continue;
+      for (Index column = 0; !equations_.invert_next(column, prior_.precision(), damping, root_);) continue;
       solve_step(equations_.gradient(), root_, scratch, step);
     };
     const auto improves = [&](double length) {
@@ -130,13 +139,12 @@ class InputFit {
     const double gain = before - cost(model, errors_);
     solve(0);
     root_.variances(scratch);
-    if (scratch.allFinite()) prior.adapt(model.parameters(), scratch, true);
+    if (scratch.allFinite()) prior_.adapt(model.parameters(), scratch, true);
     lag += lag_gradient / lag_curvature;
     errors_ = errors_of(model);
     return gain > notable;
   }
 
- private:
   /// A joint that is stuck has any friction, so it tells nothing.
   bool moving(Index joint, Index t) const { return std::abs(motion_->v(joint, t)) > motion_->rest_speed; }
 
@@ -152,9 +160,13 @@ class InputFit {
   }
 
   double cost(const M& trial, const Eigen::MatrixXd& errors) const {
-    return errors.rowwise().squaredNorm().dot(weights_) + prior.penalty(trial.parameters());
+    double sum = errors.rowwise().squaredNorm().dot(weights_) + prior_.penalty(trial.parameters());
+    for (const Penalty& penalty : belief_.penalties(trial)) sum += penalty.value * penalty.value;
+    return sum;
   }
 
+  LinkageBelief belief_;
+  AdaptivePrior<double> prior_;
   const JointMotion* motion_;
   std::vector<Index> columns_;
   NeededInputs needed_;
