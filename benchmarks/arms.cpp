@@ -62,8 +62,8 @@ Reference fourier_path(Index joints, Random& random) {
 }
 
 /// The RMS error in torque over all the positions and speeds that the limits allow, as a share of the RMS
-/// torque.
-double error_after(const std::string& way, Index joints, std::uint64_t seed) {
+/// torque. The `noise` on each torque is a share of its limit.
+double error_after(const std::string& way, Index joints, double noise, std::uint64_t seed) {
   Random random(seed);
   const Robot drawing = drawn_arm(joints);
   RigidDynamics truth(as_built(drawing, random));
@@ -72,7 +72,8 @@ double error_after(const std::string& way, Index joints, std::uint64_t seed) {
   if (way == "Fourier" && !loop.follow(fourier_path(joints, random))) return unlimited;
   VectorXd q = VectorXd::Zero(joints), v = q, a = q, needed = q, found = q;
   for (double time = 0; time < seconds; time += dt) {
-    const VectorXd u = loop.step((1e-5 * (q / 1e-5).array().round()).matrix().eval());
+    VectorXd u = loop.step((1e-5 * (q / 1e-5).array().round()).matrix().eval());
+    for (Index j = 0; j < joints; ++j) u(j) += noise * drawing.joints[j].max_torque * random.normal();
     for (int part = 0; part < 8; ++part) truth.accelerations(q, v, u, a), v += dt / 8 * a, q += dt / 8 * v;
   }
   double errors = 0, torques = 0;
@@ -93,13 +94,16 @@ double error_after(const std::string& way, Index joints, std::uint64_t seed) {
 
 int main(int argc, char** argv) {
   benchmarks::Json json;
-  for (const Index joints : {3, 7}) {
+  for (const auto& [joints, noise] : {std::pair<Index, double>{3, 0}, {7, 0}, {3, 0.005}, {7, 0.005}}) {
     for (const std::string way : {"designed", "random", "Fourier"}) {
-      std::vector<double> errors(20);
-      for (std::size_t seed = 0; seed < errors.size(); ++seed) errors[seed] = error_after(way, joints, seed);
-      std::printf("%ld joints, %-8s moves: median error %.2f%%, worst %.2f%%\n", static_cast<long>(joints),
-                  way.c_str(), 100 * examples::median(errors), 100 * examples::quantile(errors, 1));
-      json["arm_exploration"].push_back({{"joints", joints}, {"way", way}, {"errors", errors}});
+      std::vector<double> errors(40);
+      for (std::size_t seed = 0; seed < errors.size(); ++seed)
+        errors[seed] = error_after(way, joints, noise, seed);
+      std::printf("%ld joints, noise %.3f, %-8s moves: median error %.2f%%, worst %.2f%%\n",
+                  static_cast<long>(joints), noise, way.c_str(), 100 * examples::median(errors),
+                  100 * examples::quantile(errors, 1));
+      json["arm_exploration"].push_back(
+          {{"joints", joints}, {"noise", noise}, {"way", way}, {"errors", errors}});
     }
   }
   return benchmarks::finish(argc, argv, json);

@@ -23,7 +23,7 @@ struct ArmOptions {
   std::vector<double> tolerance{};  ///< how near counts as there; 0.01 if empty
   double exploration = 4;           ///< the most seconds of it before a target or a path
   double bandwidth = 75;            ///< the most, in rad/s. Lower it for an arm whose joints flex
-  int candidates = 12;              ///< of which each exploring move is the best; 1 makes it random
+  int candidates = 100;             ///< the most weighed for an exploring move; 1 makes it random
   std::optional<double> delay{};    ///< samples before an input acts; from the data if empty
   std::uint64_t seed = 0;
   SupervisorOptions supervisor{};

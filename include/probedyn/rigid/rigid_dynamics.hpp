@@ -60,6 +60,7 @@ class RigidDynamics {
     Link& link = links_[i];
     link.inertia = detail::SpatialInertia::of(joint.inertia);
     link.rotor = joint.rotor, link.viscous = joint.viscous, link.dry = joint.dry, link.bias = joint.bias;
+    link.slip_speed = joint.slip_speed;
   }
 
   /// Inverse dynamics.

@@ -114,7 +114,7 @@ class RobotModel {
   void prepare(const Input& u) const {
     if (!std::equal(theta_.data(), theta_.data() + theta_.size(), applied_.data())) {
       for (Index i = 0; i < n_; ++i) {
-        Joint joint;
+        Joint joint{.slip_speed = map_.start().joints[i].slip_speed};
         map_.apply(theta_, i, joint, &slopes_[i]);
         dynamics_.set_parameters(i, joint);
         gains_(i) = joint.gain;

@@ -16,7 +16,7 @@ namespace probedyn {
 ///     u_j(t − delay) = Y_j(q, v, a)ᵀ phi / gain_j,
 ///
 /// where phi is linear_parameters(). A second difference of the positions is exactly the acceleration under a
-/// triangular window, so the inputs and the sign of each speed are averaged under the same one. Nothing
+/// triangular window, so the inputs and the dry friction are averaged under the same one. Nothing
 /// allocates after construction but robot().
 class TorqueLearner {
  public:
@@ -26,6 +26,8 @@ class TorqueLearner {
   /// The robot must pass its check, and each joint needs a finite max_torque. `delay` is in samples.
   TorqueLearner(const Robot& robot, double dt, std::optional<double> delay)
       : TorqueLearner(RobotParameters(robot), dt, delay) {}
+
+  static Index unknowns(Index joints) { return (joint_terms + 2) * joints + 1; }
 
   Index size() const { return n_; }
   double delay() const { return z_(z_.size() - 1); }
@@ -55,15 +57,18 @@ class TorqueLearner {
   /// from.
   const Eigen::MatrixXd& inertia() const { return inertia_; }
 
-  /// What a moment of this motion would add to log det of the information, joint by joint.
-  double gain_from(const Signal& q, const Signal& v, const Signal& a) const {
+  /// Of the unknowns, whose order is the filter's own.
+  const Eigen::MatrixXd& covariance() const { return covariance_; }
+
+  /// The variance of the part of each joint's torque that no parameter explains.
+  double usual_error(Index j) const { return usual_(j) / (per_torque()(j) * per_torque()(j)); }
+
+  /// Sets column j to the slopes in the unknowns of the torque that joint j would be sent for this motion.
+  void slopes(const Signal& q, const Signal& v, const Signal& a, Eigen::MatrixXd& out) const {
     dynamics_.regressor(q, v, a, Y_);
-    double sum = 0;
-    for (Index j = 0; j < n_; ++j) {
-      row_.setZero().head(Y_.rows()) = per_torque()(j) * Y_.col(j);
-      sum += std::log1p(spread() / usual_(j));
-    }
-    return sum;
+    out.setZero().topRows(Y_.rows()) = Y_;
+    for (Index j = 0; j < n_; ++j)
+      out(Y_.rows() + j, j) = Y_.col(j).dot(z_.head(Y_.rows())) / per_torque()(j);
   }
 
   /// The inputs have long been u.
@@ -99,18 +104,21 @@ class TorqueLearner {
  private:
   static constexpr double half_window = 0.024;  // s
   static constexpr double slip_speed = 0.01;
+  static constexpr double slip_width = 0.7, least_slip = -1, most_slip = 2.5;  // in its logarithm
   // Prior widths: a rotor is the joint's torque over an acceleration, and a payload a share of the robot's
   // mass.
   static constexpr double rotor_acceleration = 100, payload_share = 0.15, payload_reach = 0.1,
                           gain_width = 0.1;
-  static constexpr double least_error = 0.003;  // of a joint's torque
-  static constexpr double overlap = 3;          // windows that share a sample
+  static constexpr double first_error = 0.003, least_error = 0.001;  // of a joint's torque
+  static constexpr double overlap = 3;                               // windows that share a sample
   static constexpr double changed = 3;  // the mean squared error, in variances, that means a new payload
 
   TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay);
 
   /// 1 / gain
   Eigen::VectorBlock<const Signal> per_torque() const { return adopted_.segment(joint_terms * n_, n_); }
+
+  Index slip_of(Index j) const { return (joint_terms + 1) * n_ + j; }
 
   void write(const Signal& z, Index j, Joint& joint) const {
     const double* const p = z.data() + joint_terms * j;
@@ -120,6 +128,7 @@ class TorqueLearner {
     joint.rotor = p[rotor_term], joint.bias = p[bias_term];
     joint.viscous = p[viscous_term], joint.dry = std::max(p[dry_term], 0.0);
     joint.gain = 1 / z(joint_terms * n_ + j);
+    joint.slip_speed = slip_speed * std::exp(z(slip_of(j)));
   }
 
   void adopt(const Signal& z, Index j) {
@@ -167,7 +176,7 @@ class TorqueLearner {
   Index n_, half_;  // joints; samples
   double dt_;
   mutable RigidDynamics dynamics_;
-  Signal z_;        // phi, 1 / gain, and the delay
+  Signal z_;        // phi, 1 / gain, log(slip speed / its first value), and the delay
   Signal adopted_;  // z_ as it is in force
   Signal payload_;  // what a payload adds to the variance of z_
   Signal usual_;    // each joint's squared error
@@ -186,7 +195,7 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
       half_(static_cast<Index>(std::clamp(std::ceil(half_window / dt), 1.0, 200.0))),
       dt_(dt),
       dynamics_(start_),
-      z_(Signal::Zero((joint_terms + 1) * n_ + 1)),
+      z_(Signal::Zero(unknowns(n_))),
       payload_(z_),
       usual_(n_),
       covariance_(Eigen::MatrixXd::Zero(z_.size(), z_.size())),
@@ -215,7 +224,8 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
     covariance_(first + rotor_term, first + rotor_term) += std::pow(joint.max_torque / rotor_acceleration, 2);
     z_(gain) = 1 / joint.gain;
     covariance_(gain, gain) = std::pow(gain_width / joint.gain, 2);
-    usual_(j) = std::pow(least_error * joint.max_torque / joint.gain, 2);
+    covariance_(slip_of(j), slip_of(j)) = slip_width * slip_width;
+    usual_(j) = std::pow(first_error * joint.max_torque / joint.gain, 2);
     if (std::ranges::count(start_.joints, j, &Joint::parent) > 0) continue;
     for (Index k = 0; k < rotor_term; ++k)
       payload_(first + k) = std::pow(load * std::pow(payload_reach, k == 0 ? 0 : k < 4 ? 1 : 2), 2);
@@ -245,19 +255,22 @@ inline void TorqueLearner::learn(const Signal& noise) {
 inline double TorqueLearner::update(Index j, double noise) {
   const auto whole = std::min(static_cast<Index>(delay()), longest_delay - 1);
   const auto half = static_cast<double>(half_);
-  double input = 0, later = 0, slip = 0, stuck = 0;
+  const double turning = dt_ * slip_speed * std::exp(z_(slip_of(j)));  // a move
+  double input = 0, later = 0, slip = 0, by_turning = 0, stuck = 0;
   for (Index k = 0; k < 2 * half_; ++k) {
     const double weight = (half - std::abs(static_cast<double>(k) + 0.5 - half)) / (half * half);
     const double move = positions_[k](j) - positions_[k + 1](j);
     input += weight * sent_[k + whole](j);
     later += weight * (sent_[k + whole + 1](j) - sent_[k + whole](j));
-    std::abs(move) > 2 * noise ? slip += std::copysign(weight, move) : stuck += weight;
+    const double share = std::tanh(move / turning);
+    slip += weight * share, by_turning -= weight * move / turning * (1 - share * share);
+    if (std::abs(move) <= 2 * noise) stuck += weight;
   }
   const Index terms = joint_terms * n_, last = z_.size() - 1, dry = joint_terms * j + dry_term;
   Y_(dry, j) = slip;
   const double torque = Y_.col(j).dot(z_.head(terms)), per_torque = z_(terms + j);
   row_.setZero().head(terms) = per_torque * Y_.col(j);
-  row_(terms + j) = torque, row_(last) = -later;
+  row_(terms + j) = torque, row_(slip_of(j)) = per_torque * z_(dry) * by_turning, row_(last) = -later;
   const double error = input + (delay() - static_cast<double>(whole)) * later - per_torque * torque;
   // A joint that sticks has any friction up to its greatest.
   const double friction = stuck * per_torque * (std::abs(z_(dry)) + 2 * std::sqrt(covariance_(dry, dry)));
@@ -266,6 +279,7 @@ inline double TorqueLearner::update(Index j, double noise) {
   if (!std::isfinite(error / variance)) return 0;
   z_ += error / variance * gain_;
   z_(last) = std::clamp<double>(z_(last), 0, longest_delay);
+  for (double& entry : z_.segment(slip_of(0), n_)) entry = std::clamp(entry, least_slip, most_slip);
   gain_ /= std::sqrt(variance);
   for (Index k = 0; k <= last; ++k) detail::add_scaled(&covariance_(0, k), -gain_(k), gain_.data(), last + 1);
   const double floor = std::pow(least_error * start_.joints[j].max_torque / start_.joints[j].gain, 2);

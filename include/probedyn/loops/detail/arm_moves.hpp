@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "probedyn/core/input_limits.hpp"
@@ -44,65 +43,140 @@ struct Approach {
   void serialise(Archive auto& archive) { archive.sized(first, start, duration); }
 };
 
-/// Chooses a robot's next move from rest to rest: of some random ones within its limits, the one that would
-/// add most to log det of the information. It weighs one in each call, so that no sample takes long.
+/// Moves that each start when the last is half done, so that no joint need rest between them.
+struct Moves {
+  static constexpr double duration = 0.7, interval = duration / 2;  ///< s
+  static constexpr double peak_speed = 2.11;                        ///< of two, over the mean of one
+
+  Approach latest, earlier = latest;
+
+  void add_to(JointGoal& goal, double time) const { latest.add_to(goal, time), earlier.add_to(goal, time); }
+  void serialise(Archive auto& archive) { archive(latest, earlier); }
+};
+
+/// Chooses where a robot's next move ends, so as to leave the least variance in its torques over all the
+/// motions that its limits allow. That is tr(W P), for the covariance P and the mean W of y yᵀ over the
+/// slopes y of those torques. It weighs one candidate in each call, so that no sample takes long: some at
+/// random, and then the best with one joint drawn anew.
 class MoveDesigner {
  public:
   using Signal = Eigen::VectorXd;
-  static constexpr double duration = 0.5;  ///< s
+
+  /// Where each joint may end, and how fast it may go.
+  struct Room {
+    const Signal &low, &high, &speeds;
+  };
 
   MoveDesigner(Index joints, int candidates, std::uint64_t seed)
       : candidates_(candidates),
         random_(seed, move_stream),
-        move_{JointGoal(joints), 0, duration},
+        move_{JointGoal(joints), 0, Moves::duration},
         moment_(joints),
         best_(moment_.q),
         end_(best_),
-        u_(best_) {}
+        u_(best_),
+        slopes_(Eigen::MatrixXd::Zero(TorqueLearner::unknowns(joints), joints)),
+        shift_(slopes_.rows()),
+        weighted_(shift_.size()),
+        weights_(Eigen::MatrixXd::Zero(shift_.size(), shift_.size())),
+        covariance_(weights_) {}
 
   /// Where the best so far ends.
   const Signal& best() const { return best_; }
 
   void begin(const Signal& from) { best_ = from, gain_ = -unlimited, weighed_ = 0; }
 
-  /// Each joint ends between `low` and `high`, and is no faster than `speeds`.
-  void weigh(const TorqueLearner& learner, const InputSet<double>& inputs, const Signal& from,
-             const Signal& low, const Signal& high, const Signal& speeds) {
-    if (weighed_ >= candidates_) return;
-    for (Index j = 0; j < from.size(); ++j) {
-      const double farthest = speeds(j) * duration / Approach::peak_speed;
-      const double step = std::copysign(farthest * random_.uniform(least_share, 1), random_.uniform(-1, 1));
-      const bool fits = from(j) + step >= low(j) && from(j) + step <= high(j);
-      end_(j) = std::clamp(std::clamp(from(j) + (fits ? step : -step), low(j), high(j)), from(j) - farthest,
-                           from(j) + farthest);
+  /// Adds a random motion to W, until it has enough.
+  void survey(const TorqueLearner& learner, const Room& room) {
+    if (surveyed_ >= places) return;
+    for (Index j = 0; j < u_.size(); ++j) {
+      moment_.q(j) = random_.uniform(room.low(j), room.high(j));
+      moment_.v(j) = room.speeds(j) * random_.uniform(-1, 1);
+      moment_.a(j) = room.speeds(j) / Moves::interval * random_.uniform(-1, 1);
     }
+    learner.slopes(moment_.q, moment_.v, moment_.a, slopes_);
+    add_product(patch(weights_), patch(slopes_), patch(slopes_).transposed());
+    ++surveyed_;
+  }
+
+  /// The moves under way end at `from`.
+  void weigh(const TorqueLearner& learner, const InputSet<double>& inputs, const Moves& moves,
+             const Signal& from, const Room& room) {
+    if (weighed_ >= candidates_) return;
+    if (weighed_ == 0) expect(learner, moves, from);
+    draw(from, room);
     move_.first.rest_at(u_ = from - end_);
     double gain = 0;
     // The greatest acceleration, speed and braking.
     for (const double share : {0.21, 0.5, 0.79}) {
       moment_.rest_at(end_);
-      move_.add_to(moment_, share * duration);
+      move_.add_to(moment_, share * Moves::duration);
+      moves.latest.add_to(moment_, moves.latest.start + Moves::interval + share * Moves::duration);
       learner.inputs_for(moment_.q, moment_.v, moment_.a, u_);
       for (Index j = 0; j < u_.size(); ++j) {
         if (u_(j) < torque_share * inputs.lowest(j) || u_(j) > torque_share * inputs.highest(j)) return;
       }
-      gain += learner.gain_from(moment_.q, moment_.v, moment_.a);
+      learner.slopes(moment_.q, moment_.v, moment_.a, slopes_);
+      for (Index j = 0; j < u_.size(); ++j) {
+        find_shift(learner, j);
+        column_dots(weighted_.data(), patch(weights_), shift_.data());
+        gain += weighted_.dot(shift_);
+      }
     }
     ++weighed_;
     if (gain > gain_) gain_ = gain, best_ = end_;
   }
 
-  void serialise(Archive auto& archive) { archive.sized(random_, best_, gain_, weighed_); }
+  void serialise(Archive auto& archive) {
+    archive.sized(random_, best_, weights_, covariance_, gain_, weighed_, surveyed_);
+  }
 
  private:
   static constexpr std::uint64_t move_stream = 6;
+  static constexpr int places = 200, random_candidates = 10;
   static constexpr double least_share = 0.3, torque_share = 0.8;
 
-  int candidates_, weighed_ = 0;
+  /// Sets shift_ to the s for which a sample of joint j would take s sᵀ from P.
+  void find_shift(const TorqueLearner& learner, Index j) {
+    column_dots(shift_.data(), patch(covariance_), &slopes_(0, j));
+    shift_ /= std::sqrt(std::max(shift_.dot(slopes_.col(j)), 0.0) + learner.usual_error(j));
+  }
+
+  /// P as it will be when the next move starts.
+  void expect(const TorqueLearner& learner, const Moves& moves, const Signal& from) {
+    covariance_ = learner.covariance();
+    for (const double share : {0.2, 0.5, 0.8}) {
+      moment_.rest_at(from);
+      moves.add_to(moment_, moves.latest.start + share * Moves::interval);
+      learner.slopes(moment_.q, moment_.v, moment_.a, slopes_);
+      for (Index j = 0; j < from.size(); ++j) {
+        find_shift(learner, j);
+        for (Index k = 0; k < shift_.size(); ++k)
+          add_scaled(&covariance_(0, k), -shift_(k), shift_.data(), shift_.size());
+      }
+    }
+  }
+
+  void draw(const Signal& from, const Room& room) {
+    end_ = best_;
+    for (Index j = 0; j < from.size(); ++j) {
+      if (weighed_ >= random_candidates && j != weighed_ % from.size()) continue;
+      const double farthest = room.speeds(j) * Moves::duration / Moves::peak_speed;
+      const double step = std::copysign(farthest * random_.uniform(least_share, 1), random_.uniform(-1, 1));
+      const bool fits = from(j) + step >= room.low(j) && from(j) + step <= room.high(j);
+      end_(j) = std::clamp(std::clamp(from(j) + (fits ? step : -step), room.low(j), room.high(j)),
+                           from(j) - farthest, from(j) + farthest);
+    }
+  }
+
+  int candidates_, weighed_ = 0, surveyed_ = 0;
   Random random_;
   Approach move_;
   JointGoal moment_;
   Signal best_, end_, u_;
+  Eigen::MatrixXd slopes_;
+  Signal shift_, weighted_;
+  Eigen::MatrixXd weights_, covariance_;  // W and P
   double gain_ = -unlimited;
 };
 

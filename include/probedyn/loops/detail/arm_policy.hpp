@@ -30,7 +30,7 @@ class ArmPolicy {
         dt_(dt),
         exploration_(exploration),
         designer_(n_, candidates, seed),
-        approach_{JointGoal(n_)},
+        moves_{{JointGoal(n_)}},
         goal_(n_),
         last_(n_),
         tolerance_(std::move(tolerance)),
@@ -77,7 +77,7 @@ class ArmPolicy {
     goal_at(time());
     now_ = goal_.q;
     const auto error = (seen.state().head(n_) - now_).cwiseAbs();
-    if (phase_ != Phase::working || !approach_.over(time()) || (error - tolerance_).maxCoeff() > 0)
+    if (phase_ != Phase::working || !moves_.latest.over(time()) || (error - tolerance_).maxCoeff() > 0)
       arrival_ = samples_ + 1;
     if ((error - (phase_ == Phase::waking ? waking_lost_time : lost_time) * speeds_).maxCoeff(&lost_) <= 0)
       lost_ = -1;
@@ -119,7 +119,7 @@ class ArmPolicy {
 
   void serialise(Archive auto& archive) {
     archive(path_);
-    archive.sized(designer_, approach_, last_, point_, station_, now_, low_, high_, shake_, falling_, phase_,
+    archive.sized(designer_, moves_, last_, point_, station_, now_, low_, high_, shake_, falling_, phase_,
                   aimed_, following_, retargeted_, path_start_, placed_at_, explored_, samples_, arrival_,
                   lost_);
     archive.require((!following_ || path_.check(n_)) && lost_ < n_);
@@ -128,7 +128,7 @@ class ArmPolicy {
  private:
   enum class Phase { unplaced, waking, exploring, working };
 
-  static constexpr double waking_time = 0.6, settling = 0.1;  // s
+  static constexpr double waking_time = 0.6, shortest_approach = 0.5, settling = 0.1;  // s
   static constexpr double longest_blend = 0.05;  // s, over which a path's corner is rounded in its speed
   static constexpr double lost_time = 0.05,
                           waking_lost_time = 0.15;  // s at full speed, that a joint may be off
@@ -151,45 +151,54 @@ class ArmPolicy {
       low_(j) = low + margin, high_(j) = std::max(high - margin, low_(j));
       shake_(j) = first_shake * (inputs.highest(j) - inputs.lowest(j)) / 2;
     }
-    approach_.duration = 0;
+    moves_.latest.duration = moves_.earlier.duration = 0;
     designer_.begin(station_);
     phase_ = Phase::waking, placed_at_ = time(), retargeted_ = false;
   }
 
   /// The time that a move from rest to rest takes at a share of the speed limits.
   double time_for(const Signal& from, const Signal& to, double share) const {
-    return std::max(MoveDesigner::duration,
+    return std::max(shortest_approach,
                     Approach::peak_speed * (to - from).cwiseAbs().cwiseQuotient(speeds_).maxCoeff() / share);
   }
 
   void explore(const TorqueLearner& learner, const InputSet<double>& inputs, double acts) {
+    // The model should hold beyond the part of the room that is explored.
+    goal_.q = lower_.cwiseMax(low_ - (high_ - low_) / 2),
+    goal_.v = upper_.cwiseMin(high_ + (high_ - low_) / 2);
+    designer_.survey(learner, {goal_.q, goal_.v, speeds_});
+    const double ready = std::max(placed_at_ + waking_time, moves_.latest.start + moves_.latest.duration / 2);
     scratch_ = (explored_ > 0 ? speed_share : first_pace) * speeds_;
-    designer_.weigh(learner, inputs, station_, low_, high_, scratch_);
-    if (!approach_.over(acts) || acts < placed_at_ + waking_time) return;
-    const double back = time_for(designer_.best(), point_, speed_share) + MoveDesigner::duration + settling;
-    if ((aimed_ && explored_ + MoveDesigner::duration > exploration_) ||
-        (following_ && acts + back > path_start_ + path_.times.front()))
-      return start_approach(acts);
-    approach_.first.rest_at(scratch_ = station_ - designer_.best());
-    approach_.start = acts, approach_.duration = MoveDesigner::duration;
+    if (acts >= ready - Moves::interval - dt_)
+      designer_.weigh(learner, inputs, moves_, station_, {low_, high_, scratch_});
+    if (acts < ready) return;
+    const double back = time_for(designer_.best(), point_, speed_share) + Moves::duration + settling;
+    if ((aimed_ && explored_ + Moves::duration > exploration_) ||
+        (following_ && acts + back > path_start_ + path_.times.front())) {
+      if (moves_.latest.over(acts)) start_approach(acts);
+      return;
+    }
+    std::swap(moves_.earlier, moves_.latest);
+    moves_.latest.first.rest_at(scratch_ = station_ - designer_.best());
+    moves_.latest.start = acts, moves_.latest.duration = Moves::duration;
     designer_.begin(station_ = designer_.best());
-    explored_ += MoveDesigner::duration;
+    explored_ += Moves::interval;
     phase_ = Phase::exploring;
   }
 
   /// From the goal as it was, so that nothing jumps.
   void start_approach(double acts) {
     if (phase_ != Phase::working) last_.rest_at(station_);
-    JointGoal& offset = approach_.first = last_;
+    JointGoal& offset = moves_.latest.first = last_;
     offset.q += dt_ / 2 * offset.v, offset.v += dt_ / 2 * offset.a;
-    phase_ = Phase::working, approach_.duration = 0;
+    phase_ = Phase::working, moves_.latest.duration = 0;
     goal_at(acts);
     // A goal that moves, or that was moving, takes its share of the speed.
     const bool still =
         offset.v.isZero(0) &&
         (!following_ || acts + time_for(offset.q, goal_.q, speed_share) <= path_start_ + path_.times.front());
-    approach_.start = acts,
-    approach_.duration = time_for(offset.q, goal_.q, still ? speed_share : first_pace);
+    moves_.latest.start = acts,
+    moves_.latest.duration = time_for(offset.q, goal_.q, still ? speed_share : first_pace);
     offset.q -= goal_.q, offset.v -= goal_.v, offset.a -= goal_.a;
   }
 
@@ -201,7 +210,7 @@ class ArmPolicy {
       goal_.a = (goal_.v - 2 * goal_.q + scratch_) / (step * step);
       goal_.v = (goal_.v - scratch_) / (2 * step);
     }
-    approach_.add_to(goal_, time);
+    moves_.add_to(goal_, time);
   }
 
   void shake(const Occasion<ArmObserver>& now, Signal& u) {
@@ -220,7 +229,7 @@ class ArmPolicy {
   Index n_;
   double dt_, exploration_;
   MoveDesigner designer_;
-  Approach approach_;
+  Moves moves_;
   JointGoal goal_, last_;  // the latter for the middle of the last input
   Reference path_;
   Signal tolerance_;
