@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "probedyn/control/detail/tuning.hpp"
 
@@ -63,6 +64,9 @@ class PidTuner {
  private:
   static constexpr double least_derivative_time = 0.3;  // samples
   static constexpr double price_of_excess = 10, price_of_chatter = 5;
+  /// At rest a sensor may toggle between two counts, which is √3 times the noise that it shows in motion. A
+  /// PID has no observer to smooth that.
+  static constexpr double most_chatter = chatter_limit / std::numbers::sqrt3;
 
   void consider(const Knobs& knobs) {
     const LawFactors law = factors_of(knobs);
@@ -80,7 +84,7 @@ class PidTuner {
     if (!(priced(loop.peaks.larger() / nominal_peak_limit) < merit)) return;
     const Margins found = bench_->margins(law);
     slow += price_of_chatter *
-            std::max(0.0, std::log(bench_->chatter(bench_->input_noise(law, loop)) / chatter_limit));
+            std::max(0.0, std::log(bench_->chatter(bench_->input_noise(law, loop)) / most_chatter));
     const double total =
         priced(std::max({found.nominal_peak / nominal_peak_limit,
                          std::max(found.sensitivity_peak, found.complementary_peak) / rival_peak_limit,

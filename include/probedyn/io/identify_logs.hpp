@@ -123,25 +123,29 @@ inline Result<Eigen::MatrixXd> range_of(const AnySource& source) {
   return read ? Result<Eigen::MatrixXd>(range) : read;
 }
 
-/// A nonlinear model knows only the range of its data. This replaces what was said of the linear model's
-/// inputs.
-inline Outcome note_range(const LogJob& job, const JobSources& sources, LogFindings& found) {
-  const Result<Eigen::MatrixXd> fitted = range_of(sources.fitted);
-  const Result<Eigen::MatrixXd> tested = sources.held_out ? range_of(*sources.held_out) : fitted;
-  if (!fitted || !tested) return first_failure({fitted.outcome(), tested.outcome()});
-  found.nonlinear->dynamics.range = *fitted;
+/// These replace what was said of the linear model's inputs.
+inline void note_nonlinear(const LogJob& job, LogFindings& found) {
   std::vector<std::string>& caveats = found.linear.caveats;
   caveats.resize(found.linear.data_caveats);
   const NonlinearFindings& model = *found.nonlinear;
   if (job.model == "mechanism" && job.options.angles.empty() && found.linear.screening.periods.isZero(0) &&
       !model.dynamics.model.angles.empty())
     caveats.emplace_back(
-        "The joints are taken for hinges, in radians, since that predicts the held-out rows better.");
+        "The joints are taken for hinges, in radians, since that explains the inputs as well.");
   if (model.assessment.errors && !model.assessment.errors->free_run_rmse.allFinite()) {
     caveats.push_back("The " + model.noun() +
                       "'s free run leaves the range of its data, and breaks down there. Use it only to "
                       "predict a short way ahead.");
   }
+}
+
+/// A nonlinear model knows only the range of its data.
+inline Outcome note_range(const LogJob& job, const JobSources& sources, LogFindings& found) {
+  const Result<Eigen::MatrixXd> fitted = range_of(sources.fitted);
+  const Result<Eigen::MatrixXd> tested = sources.held_out ? range_of(*sources.held_out) : fitted;
+  if (!fitted || !tested) return first_failure({fitted.outcome(), tested.outcome()});
+  found.nonlinear->dynamics.range = *fitted;
+  std::vector<std::string>& caveats = found.linear.caveats;
   const auto span = [](const auto& ends) { return brief(ends(0)) + " to " + brief(ends(1)); };
   for (Index k = 0, states = sources.fitted.states(); k < fitted->rows(); ++k) {
     const std::string name = job.options.names.of(k, states);
@@ -222,6 +226,7 @@ inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
     auto nonlinear = (job.model == "mlp" ? fit_mlp : fit_mechanism)(job, sources, linear, options);
     if (!nonlinear) return nonlinear.outcome();
     found.nonlinear = *std::move(nonlinear);
+    note_nonlinear(job, found);
     if (Outcome noted = note_range(job, sources, found); !noted) return noted;
     return found;
   }

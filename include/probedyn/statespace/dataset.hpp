@@ -27,6 +27,11 @@ struct Dataset {
   Scaling scaling{};
   std::vector<Index> samples{};  ///< for each column, its place in the source
 
+  /// A row of [y; u].
+  Eigen::MatrixXd::ConstRowXpr channel(Index k) const {
+    return k < y.rows() ? y.row(k) : u.row(k - y.rows());
+  }
+
   Index size() const {
     Index count = 0;
     for (const Run& run : runs) count += run.length();

@@ -146,6 +146,12 @@ inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& 
         delay > longest_lag_like_delay ? delay - longest_lag_like_delay / 3 : std::min<Index>(delay, 0);
   }
   if (prompt != guess) search.try_orders(prompt, search.best().model.order() + 2);
+  // A periodic input looks alike at many delays, and a wrong one takes unstable modes to make up for it.
+  if (!options.delays && std::ranges::max(prompt) > 0 &&
+      !can_run_free(search.best().model, data.usual_length())) {
+    for (Index& delay : prompt) delay = std::min<Index>(delay, 0);
+    search.try_orders(prompt, most);
+  }
   if (!options.one_step) search.try_oversampled(prompt);
   if (options.delays) return search.best();
   bool moved = false;

@@ -86,7 +86,7 @@ inline void find_frozen(const Dataset& data, const StateSpaceModel& model, const
   constexpr double sudden = 10;   // deviations
   constexpr double worse_by = 6;  // in mean square
   const Index p = data.y.rows();
-  const auto column = channel < p ? data.y.row(channel) : data.u.row(channel - p);
+  const auto column = data.channel(channel);
   const Index lag = channel < p ? 0 : 1 + model.delays[channel - p];
   const Eigen::ArrayXd totals = misses.errors.square().rowwise().sum();
   const auto count = static_cast<double>(data.size());

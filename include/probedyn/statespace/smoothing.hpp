@@ -44,8 +44,7 @@ inline std::vector<double> comb_spectrum(const Eigen::RowVectorXd& window, Index
 /// counted, since one may be the plant's antiresonance.
 inline double comb_depth(const Dataset& data, Index channel, Index length) {
   constexpr Index fewest_periods = 8, most_periods = 32;  // in a window
-  const Index p = data.y.rows();
-  const Eigen::RowVectorXd column = channel < p ? data.y.row(channel) : data.u.row(channel - p);
+  const auto column = data.channel(channel);
   std::vector<double> evidence(length / 2);
   Index windows = 0;
   for (const Dataset::Run& run : data.runs) {
@@ -75,8 +74,7 @@ inline double comb_depth(const Dataset& data, Index channel, Index length) {
 inline bool is_filled_in(const Dataset& data, Index channel, Index length) {
   constexpr Index fewest_periods = 8;
   constexpr double most_share_between = 0.02;
-  const Index p = data.y.rows();
-  const Eigen::RowVectorXd column = channel < p ? data.y.row(channel) : data.u.row(channel - p);
+  const auto column = data.channel(channel);
   Eigen::Array2d all = Eigen::Array2d::Zero(), between = all;
   Index moves = 0;
   for (const Dataset::Run& run : data.runs) {

@@ -9,7 +9,8 @@
 
 namespace probedyn {
 
-/// The rows at the start of a segment that set the state: at most this many, and a tenth of the segment.
+/// The rows at the start of a segment that set the state: at most this many, and a tenth of the segment. A
+/// linear model gets as many for every two states of each output, since close modes take long to tell apart.
 inline constexpr Index max_warm_up_rows = 50;
 
 namespace detail {
@@ -37,7 +38,7 @@ class StreamedRuns {
   }
 
  private:
-  static constexpr Index chunk = 20 * max_warm_up_rows;
+  static constexpr Index chunk = 60 * max_warm_up_rows;
 
   void end_segment() {
     if (count_ > 0) flush(count_);
@@ -53,7 +54,8 @@ class StreamedRuns {
         segment.u(j, t) = samples_(p + j, kept_ + std::min(t - model.delays[j], count_ - 1));
     }
     const Eigen::MatrixXd drive = forcing(model, segment);
-    const Index warm_up = started_ ? 0 : std::clamp<Index>(length / 10, 1, max_warm_up_rows);
+    const Index most = max_warm_up_rows * std::max<Index>(model.order() / (2 * p), 1);
+    const Index warm_up = started_ ? 0 : std::clamp<Index>(length / 10, 1, most);
     if (!started_) {
       const PredictedRun start =
           predict(model, {segment.y.leftCols(warm_up), segment.u.leftCols(warm_up)}, 1);

@@ -78,10 +78,13 @@ class Accounts {
           lasting_modes(best.plants.nominal, data_.usual_length(), frequency) > 0;
       if (hums && !best.design.vouched_for()) best = filtered(best, frequency, proved);
     }
-    return may_drift_ ? filtered(best, 0, proved) : best;
+    if (may_drift_) best = filtered(best, 0, proved);
+    return best.design.vouched_for() || proved ? best : with_fewer_inputs(std::move(best));
   }
 
  private:
+  static constexpr Index most_inputs_to_spare = 4;  // each costs a design
+
   void doubt_smoothing() {
     smoothing_ = find_smoothing(data_);
     if (smoothing_.length == 0) return;
@@ -103,7 +106,8 @@ class Accounts {
     const StateSpaceFit& fit = first_.fit;
     for (Index j = 0; j < data_.u.rows() - options_->disturbances && !options_->delays; ++j) {
       const bool late = fit.model.delays[j] < 0;
-      if (!order_in_doubt(fit.inputs[j], late, is_noisy(fit.standardised()))) continue;
+      if (!order_in_doubt(fit.inputs[j], late, is_noisy(fit.standardised())) || !can_settle_order(fit, j))
+        continue;
       StateSpaceOptions other{.order = options_->order, .in_step = late};
       if (!late) other.delays.emplace(fit.model.delays)[j] = -1;
       if (const auto rival = fit_state_space(data_, other))
@@ -132,8 +136,27 @@ class Accounts {
     const auto fit = fit_state_space(data, {options_->order, options_->delays, true, options_->in_step});
     if (!fit || same_row_refusal(*fit, *options_, true)) return std::nullopt;
     Account account{*fit, plants_of(data, *fit), first_.caveats};
+    keep_growth(account.plants);
     account.plants.low = first_.plants.low, account.plants.high = first_.plants.high;
     return account;
+  }
+
+  /// Feedback may be all that bounds a mode, so a second fit that misses one does not disprove it.
+  void keep_growth(PlausiblePlants& plants) const {
+    constexpr double least_decay = 0.1;  // its logarithm, in the whole log
+    const auto decays = [&](const StateSpaceModel& model) {
+      return (1 - spectral_radius(model.A)) * static_cast<double>(data_.size()) > least_decay;
+    };
+    if (!decays(plants.nominal) || !first_.fit.may_have_feedback()) return;
+    const auto keep = [&](const StateSpaceModel& model) {
+      if (decays(model)) return;
+      plants.rivals.push_back(
+          {rescaled(rescaled(model, first_.plants.scaling), plants.scaling.inverse()), Rival::Kind::growth});
+    };
+    keep(first_.plants.nominal);
+    for (const Rival& rival : first_.plants.rivals) {
+      if (rival.kind == Rival::Kind::growth) keep(rival.model);
+    }
   }
 
   /// The `other` account if it allows a controller where the first does not, or a far faster one.
@@ -145,6 +168,20 @@ class Accounts {
     const bool gains =
         !was.vouched_for() || (now.held >= was.held && now.slowness <= was.slowness - far_faster);
     return now.vouched_for() && gains ? second : first;
+  }
+
+  /// One input that was excited too little need not spoil the others. Under feedback it biases their fit.
+  Account with_fewer_inputs(Account account) const {
+    const Index commanded = data_.u.rows() - options_->disturbances;
+    if (account.fit.may_have_feedback() || commanded > most_inputs_to_spare) return account;
+    for (Index j = 0; j < commanded && !account.design.vouched_for(); ++j) {
+      if (!account.plants.established[j]) continue;
+      Account fewer = account;
+      fewer.plants.established[j] = false;
+      fewer.caveats.push_back(spared_caveat(options_->names.of(data_.y.rows() + j, data_.y.rows())));
+      account = better(account, fewer, false);
+    }
+    return account;
   }
 
   /// A drift or a hum is fitted as a lasting mode, whose tie to the inputs the data cannot settle. A

@@ -43,6 +43,11 @@ inline std::string filter_caveat(double frequency) {
          " samples. That was filtered out of the data, but a controller passes it on to the inputs.";
 }
 
+inline std::string spared_caveat(const std::string& name) {
+  return "The effect of " + name + " is too uncertain, so it gets no gain. Log again with dither in " + name +
+         ".";
+}
+
 inline std::string two_level_caveat(const std::string& name, double low, double high) {
   return name + " took only two levels, " + brief(low) + " and " + brief(high) +
          ", so the guarantee holds only if the actuator is linear between them: a dead band would not show. "

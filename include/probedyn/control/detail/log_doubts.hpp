@@ -132,11 +132,15 @@ inline bool order_in_doubt(const InputFinding& input, bool first, bool noisy) {
   return input.same_row_preference < 2 && (noisy || input.same_row_share < 0.5);
 }
 
+/// Not for a late column under feedback: if that feedback read another sensor, both orders are wrong.
+inline bool can_settle_order(const StateSpaceFit& fit, Index input) {
+  return fit.model.delays[input] >= 0 || !(fit.inputs[input].feedback || fit.inputs[input].wanders);
+}
+
 /// An input may show in its own row because it is logged a row late. Then the output goes on as it began, as
 /// after any lag, and the model is sound. Otherwise the row may show a controller that read another sensor,
 /// and the model would be that controller's inverse.
-/// A doubt about the order is `settled` by a controller that suits the plant either way, unless a late column
-/// under feedback is at stake: if that feedback read another sensor, both ways are wrong.
+/// A doubt about the order is `settled` by a controller that suits the plant either way.
 inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const IdentifyOptions& options,
                                                bool settled) {
   constexpr double least_build_up = 1.5;
@@ -155,7 +159,7 @@ inline std::optional<Refusal> same_row_refusal(const StateSpaceFit& fit, const I
               "the plant has no noise and " +
               name + " is logged a row late, give it the delay -1."};
     }
-    if ((!settled || (model.delays[j] < 0 && (input.feedback || input.wanders))) &&
+    if (!(settled && can_settle_order(fit, j)) &&
         order_in_doubt(input, model.delays[j] < 0, is_noisy(model))) {
       return Refusal{
           false, "The data do not show whether " + name +

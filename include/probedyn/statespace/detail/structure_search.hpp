@@ -179,19 +179,24 @@ class StructureSearch {
   static constexpr double largest_error_under_feedback = 0.03;
   static constexpr double least_gain_of_a_state = 0.02;
   static constexpr double middling_pole = 0.6;
-  static constexpr double oversampled = 0.25;  // radians a sample
+  static constexpr double oversampled = 0.5;  // radians a sample
+  static constexpr Index longest_span = 16;
 
   /// Where the outputs' power lies, in radians a sample, if they are smooth: each change is much like the
-  /// last.
+  /// last, over some span that their noise does not swamp.
   static std::optional<double> smooth_frequency(const Batch& batch) {
-    double squares = 0, changes = 0, bends = 0;
-    for (const Segment& part : batch) {
-      const Index length = part.length() - 1;
-      const Eigen::MatrixXd change = part.y.rightCols(length) - part.y.leftCols(length);
-      squares += part.y.squaredNorm(), changes += change.squaredNorm();
-      bends += (change.rightCols(length - 1) - change.leftCols(length - 1)).squaredNorm();
+    for (Index span = 1; span <= longest_span; span *= 2) {
+      double squares = 0, changes = 0, bends = 0;
+      for (const Segment& part : batch) {
+        const Index length = part.length() - 2 * span;
+        if (length <= 0) continue;
+        const auto y = [&](Index k) { return part.y.middleCols(k * span, length); };
+        squares += y(0).squaredNorm(), changes += (y(1) - y(0)).squaredNorm();
+        bends += (y(2) - 2 * y(1) + y(0)).squaredNorm();
+      }
+      if (bends < changes) return std::sqrt(changes / squares) / static_cast<double>(span);
     }
-    return bends < changes ? std::optional(std::sqrt(changes / squares)) : std::nullopt;
+    return std::nullopt;
   }
 
   Candidate best_order(const std::vector<Index>& delays, Index most_order,
@@ -209,16 +214,14 @@ class StructureSearch {
 
     Candidate leader;
     Start lower;
-    double least_score = HUGE_VAL;
-    for (Index order = least_order_, idle = 0; order <= std::min(most_order, most_order_) && idle < 2;
+    // Modes that lie close together pay their price only once all of them are in the model.
+    const Index patience = slow ? 6 : 2;
+    for (Index order = least_order_, idle = 0; order <= std::min(most_order, most_order_) && idle < patience;
          ++order) {
       Candidate found = fit_order(starts, slow, lower, batch, order);
       found.model.delays = delays;
-      // Modes that lie close together pay their price only once all of them are in the model.
-      const bool gains = slow && found.score + found.price < least_score;
-      least_score = std::min(least_score, found.score);
       const bool leads = found.beats(leader);
-      idle = leads || gains ? 0 : idle + 1;
+      idle = leads ? 0 : idle + 1;
       if (leads) leader = std::move(found);
     }
     return leader;
