@@ -120,8 +120,8 @@ Confined confine(const P& physics, Sampling sampling, double limit, std::uint64_
   return found;
 }
 
-TEST_CASE("a Furuta pendulum that a small network fits badly is seldom taken for a changed plant") {
-  CHECK(confine(Furuta{}, {.dt = 0.004, .max_input = 5, .angles = {1}}, 1.57, 10, 1000).stopped <= 2);
+TEST_CASE("a Furuta pendulum that a small network fits badly is not taken for a changed plant") {
+  CHECK(confine(Furuta{}, {.dt = 0.004, .max_input = 5, .angles = {1}}, 1.57, 20, 1000).stopped == 0);
 }
 
 void check_limits(std::uint64_t seeds, int steps) {

@@ -95,7 +95,13 @@ class StateReader {
     rough_->doubt(x, u, deviation);
     // A large model's own doubt is too dear, and that of the fit which it has beaten errs on the safe side.
     if (!detail::has_many_outputs(model().outputs(), learner.information().column_work()))
-      overlay(deviation, prediction_.deviation, [&] { prediction_.evaluate_deviations(learner, x, u); });
+      overlay(deviation, prediction_.deviation, [&] {
+        prediction_.evaluate_deviations(learner, x, u);
+        for (Index k = 0; k < model().outputs(); ++k) {  // with what the model cannot fit
+          Scalar& own = prediction_.deviation(model().learned_rows()[k]);
+          own = static_cast<Scalar>(std::sqrt(own * own + std::max(carried_(k), 0.0)));
+        }
+      });
   }
 
   /// Whether the model has had its chance, and has predicted no learned row better than "no change".
@@ -170,7 +176,7 @@ class StateReader {
     archive.sized(opened_, misled_, error_, change_, recent_error_, recent_change_, x_);
     if (rough_) archive(*rough_);
     for (Transition& held : waiting_) archive.sized(held.x, held.drift, held.u);
-    if (version >= 3) archive(lag_), archive.sized(foreseen_, gain_);
+    if (version >= 3) archive(lag_), archive.sized(foreseen_, gain_, last_error_, carried_);
     archive.require(opened_ >= 0 && opened_ <= opening);
   }
 
@@ -281,10 +287,12 @@ class StateReader {
     const double fading = 1.0 / static_cast<double>(std::min<std::int64_t>(1 + samples_ / 4, 50));
     for (Index k = 0; k < model().outputs(); ++k) {
       const Index row = model().learned_rows()[k];
-      const double error = std::pow(drift(row) - first_(row), 2), change = std::pow(drift(row), 2);
+      const double missed = drift(row) - first_(row), error = missed * missed,
+                   change = std::pow(drift(row), 2);
       error_(k) = kept * error_(k) + error;
       change_(k) = kept * change_(k) + change;
       recent_error_(k) += fading * (error - recent_error_(k));
+      carried_(k) += fading * (missed * std::exchange(last_error_(k), missed) - carried_(k));
       recent_change_(k) += fading * (change - recent_change_(k));
     }
   }
@@ -303,6 +311,8 @@ class StateReader {
   int opened_ = 0;
   std::int64_t samples_ = 0;
   Eigen::VectorXd error_, change_, recent_error_, recent_change_;
+  Eigen::VectorXd last_error_ = error_,
+                  carried_ = error_;  // the latter is the mean product of successive errors
   bool misled_ = false;
   bool pending_ = false;  // whether a tracked sample waits for learn()
 };

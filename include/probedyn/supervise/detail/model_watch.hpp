@@ -28,7 +28,9 @@ class ModelWatch {
     const bool contrary = shaken_ && reading.still == 0 && reading.obedience() < Symptoms::least_obedience;
     if (contrary && reading.surprised > 0 && reading.obedience() < -Symptoms::least_obedience) {
       now_.opposed = true;
-      if (opposed_ >= knock_ + delay) seen.raise(true, Status::plant_changed, s, reading.surprised, target);
+      // An explorer may have to cross a region in which its model has the wrong sign, and come back.
+      if (opposed_ >= (intent.target == nullptr ? 2 : 1) * knock_ + delay)
+        seen.raise(true, Status::plant_changed, s, reading.surprised, target);
     }
     // An explorer seeks out where its model is wrong, and there a healthy plant seems to ignore it too.
     if (contrary && intent.target != nullptr && !intent.there &&
