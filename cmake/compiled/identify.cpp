@@ -1,4 +1,6 @@
-// From samples to a checked controller, for probedyn::compiled. The first two headers are robust.cpp's.
+// From samples to a checked controller, offline and in a regulator, for probedyn::compiled. The first three
+// headers are robust.cpp's.
+#include "probedyn/control/exploration_plan.hpp"
 #include "probedyn/control/robust_lqr.hpp"
 #include "probedyn/numerics/riccati.hpp"
 
@@ -7,3 +9,4 @@
 
 #include "probedyn/control/identify.hpp"
 #include "probedyn/control/pid.hpp"
+#include "probedyn/loops/detail/regulator_planner.hpp"

@@ -119,6 +119,21 @@ TEST_CASE("an unstable mode that the log only hints at keeps a controller that i
   CHECK((!result.controller || stabilises(result.controller->law, rig.truth())));
 }
 
+TEST_CASE("under feedback, a mode that does not decay is not filtered away as a drift") {
+  Survey survey;
+  CHECK(survey.add(LogFlaw::none, 910'134));
+  CHECK(survey.add(LogFlaw::input_code, 910'099));
+}
+
+TEST_CASE("an input that was excited too little is spared, and the other holds the plant") {
+  Rig rig(LogFlaw::sines, 901'008);
+  const Identification result = *identify(rig.record());
+  REQUIRE(result.controller);
+  CHECK(says(result, "too uncertain, so it gets no gain"));
+  CHECK(result.controller->law.gain.rowwise().norm().minCoeff() == 0);
+  CHECK(stabilises(result.controller->law, rig.truth()));
+}
+
 TEST_CASE("a drift that passes for slow modes, and a column out of step, cannot turn a controller's sign") {
   Survey survey;
   CHECK(survey.add(LogFlaw::drift, 60'100));
@@ -319,11 +334,11 @@ int survey_flaws(std::size_t first, std::size_t end, int logs_of_each, double le
 constexpr auto common_flaws = static_cast<std::size_t>(LogFlaw::repeated_rows);
 
 TEST_CASE("controllers from flawed logs", "[.long]") {
-  CHECK(survey_flaws(0, common_flaws, 200, 0.8, 500'000) <= 10);
+  CHECK(survey_flaws(0, common_flaws, 200, 0.8, 1'000'000) <= 10);
 }
 
 TEST_CASE("controllers from logs with further flaws", "[.long]") {
-  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40, 0.7, 400'000) <= 1);
+  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40, 0.7, 1'100'000) <= 1);
 }
 
 }  // namespace flawed_logs_test

@@ -122,9 +122,10 @@ TEST_CASE("close modes stay apart in an oversampled log of a multisine") {
     u += (turn * f * time + phase).cos();
     y += std::abs(gain) * (turn * f * time + phase + std::arg(gain)).cos();
   }
+  const double noise = GENERATE(0.3, 3.0);  // the latter swamps the change from one sample to the next
   Recording log(1, 1);
   for (int t = 0; t < samples; ++t)
-    REQUIRE(log.add(One(y(t) + 0.3 * random.normal()), One(u(t))) == Status::ok);
+    REQUIRE(log.add(One(y(t) + noise * random.normal()), One(u(t))) == Status::ok);
   const Result<StateSpaceFit> fit = fit_state_space(log);
   REQUIRE(fit);
   for (const double wanted : hertz) {
@@ -133,6 +134,7 @@ TEST_CASE("close modes stay apart in an oversampled log of a multisine") {
       return std::abs(mode.frequency / turn - wanted) < 0.05 && std::abs(mode.damping - 0.03) < 0.003;
     }));
   }
+  CHECK(validate(fit->model, log)->free_run_rmse(0) < 1.1 * noise);
 }
 
 }  // namespace experiments_test

@@ -4,7 +4,7 @@
 
 #include "probedyn/control/manoeuvre.hpp"
 
-namespace probedyn {
+namespace probedyn::detail {
 
 /// Follows a Manoeuvre and then holds a target, by planning the next stretch again at every sample. Unlike
 /// the manoeuvre's own linear feedback, this allows for dry friction and for inputs at their limits. Nothing
@@ -74,4 +74,4 @@ class ManoeuvreTracker {
   bool warm_ = false;
 };
 
-}  // namespace probedyn
+}  // namespace probedyn::detail

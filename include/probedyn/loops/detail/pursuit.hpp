@@ -10,6 +10,7 @@
 #include "probedyn/control/planner.hpp"
 #include "probedyn/control/reference.hpp"
 #include "probedyn/loops/detail/manoeuvring.hpp"
+#include "probedyn/loops/detail/path_preview.hpp"
 #include "probedyn/loops/detail/policy.hpp"
 #include "probedyn/loops/detail/task_record.hpp"
 #include "probedyn/loops/detail/task_sizes.hpp"
@@ -34,7 +35,7 @@ class Pursuit {
       : measured_(learner.measured()),
         dt_(options.dt),
         goal_(Eigen::VectorXd::Constant(learner.readings(), anywhere)),
-        later_(goal_),
+        preview_(measured_),
         sizes_(learner.model(), over_states(learner, {})),
         tolerance_(over_states(learner, options.tolerance)),
         planner_(learner.model(), task(learner.model(), options), effort(options)),
@@ -326,36 +327,10 @@ class Pursuit {
     if (now_ >= review_at_) resize(now, horizon);
     optimiser.set_ramp(now.setting.inputs.ramp());
     optimiser.set_previewing(following_ && phase() == Phase::unused);
-    if (following_) preview(now);
-  }
-
-  /// Lays the path over the plan's steps, from the time at which the next input will act.
-  void preview(const Now& now) {
-    Ilqr<M>& optimiser = planner_.optimiser();
-    Eigen::MatrixXd& states = optimiser.preview();
-    const auto stride = static_cast<double>(optimiser.stride() * now.setting.hold);
-    const auto put = [&](Index t, double shift, auto write) {
-      path_.at(time(static_cast<double>(now.observer.delay()) + (static_cast<double>(t) + shift) * stride),
-               later_);
-      for (Index s = 0; s < later_.size(); ++s) {
-        if (!std::isnan(later_(s))) write(measured_[s], later_(s));
-      }
-    };
-    for (Index t = 0; t <= steps; ++t) {
-      states.col(t) << aim(), task_.input;
-      put(t, 0, [&](Index i, double value) { states(i, t) = value + sizes_.offset()(i); });
-      for (const auto& [position, speed] : now.observer.model().rates()) {
-        if (std::isnan(sizes_.target(speed))) states(speed, t) = 0;
-      }
-      for (const double side : {-0.5, 0.5}) {
-        put(t, side, [&](Index i, double value) {
-          for (const auto& [position, speed] : now.observer.model().rates()) {
-            if (position == i && std::isnan(sizes_.target(speed)))
-              states(speed, t) += 2 * side * value / (stride * dt_);
-          }
-        });
-      }
-    }
+    if (!following_) return;
+    preview_.lay(path_, time(static_cast<double>(now.observer.delay())),
+                 dt_ * static_cast<double>(optimiser.stride() * now.setting.hold), model, task_, sizes_,
+                 optimiser.preview());
   }
 
   void resize(const Now& now, double horizon) {
@@ -379,7 +354,8 @@ class Pursuit {
   Reference path_;
   bool following_ = false;
   std::int64_t path_start_ = 0;
-  Eigen::VectorXd goal_, later_;
+  Eigen::VectorXd goal_;
+  PathPreview preview_;
   TaskSizes<M> sizes_;
   State tolerance_;  // the user's
   Planner<M> planner_;
