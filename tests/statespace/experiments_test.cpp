@@ -5,6 +5,7 @@
 
 #include "probedyn/core/random.hpp"
 #include "probedyn/identify.hpp"
+#include "probedyn/statespace/validation.hpp"
 #include "support/catch.hpp"
 
 namespace experiments_test {
