@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -114,7 +115,10 @@ class StructureSearch {
   void try_oversampled(const std::vector<Index>& delays) {
     const Batch batch = aligned(*data_, best_.model.delays, skip_);
     const auto frequency = smooth_frequency(batch);
-    if (!frequency || *frequency > oversampled) return;
+    constexpr double fewest_periods = 10;  // over fewer, that many modes fit anything
+    if (!frequency || *frequency > oversampled ||
+        *frequency * static_cast<double>(data_->size()) < 2 * std::numbers::pi * fewest_periods)
+      return;
     const Eigen::VectorXd errors =
         multi_step_error(best_.model, batch, evaluate(best_.model, batch), data_->usual_length());
     if (errors.mean() < largest_error_under_feedback) return;
