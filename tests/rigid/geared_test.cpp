@@ -81,4 +81,26 @@ TEST_CASE("a geared arm of three joints is known beside its logged path, and nev
   CHECK(validate(*fit, elsewhere)->free_run_rmse.allFinite());
 }
 
+TEST_CASE("a geared arm's light wrist is not spent on fitting the friction of its shoulder") {
+  Random random(1);
+  Robot robot;
+  for (Index j = 0; j < 5; ++j) {
+    const double size = j < 3 ? 1 : 0.1;
+    Joint& joint = robot.joints.emplace_back();
+    joint.parent = j - 1, joint.axis = j % 4 == 0 ? Eigen::Vector3d::UnitZ() : Eigen::Vector3d::UnitY();
+    joint.origin.position.x() = j == 2 || j == 3 ? 0.5 : 0.05;
+    joint.inertia = Inertia::at(5 * size, {0.2 * size, 0, 0.02}, 0.03 * size * Eigen::Matrix3d::Identity());
+    joint.rotor = size * random.uniform(1, 2), joint.viscous = 8 * size, joint.dry = 8 * size;
+    joint.slip_speed = j < 3 ? 0.1 : 0.01;  // which the model does not have
+  }
+  const MechanismOptions mechanism{.joints = 5, .angles = {0, 1, 2, 3, 4}};
+  const auto motion = [&](const Recording& log) { return *joint_motion(bare_joints(mechanism), log, {dt}); };
+  const Recording log = logged(robot, 0);
+  const auto fit = fit_geared(mechanism, log, motion(log), {.dt = dt});
+  REQUIRE(fit);
+  const InputComparison inputs = compare_inputs(fit->model, motion(logged(robot, 2, 1, 0.6)), 0);
+  CAPTURE(inputs.rmse, inputs.spread);
+  CHECK((inputs.rmse.array() < 0.3 * inputs.spread.array()).all());
+}
+
 }  // namespace geared_test

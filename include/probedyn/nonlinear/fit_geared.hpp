@@ -23,11 +23,35 @@ inline Robot bare_joints(const MechanismOptions& options) {
   return robot;
 }
 
-/// The inputs that a motion needs by a mechanism. `lag` is from a logged input to its force, in seconds.
+/// The inputs that a motion needs by a mechanism, or NaN where they do nothing. Its accelerations are
+/// a = f + B u, so they are the least squares of that. `lag` is from a logged input to its force, in seconds.
 inline InputComparison compare_inputs(const MechanismModel<>& model, const JointMotion& motion, double lag) {
-  detail::NeededInputs needed(model);
-  Eigen::MatrixXd inputs = motion.u;
-  for (Index t = 0; t < motion.size(); ++t) needed.find(model, motion, t), inputs.col(t) = needed.u;
+  using Equations = detail::LagrangeEquations<double>;
+  const Equations& equations = model.regressor().equations();
+  const Index n = model.outputs(), m = model.inputs();
+  Eigen::MatrixXd inputs = Eigen::MatrixXd::Constant(m, motion.size(), std::nan("")), A(2 * n, 2 * n),
+                  B(2 * n, m);
+  Eigen::VectorXd x(2 * n), f(2 * n), u(m);
+  for (Index t = 0; t < motion.size(); ++t) {
+    x << motion.q.col(t), motion.v.col(t);
+    u = motion.u.col(t);
+    model.linearise(x, u, A, B);
+    model.drift(x, u, f);
+    const Eigen::MatrixXd effect =
+        (model.output_scale().cwiseInverse().asDiagonal() * B.bottomRows(n)).transpose();
+    const auto inverse = invert_definite(square_of(effect));
+    if (!inverse) continue;
+    const Eigen::VectorXd missed = (motion.a.col(t) - f.tail(n)).cwiseQuotient(model.output_scale());
+    inputs.col(t) = u + detail::times(*inverse, detail::times(effect, missed));
+    // The logged inputs were smoothed, and with them the steps of dry friction.
+    for (Index j = 0; j < m; ++j) {
+      const Index joint = model.regressor().options().actuated[j];
+      const double v = motion.v(joint, t);
+      inputs(j, t) += (motion.slip(joint, t) - v / std::hypot(v, equations.friction_speed[joint])) *
+                      model.parameters()(equations.index(Equations::dry, joint)) /
+                      model.parameters()(equations.index(Equations::gain, j));
+    }
+  }
   return {motion.u - lag * motion.u_rate, std::move(inputs)};
 }
 
@@ -118,9 +142,9 @@ inline std::vector<InputFit> linkages_to_fit(const MechanismOptions& given, cons
   std::vector<InputFit> fits;
   for (const Linkage linkage : {Linkage::on_turntable, Linkage::planar, Linkage::any}) {
     if (linkage == Linkage::any || (std::ssize(hinged.angles) == given.joints && given.joints > 1))
-      fits.emplace_back(start, linkage, motion);
+      fits.emplace_back(start, linkage);
   }
-  if (given.angles.empty()) fits.emplace_back(geared_start(given, motion, shares), Linkage::any, motion);
+  if (given.angles.empty()) fits.emplace_back(geared_start(given, motion, shares), Linkage::any);
   return fits;
 }
 
@@ -140,7 +164,7 @@ PROBEDYN_HEAVY LogFit<MechanismModel<>> fit_geared_to(const MechanismOptions& me
   std::vector<double> misfits(fits.size());
   Progress progress(options.progress);
   parallel_for(fits.size(), options.threads, [&](std::size_t k) {
-    fits[k].fit(some_of(columns, most_columns));
+    fits[k].fit(motion, some_of(columns, most_columns));
     misfits[k] = compare_inputs(fits[k].model, motion, fits[k].lag).rmse.array().log().mean();
     progress.add(0.15);
   });
@@ -157,7 +181,7 @@ PROBEDYN_HEAVY LogFit<MechanismModel<>> fit_geared_to(const MechanismOptions& me
   FittedModel<MechanismModel<>> fitted = with_filter(fit, motion, batch, late);
   tune_filter(fitted, batch);
   const Eigen::ArrayXXd errors = errors_ahead(fitted, batch, horizon, &held_out);
-  fit.fit(some_of(all, most_columns));
+  fit.fit(motion, some_of(all, most_columns));
   fitted.model.parameters() = fit.model.parameters();
   progress.add(1);
   return {std::move(fitted),

@@ -2,111 +2,65 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "probedyn/core/random.hpp"
 #include "probedyn/models/mechanism.hpp"
-#include "probedyn/numerics/symmetric.hpp"
 
 // What is known of a geared mechanism beside its log, whose slow motions leave most of the series open.
 
 namespace probedyn::detail {
 
-/// A quantity that a real mechanism keeps near zero, in its own deviations.
-struct Penalty {
-  double value;
-  Eigen::VectorXd slopes;  ///< in theta
-};
-
-/// Adds a penalty for each of some places, far from the data too, at which the mass matrix is nearly
-/// singular. A simulation that strayed there would diverge.
-inline void add_singular_places(const MechanismModel<>& model, std::vector<Penalty>& penalties) {
-  constexpr int places = 200;
-  constexpr double least = 0.15, deviation = 0.05;  // of an eigenvalue, where the mean inertias are 1
-  LagrangeEquations<double> equations = model.regressor().equations();
-  const Eigen::VectorXd& theta = model.parameters();
-  const auto& terms = equations.series().terms;
-  const Index n = model.outputs();
-  const Index kinetic =
-      std::ranges::find(terms, MechanismTerms::potential, &MechanismTerms::Term::row) - terms.begin();
-  Random random(0);
-  Eigen::VectorXd z = Eigen::VectorXd::Zero(2 * n + model.inputs()), a(n), units(kinetic);
-  for (int place = 0; place < places; ++place) {
-    for (int j = 0; j < n; ++j) {
-      const double reach =
-          equations.series().is_angle(j) ? std::numbers::pi : 2 * model.regressor().scales().reach(j);
-      z(j) = equations.origin[j] + reach * random.uniform(-1, 1);
-    }
-    equations.accelerations(theta.data(), z.data(), a.data());
-    Eigen::MatrixXd mass = Eigen::MatrixXd::Identity(n, n);
-    for (Index k = 0; k < kinetic; ++k) {
-      const auto [shape, row, column, owner, plausibility] = terms[k];
-      units(k) = equations.shape(shape) * equations.inertia(owner) /
-                 std::sqrt(equations.inertia(row) * equations.inertia(column));
-      mass(column, row) = mass(row, column) += theta(equations.term_index(k)) * units(k);
-    }
-    const auto eigen = symmetric_eigen(mass);
-    if (!(eigen.values(0) < least)) continue;
-    Eigen::VectorXd slopes = Eigen::VectorXd::Zero(theta.size());
-    for (Index k = 0; k < kinetic; ++k) {
-      const auto [shape, row, column, owner, plausibility] = terms[k];
-      const Index i = equations.term_index(k);
-      slopes(i) = (row == column ? 1 : 2) * eigen.vectors(row, 0) * eigen.vectors(column, 0) * units(k);
-      const double part = slopes(i) * theta(i);  // theta starts with the logarithms of the inertias
-      slopes(owner) += part, slopes(row) -= part / 2, slopes(column) -= part / 2;
-    }
-    penalties.push_back({(eigen.values(0) - least) / deviation, slopes / deviation});
-  }
-}
-
 /// Most arms are a chain of parallel hinges, on a turntable or not.
 enum class Linkage { on_turntable, planar, any };
 
-/// A prior that keeps the terms of a linkage, and ties those that share a coefficient. The rotors hold most
-/// of the inertia, so other terms of the mass matrix are small.
+/// A prior for the unknowns of an InputFit. It keeps the terms of a linkage, and ties those that share a
+/// coefficient. The evidence scales each joint's terms together: those of M and of V, of the linkage or not.
 class LinkageBelief {
+  using Equations = LagrangeEquations<double>;
   using Term = MechanismTerms::Term;
 
  public:
+  Prior<double> prior;
+  std::vector<Eigen::VectorXd> ties;  ///< each times the unknowns is near zero, in its own deviations
+
   LinkageBelief(const MechanismModel<>& start, Linkage linkage)
-      : prior_(start.prior()), first_(linkage == Linkage::on_turntable ? 1 : 0) {
-    constexpr double stray_share = 0.03, link_share = 0.3, tie_share = 0.01;  // of a prior's width
-    const LagrangeEquations<double>& equations = start.regressor().equations();
+      : prior(start.prior()), first_(linkage == Linkage::on_turntable ? 1 : 0) {
+    // Shares of a prior's width. The rotors hold most of the inertia, so the rest of M is seldom large.
+    constexpr double stray_share = 0.01, tie_share = 0.01, link_share = 0.3;
+    const Equations& equations = start.regressor().equations();
     const MechanismTerms& series = equations.series();
-    prior_.start = start.parameters();
-    prior_.freedom = Prior<double>().freedom;  // slow motions say too little to prune the series by
+    const Eigen::VectorXd& typical = start.regressor().scales().output;
+    const Index n = start.outputs(), gains = equations.index(Equations::gain, 0);
+    const Eigen::VectorXd inertias = start.parameters().segment(gains, n).cwiseAbs().cwiseInverse();
+    prior.freedom = Prior<double>().freedom;  // slow motions say too little to prune the series by
+    prior.start.head(n) = prior.deviation.head(n) = inertias;
+    for (Index k = n; k < gains; ++k) prior.deviation(k) *= inertias(k % n);
+    prior.deviation.segment(gains, n).setOnes();  // the motors are roughly alike
     std::vector<Index> last_of_shape(series.shapes.size(), -1);
     for (Index k = 0; k < std::ssize(series.terms); ++k) {
       const Term& term = series.terms[k];
       const Wave& wave = series.factors[series.shapes[term.shape].first].k;
       const bool kinetic = term.row != MechanismTerms::potential;
-      double& deviation = prior_.deviation(equations.term_index(k));
-      if (linkage == Linkage::any || !occurs(wave, term)) {
-        if (kinetic || linkage != Linkage::any) deviation *= stray_share;
-        continue;
-      }
-      deviation *= (kinetic ? link_share : 1) / term.plausibility;
-      if (count(wave, term) == 0) continue;
+      const bool linked = linkage != Linkage::any && occurs(wave, term);
+      const Index i = equations.term_index(k);
+      prior.group[i] = static_cast<int>(gains + n) + 4 * term.owner + (kinetic ? 2 : 0) + (linked ? 1 : 0);
+      double& deviation = prior.deviation(i);
+      deviation *= inertias(term.owner);
+      if (kinetic) deviation *= typical(term.row) * typical(term.column) / std::pow(typical(term.owner), 2);
+      deviation *= linked                    ? 1 / term.plausibility
+                   : linkage != Linkage::any ? stray_share
+                   : kinetic                 ? link_share
+                                             : 1;
+      if (!linked || count(wave, term) == 0) continue;
       const Index last = std::exchange(last_of_shape[term.shape], k);
       if (last < 0) continue;
-      Eigen::VectorXd& tie = ties_.emplace_back(Eigen::VectorXd::Zero(prior_.start.size()));
-      tie(equations.term_index(k)) = 1.0 / count(wave, term);
+      Eigen::VectorXd& tie = ties.emplace_back(Eigen::VectorXd::Zero(prior.start.size()));
+      tie(i) = 1.0 / count(wave, term);
       tie(equations.term_index(last)) = -1.0 / count(wave, series.terms[last]);
       tie /= tie_share * deviation;
     }
-  }
-
-  const Prior<double>& prior() const { return prior_; }
-
-  std::vector<Penalty> penalties(const MechanismModel<>& model) const {
-    std::vector<Penalty> found;
-    found.reserve(ties_.size());
-    for (const Eigen::VectorXd& tie : ties_) found.push_back({tie.dot(model.parameters()), tie});
-    add_singular_places(model, found);
-    return found;
   }
 
  private:
@@ -138,9 +92,7 @@ class LinkageBelief {
     return term.row < first_ ? term.column < first_ && wave[first_] == 2 : wave == Wave{};
   }
 
-  Prior<double> prior_;
   Index first_;  ///< of the parallel hinges
-  std::vector<Eigen::VectorXd> ties_;
 };
 
 }  // namespace probedyn::detail
