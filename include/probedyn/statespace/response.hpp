@@ -95,14 +95,20 @@ class Response {
     constexpr Index cached = 8192, fewest = 32;
     const Index stride =
         std::max(cached / std::max<Index>(a.values_.cols() + b.values_.cols(), 1), fewest) / 8 * 8;
+    const detail::ComplexTile next{2 * a.points(), 2 * a.points() * a.rows_, 2 * a.points() * b.rows_};
     for (Index first = 0; first < a.points(); first += stride) {
       const auto part = [&](const detail::Patch<double>& whole) {
         return whole.block(2 * first, 0, 2 * std::min(stride, a.points() - first), whole.cols);
       };
       for (Index j = 0; j < b.cols_; ++j) {
-        for (Index i = 0; i < a.rows_; ++i)
-          detail::add_complex_products(&product(i, j)(first), 1, part(a.row_parts(i)),
-                                       part(b.column_parts(j)));
+        for (Index i = 0; i < a.rows_; ++i) {
+          const auto left = part(a.row_parts(i)), right = part(b.column_parts(j));
+          if ((i | 1) == a.rows_ || (j | 1) == b.cols_) {  // the odd row or column
+            detail::add_complex_products(&product(i, j)(first), 1, left, right);
+          } else if (i % 2 + j % 2 == 0) {
+            detail::add_complex_products<2>(&product(i, j)(first), 1, left, right, next);
+          }
+        }
       }
     }
     return product;
