@@ -71,6 +71,26 @@ TEST_CASE("the margins agree with simulation and with the loop's eigenvalues") {
   }
 }
 
+TEST_CASE("a timing error in one column has the peak of the loop that is closed anew") {
+  using namespace detail;
+  Random random(GENERATE(1, 2, 3));
+  const MatrixXd A{{0.9, 0.1, 0}, {0, 0.6, 0.3}, {0, -0.3, 0.6}};
+  const PlausiblePlants plants = plants_of({A, random.normal(3, 2), random.normal(3, 3)});
+  const TestBench bench(plants, 2, 1);
+  LawFactors law = factors(rescaled(design_controller(plants)->law, plants.scaling.inverse()), bench.grid);
+  law.Y = law.Y * MatrixXd(GENERATE(1.0, 2.5) * identity(3));
+  const ClosedLoop loop(law, bench.nominal);
+  REQUIRE(std::isfinite(loop.peaks.larger()));
+  for (Index k = 2; k < bench.timing_errors(); ++k) {
+    Response G = bench.nominal.G;
+    const Eigen::ArrayXcd shift = bench.grid.delay(k % 2 == 0 ? 1 : -1);
+    k < 8 ? G.scale_row(k / 2 - 1, shift) : G.scale_column(k / 2 - 4, shift);
+    const double peak = ClosedLoop(law, G, bench.nominal.own_poles).peaks.larger();
+    for (const double floor : {0.0, 2.0, 5.0})
+      CHECK(1 / bench.mistimed(law, loop, k, floor) == Approx(1 / std::max(peak, floor)));
+  }
+}
+
 TEST_CASE("with unequal delays the gain is that of LQR on a state for every sample of delay") {
   Random random(2);
   StateSpaceModel model = LinearPlant{0.6 * random.normal(2, 2), random.normal(2, 2), identity(2)}.model();

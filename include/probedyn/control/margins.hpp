@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -45,14 +46,16 @@ struct LawFactors {
   Response Y;
 };
 
-inline LawFactors factors(const FeedbackLaw& law, const FrequencyGrid& grid) {
+/// `form` is that of the law's A.
+inline LawFactors factors(const FeedbackLaw& law, const std::optional<SchurForm>& form,
+                          const FrequencyGrid& grid) {
   const Index n = law.order();
   const Index p = law.outputs();
   const Index m = law.commanded;
   // ξ = (z − A)⁻¹ (z L y + A B (the acting inputs)).
   Eigen::MatrixXd drive(n, p + m);
   drive << -law.L, times(law.A, law.B.leftCols(m));
-  const Response both = frequency_response(law.A, drive, law.gain.leftCols(n), grid);
+  const Response both = frequency_response(form, drive, law.gain.leftCols(n), grid);
   Response own = both.columns(p, m);
   for (Index j = 0, first = n; j < m; first += law.delays[j++]) {
     const Index delay = law.delays[j];
@@ -65,6 +68,10 @@ inline LawFactors factors(const FeedbackLaw& law, const FrequencyGrid& grid) {
   LawFactors found{Response(grid.size(), identity(m)) - own, both.columns(0, p)};
   for (Index i = 0; i < p; ++i) found.Y.scale_column(i, grid.z);
   return found;
+}
+
+inline LawFactors factors(const FeedbackLaw& law, const FrequencyGrid& grid) {
+  return factors(law, schur_form(law.A), grid);
 }
 
 /// Frequencies from almost 0 to π that follow the longest delay's phase and each resonance. `density` 1 is
@@ -141,20 +148,44 @@ struct Peaks {
   double larger() const { return std::max(sensitivity, complementary); }
 };
 
-struct ClosedLoop {
+struct LoopResponse {
   Response inverse;  ///< (X + Y G)⁻¹
   Response S;
   Eigen::ArrayXd complementary;
+  Eigen::ArrayXcd characteristic;  ///< its zeros are the loop's poles
+
+  LoopResponse(const LawFactors& law, const Response& G, const Eigen::ArrayXcd& own_poles) {
+    std::tie(inverse, characteristic) = (law.X + law.Y * G).inverse();
+    characteristic *= own_poles;
+    S = inverse * law.X;
+    complementary = complement_of(S).gain();
+  }
+
+  static Response complement_of(const Response& S) { return Response(S.points(), identity(S.rows())) - S; }
+};
+
+struct ClosedLoop : LoopResponse {
   Peaks peaks;
 
-  ClosedLoop(const LawFactors& law, const Response& G, const Eigen::ArrayXcd& own_poles) {
-    Eigen::ArrayXcd determinant;
-    std::tie(inverse, determinant) = (law.X + law.Y * G).inverse();
-    S = inverse * law.X;
-    complementary = (Response(S.points(), identity(S.rows())) - S).gain();
-    if (has_stable_zeros(determinant * own_poles)) peaks = {S.gain().maxCoeff(), complementary.maxCoeff()};
+  ClosedLoop(const LawFactors& law, const Response& G, const Eigen::ArrayXcd& own_poles)
+      : LoopResponse(law, G, own_poles) {
+    if (has_stable_zeros(characteristic)) peaks = {S.gain().maxCoeff(), complementary.maxCoeff()};
   }
   ClosedLoop(const LawFactors& law, const GriddedPlant& plant) : ClosedLoop(law, plant.G, plant.own_poles) {}
+
+  /// The larger peak once G has gained a `column` times a `row`, or `floor` if that is more. By the formula
+  /// of Sherman and Morrison S changes by rank one too, and the size of that change mostly settles it.
+  double peak_with(const LawFactors& law, const Response& column, const Response& row, double floor) const {
+    Response left = inverse * (law.Y * column);
+    const Eigen::ArrayXcd ratio = 1 + (row * left)(0, 0);
+    if (!has_stable_zeros(characteristic * ratio)) return HUGE_VAL;
+    left.scale_column(0, Response::reciprocal(ratio));
+    const Response right = row * S;
+    if (peaks.larger() + std::sqrt((left.squared_norm() * right.squared_norm()).maxCoeff()) <= floor)
+      return floor;
+    const Response changed = S - left * right;
+    return std::max({floor, changed.gain().maxCoeff(), complement_of(changed).gain().maxCoeff()});
+  }
 };
 
 /// The plausible plants on a grid, for judging one standardised law after another.
@@ -194,17 +225,23 @@ class TestBench {
     return 2 * (1 + (p > 1 ? p : 0) + (m > 1 ? m : 0));
   }
 
-  /// The fitted model with everything, one output or one input a sample late (even `index`) or early.
-  Peaks mistimed(const LawFactors& law, Index index) const {
+  /// The larger peak of the `loop` on the fitted model with everything, one output or one input a sample late
+  /// (even `index`) or early; or `floor`, if that is more.
+  double mistimed(const LawFactors& law, const ClosedLoop& loop, Index index, double floor) const {
     const Eigen::ArrayXcd shift = index % 2 == 0 ? Eigen::ArrayXcd(grid.z.conjugate()) : grid.z;
-    Response G = nominal.G;
+    const Response& G = nominal.G;
     const Index outputs = G.rows() > 1 ? G.rows() : 0;
     const Index which = index / 2 - 1;
-    if (which >= 0 && which < outputs) G.scale_row(which, shift);
-    for (Index j = 0; j < G.cols(); ++j) {
-      if (which < 0 || which - outputs == j) G.scale_column(j, shift);
+    if (which < 0) {
+      Response shifted = G;
+      for (Index j = 0; j < G.cols(); ++j) shifted.scale_column(j, shift);
+      return std::max(floor, ClosedLoop(law, shifted, nominal.own_poles).peaks.larger());
     }
-    return ClosedLoop(law, G, nominal.own_poles).peaks;
+    const bool output = which < outputs;
+    const Eigen::MatrixXd pick = identity(output ? outputs : G.cols()).row(output ? which : which - outputs);
+    Response column = output ? Response(grid.size(), pick.transpose()) : G.columns(which - outputs, 1);
+    column.scale_column(0, shift - 1);
+    return loop.peak_with(law, column, output ? pick * G : Response(grid.size(), pick), floor);
   }
 
   /// The peak of the loop through an actuator that clips, and so passes only `share` of what is asked, when
@@ -218,9 +255,9 @@ class TestBench {
     return has_stable_zeros(determinant * nominal.own_poles) ? inverse.gain().maxCoeff() : HUGE_VAL;
   }
 
-  /// The inputs that the corrected model's whitened noise causes.
-  Response input_noise(const LawFactors& law, const ClosedLoop& on_corrected) const {
-    return on_corrected.inverse * (law.Y * noise_);
+  /// The inputs that the corrected model's whitened noise causes, given a loop's (X + Y G)⁻¹.
+  Response input_noise(const LawFactors& law, const Response& inverse) const {
+    return inverse * (law.Y * noise_);
   }
 
   /// The loop stays stable while the error in Δ, times the map from e to [y; u], has no eigenvalue at 1. This
@@ -262,7 +299,7 @@ class TestBench {
         .maxCoeff();
   }
 
-  double bandwidth(const ClosedLoop& loop) const {
+  double bandwidth(const LoopResponse& loop) const {
     const Eigen::ArrayXd& T = loop.complementary;
     const double level = std::sqrt(0.5) * std::min(T(0), 1.0);
     Index k = 1;
@@ -284,15 +321,14 @@ class TestBench {
                   .sensitivity_peak = loop.peaks.sensitivity,
                   .complementary_peak = loop.peaks.complementary,
                   .misfit_peak = misfit.peaks.larger(),
-                  .uncertainty = uncertainty(input_noise(law, misfit)).maxCoeff(),
+                  .uncertainty = uncertainty(input_noise(law, misfit.inverse)).maxCoeff(),
                   .bandwidth = bandwidth(loop)};
     for (const GriddedPlant& rival : rivals) {
       const Peaks peaks = ClosedLoop(law, rival).peaks;
       found.sensitivity_peak = std::max(found.sensitivity_peak, peaks.sensitivity);
       found.complementary_peak = std::max(found.complementary_peak, peaks.complementary);
     }
-    for (Index k = 0; k < timing_errors(); ++k)
-      found.timing_peak = std::max(found.timing_peak, mistimed(law, k).larger());
+    for (Index k = 0; k < timing_errors(); ++k) found.timing_peak = mistimed(law, loop, k, found.timing_peak);
     return found;
   }
 

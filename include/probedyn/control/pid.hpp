@@ -84,7 +84,7 @@ class PidTuner {
     if (!(priced(loop.peaks.larger() / nominal_peak_limit) < merit)) return;
     const Margins found = bench_->margins(law);
     slow += price_of_chatter *
-            std::max(0.0, std::log(bench_->chatter(bench_->input_noise(law, loop)) / most_chatter));
+            std::max(0.0, std::log(bench_->chatter(bench_->input_noise(law, loop.inverse)) / most_chatter));
     const double total =
         priced(std::max({found.nominal_peak / nominal_peak_limit,
                          std::max(found.sensitivity_peak, found.complementary_peak) / rival_peak_limit,

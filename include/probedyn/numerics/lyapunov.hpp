@@ -48,6 +48,7 @@ struct SchurForm {
 };
 
 PROBEDYN_HEAVY std::optional<SchurForm> schur_form(const Eigen::MatrixXd& A) {
+  if (!A.allFinite()) return std::nullopt;
   const Index n = A.rows();
   const Eigen::VectorXd d = balancing_scales(A, Eigen::VectorXd::Zero(n), Eigen::VectorXd::Zero(n));
   const Eigen::RealSchur<Eigen::MatrixXd> schur(

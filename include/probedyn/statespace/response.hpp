@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -210,11 +211,10 @@ class Response {
   Eigen::ArrayXXcd values_;
 };
 
-/// C (z I − A)⁻¹ B, by substitution through the real Schur form. It is NaN if A is not finite.
-inline Response frequency_response(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
+/// C (z I − A)⁻¹ B, by substitution through the real Schur form of A. It is NaN if there is none.
+inline Response frequency_response(const std::optional<detail::SchurForm>& form, const Eigen::MatrixXd& B,
                                    const Eigen::MatrixXd& C, const FrequencyGrid& grid) {
-  const Index n = A.rows();
-  const auto form = A.allFinite() ? detail::schur_form(A) : std::nullopt;
+  const Index n = B.rows();
   if (!form) return {grid.size(), Eigen::MatrixXd::Constant(C.rows(), B.cols(), std::nan(""))};
   const Eigen::MatrixXd& T = form->T;
   Response left(grid.size(), detail::times(C, form->scales.asDiagonal() * form->U));
@@ -240,6 +240,11 @@ inline Response frequency_response(const Eigen::MatrixXd& A, const Eigen::Matrix
     j += width;
   }
   return left * detail::times(form->U.transpose(), form->scales.cwiseInverse().asDiagonal() * B);
+}
+
+inline Response frequency_response(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
+                                   const Eigen::MatrixXd& C, const FrequencyGrid& grid) {
+  return frequency_response(detail::schur_form(A), B, C, grid);
 }
 
 /// A plant as M y = N u + e. Both factors are stable, even if the plant is not.

@@ -111,8 +111,8 @@ class Tuner {
             designs.push_back({price, low_[1] + j * stride[1], agility, distrust});
         }
       }
+      consider(std::exchange(designs, {}));  // the best so far cuts the next sketches short
     }
-    consider(designs);
     for (int round = 0, halvings = 0; round < most_rounds && halvings < most_halvings && best_.promises();
          ++round) {
       const Trial centre = best_;
@@ -133,9 +133,16 @@ class Tuner {
     }
   }
 
+  /// A law's poles are those of its observer, which many designs share.
+  LawFactors factors_of(const Knobs& knobs, const FeedbackLaw& law, const TestBench& bench) {
+    const auto [form, is_new] = forms_.try_emplace({0, knobs[1], knobs[2], knobs[3]});
+    if (is_new) form->second = schur_form(law.A);
+    return factors(law, form->second, bench.grid);
+  }
+
   /// The logarithm of the error after a step of the load, and a share of that after a step of the set point.
   /// The peak of an error's spectrum is a lower bound on its absolute integral, and usually close to it.
-  double slowness(const TestBench& bench, const FeedbackLaw& law, const ClosedLoop& loop) const {
+  double slowness(const TestBench& bench, const FeedbackLaw& law, const LoopResponse& loop) const {
     const Index p = law.outputs();
     const Eigen::MatrixXd& held = lqg_->held_outputs();
     const Eigen::MatrixXd kick = law.gain.middleCols(law.order() + law.pending(), p);
@@ -186,13 +193,13 @@ class Tuner {
     Trial trial{knobs, 0};
     const auto designed = law(knobs);
     if (!designed) return trial;
-    const LawFactors parts = factors(*designed, sketch_->grid);
-    const ClosedLoop loop(parts, sketch_->nominal);
+    const LawFactors parts = factors_of(knobs, *designed, *sketch_);
+    const LoopResponse loop(parts, sketch_->nominal.G, sketch_->nominal.own_poles);
     trial.merit = slowness(*sketch_, *designed, loop) +
                   price_of(std::min(loop.complementary.maxCoeff() / nominal_peak_limit, unstable));
-    if (trial.merit < best_.merit)
-      trial.merit +=
-          price_of_doubt(*sketch_, sketch_->input_noise(parts, ClosedLoop(parts, sketch_->corrected)), trial);
+    if (!(trial.merit < best_.merit)) return trial;
+    const Response on_corrected = (parts.X + parts.Y * sketch_->corrected.G).inverse().first;
+    trial.merit += price_of_doubt(*sketch_, sketch_->input_noise(parts, on_corrected), trial);
     return trial;
   }
 
@@ -210,7 +217,7 @@ class Tuner {
   /// Takes the design if it is the best so far, and stops testing it as soon as it cannot be.
   void test(const Knobs& knobs) {
     const auto designed = law(knobs);
-    const LawFactors parts = factors(*designed, bench_->grid);
+    const LawFactors parts = factors_of(knobs, *designed, *bench_);
     const ClosedLoop loop(parts, bench_->nominal);
     double slow = slowness(*bench_, *designed, loop) + (keep_weights_ ? std::abs(knobs[0]) : 0);
     Trial trial{knobs, 0};
@@ -222,13 +229,14 @@ class Tuner {
     if (!still_best(loop.peaks.larger() / nominal_peak_limit)) return;
     const Index rivals = std::ssize(bench_->rivals);
     const auto passes = [&](Index test) {
-      return still_best(test < rivals
-                            ? ClosedLoop(parts, bench_->rivals[test]).peaks.larger() / rival_peak_limit
-                            : bench_->mistimed(parts, test - rivals).larger() / stressed_peak_limit);
+      return still_best(
+          test < rivals ? ClosedLoop(parts, bench_->rivals[test]).peaks.larger() / rival_peak_limit
+                        : bench_->mistimed(parts, loop, test - rivals, trial.excess * stressed_peak_limit) /
+                              stressed_peak_limit);
     };
     if (!tests_.empty() && !passes(tests_.front())) return;
     const ClosedLoop misfit(parts, bench_->corrected);
-    const Response noise = bench_->input_noise(parts, misfit);
+    const Response noise = bench_->input_noise(parts, misfit.inverse);
     slow += price_of_doubt(*bench_, noise, trial);
     slow += price_of_chatter * std::max(0.0, std::log(bench_->chatter(noise) / most_chatter_));
     if (!still_best(misfit.peaks.larger() / stressed_peak_limit)) return;
@@ -265,6 +273,7 @@ class Tuner {
   Trial best_;
   std::map<double, std::optional<Eigen::MatrixXd>> gains_;
   std::map<Knobs, std::optional<Eigen::MatrixXd>> observers_;
+  std::map<Knobs, std::optional<SchurForm>> forms_;
 };
 
 }  // namespace probedyn::detail
