@@ -284,6 +284,14 @@ TEST_CASE("a set point beyond the data gets no guarantee") {
   CHECK(says(result, "needs u1 = 115"));
 }
 
+TEST_CASE("a smoothed column under feedback does not pass for an input that is a row late") {
+  Rig rig(LogFlaw::smoothed, 1'100'029);
+  const Identification result = *identify(rig.record());
+  CHECK(result.state_space->model.delays[0] == 0);
+  REQUIRE(result.controller);
+  CHECK(stabilises(result.controller->law, rig.truth()));
+}
+
 TEST_CASE("the plain gain is exported on request, as proved") {
   const Identification result = identified(run(lag(0.9, 0.5)), {.plain_gain = true});
   REQUIRE(result.verdict == Verdict::certified);
@@ -338,7 +346,7 @@ TEST_CASE("controllers from flawed logs", "[.long]") {
 }
 
 TEST_CASE("controllers from logs with further flaws", "[.long]") {
-  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40, 0.7, 1'100'000) <= 1);
+  CHECK(survey_flaws(common_flaws, log_flaw_names.size(), 40, 0.7, 1'400'000) <= 1);
 }
 
 }  // namespace flawed_logs_test

@@ -44,7 +44,7 @@ class Accounts {
   /// `checks` are those of the lagged model. It refers to `options`.
   Accounts(Dataset data, StateSpaceFit fit, const std::optional<ResidualChecks>& checks,
            const IdentifyOptions& options)
-      : data_(std::move(data)), options_(&options), first_{std::move(fit)} {
+      : data_(std::move(data)), options_(&options), first_{std::move(fit)}, in_step_(options.in_step) {
     if (checks) {
       drifts_ = !checks->drift.passed();
       // A filter would hide a nonlinearity too, so time must explain the misfit no worse than the states do.
@@ -89,7 +89,10 @@ class Accounts {
     smoothing_ = find_smoothing(data_);
     if (smoothing_.length == 0) return;
     data_ = roughened(std::move(data_), smoothing_);
-    if (auto fit = fit_state_space(data_, {options_->order, options_->delays})) first_.fit = *std::move(fit);
+    // A smoothed row holds part of the next, so it shows the noise that feedback answered as an effect.
+    in_step_ = first_.fit.may_have_feedback();
+    if (auto fit = fit_state_space(data_, {options_->order, options_->delays, false, in_step_}))
+      first_.fit = *std::move(fit);
     first_.caveats.push_back(smoothing_caveat(smoothing_, options_->names, data_.y.rows()));
   }
 
@@ -133,7 +136,7 @@ class Accounts {
   }
 
   std::optional<Account> one_step_account(const Dataset& data) const {
-    const auto fit = fit_state_space(data, {options_->order, options_->delays, true, options_->in_step});
+    const auto fit = fit_state_space(data, {options_->order, options_->delays, true, in_step_});
     if (!fit || same_row_refusal(*fit, *options_, true)) return std::nullopt;
     Account account{*fit, plants_of(data, *fit), first_.caveats};
     keep_growth(account.plants);
@@ -214,6 +217,7 @@ class Accounts {
   Dataset data_;
   const IdentifyOptions* options_;
   Account first_;
+  bool in_step_;  ///< no input is fitted as a row late
   bool may_drift_ = true, drifts_ = false;
   Smoothing smoothing_;
   std::vector<Rival> doubts_;  ///< those of the log, whatever its fit
