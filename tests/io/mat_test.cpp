@@ -7,34 +7,76 @@ namespace mat_test {
 
 using namespace probedyn;
 
-TEST_CASE("a MAT file's vectors, matrices and structs are columns") {
-  const testing::Scratch scratch;
-  const std::string path = scratch / "run.MAT";
-  mat_t* file = Mat_CreateVer(path.c_str(), nullptr, GENERATE(MAT_FT_MAT5, MAT_FT_DEFAULT));
-  const auto variable = [](const char* name, std::array<std::size_t, 2> sizes, std::vector<double> values) {
-    return Mat_VarCreate(name, MAT_C_DOUBLE, MAT_T_DOUBLE, 2, sizes.data(), values.data(), 0);
-  };
-  std::array<const char*, 2> fields{"volts", nullptr};
-  matvar_t* drive = Mat_VarCreateStruct2("drive", 2, std::array<std::size_t, 2>{1, 1}.data(), fields.data());
-  Mat_VarSetStructFieldByIndex(drive, 0, 0, variable("volts", {1, 3}, {7, 8, 0.1}));
-  for (matvar_t* each : {variable("t", {3, 1}, {0, 0.5, 1}), variable("y", {2, 3}, {1, 2, 3, 4, 5, 6}),
-                         variable("gains", {1, 4}, {1, 2, 3, 4}), drive}) {
-    REQUIRE(Mat_VarWrite(file, each, MAT_COMPRESSION_ZLIB) == 0);
+matvar_t* variable(const char* name, std::vector<std::size_t> sizes, std::vector<double> values) {
+  return Mat_VarCreate(name, MAT_C_DOUBLE, MAT_T_DOUBLE, static_cast<int>(sizes.size()), sizes.data(),
+                       values.data(), 0);
+}
+
+void save(const std::string& path, const std::vector<matvar_t*>& variables, mat_ft version = MAT_FT_MAT5,
+          matio_compression compression = MAT_COMPRESSION_ZLIB) {
+  mat_t* file = Mat_CreateVer(path.c_str(), nullptr, version);
+  REQUIRE(file != nullptr);
+  for (matvar_t* each : variables) {
+    REQUIRE(Mat_VarWrite(file, each, compression) == 0);
     Mat_VarFree(each);
   }
   Mat_Close(file);
+}
 
-  const Result<Log> log = read_log({path}, {{"y.2"}, {"drive.volts"}}, open_mat_or_text);
+std::vector<double> values_of(const Result<Log>& log) {
   REQUIRE(log);
-  CHECK(log->sample_time() == 0.5);
   std::vector<double> values;
   REQUIRE(log->replay([&](const Eigen::VectorXd& sample, bool) {
     values.insert(values.end(), sample.begin(), sample.end());
   }));
-  CHECK(values == std::vector<double>{2, 7, 4, 8, 6, 0.1});
+  return values;
+}
+
+TEST_CASE("a MAT file's vectors, matrices and structs are columns") {
+  const testing::Scratch scratch;
+  const std::string path = scratch / "run.MAT";
+  const mat_ft version = GENERATE(MAT_FT_MAT5, MAT_FT_MAT73);
+  std::array<const char*, 2> fields{"volts", nullptr};
+  matvar_t* drive = Mat_VarCreateStruct2("drive", 2, std::array<std::size_t, 2>{1, 1}.data(), fields.data());
+  Mat_VarSetStructFieldByIndex(drive, 0, 0, variable("volts", {1, 3}, {7, 8, 0.1}));
+  save(path,
+       {variable("t", {3, 1}, {0, 0.5, 1}), variable("y", {2, 3}, {1, 2, 3, 4, 5, 6}),
+        variable("gains", {1, 4}, {1, 2, 3, 4}), drive},
+       version);
+
+  const Result<Log> log = read_log({path}, {{"y.2"}, {"drive.volts"}}, open_mat_or_text);
+  CHECK(values_of(log) == std::vector<double>{2, 7, 4, 8, 6, 0.1});
+  CHECK(log->sample_time() == 0.5);
   CHECK(log_texts::says(read_log({path}, {{"y.1"}, {"gains"}}, open_mat_or_text).message(),
                         "differ in length"));
   CHECK(log_texts::says(read_log({path}, {{"y.1"}, {"volts"}}, open_mat_or_text).message(), "drive.volts"));
+}
+
+TEST_CASE("a MAT file's signals are found in another letter case, and as Simulink shapes them") {
+  const testing::Scratch scratch;
+  const std::string path = scratch / "run.mat";
+  save(path, {variable("Y", {2, 1, 3}, {1, 2, 3, 4, 5, 6}), variable("U", {1, 1, 3}, {7, 8, 9}),
+              variable("longer", {5, 4}, std::vector<double>(20)),
+              variable("cube", {2, 2, 3}, std::vector<double>(12))});
+  CHECK(values_of(read_log({path}, {{"y.2"}, {"u"}}, open_mat_or_text)) ==
+        std::vector<double>{2, 7, 4, 8, 6, 9});
+  CHECK(
+      log_texts::says(read_log({path}, {{"cube"}, {"u"}}, open_mat_or_text).message(), "not a real vector"));
+}
+
+TEST_CASE("a MAT file that is cut short is refused") {
+  const testing::Scratch scratch;
+  const std::string path = scratch / "run.mat";
+  const mat_ft version = GENERATE(MAT_FT_MAT4, MAT_FT_MAT5, MAT_FT_MAT73);
+  const matio_compression compression = GENERATE(MAT_COMPRESSION_NONE, MAT_COMPRESSION_ZLIB);
+  std::vector<double> values(100);
+  for (std::size_t t = 0; t < values.size(); ++t) values[t] = std::sin(static_cast<double>(t));
+  save(path, {variable("y", {100, 1}, values), variable("u", {100, 1}, values)}, version, compression);
+  REQUIRE(read_log({path}, {{"y"}, {"u"}}, open_mat_or_text));
+  std::filesystem::resize_file(path, std::filesystem::file_size(path) - 100);
+  const Result<Log> log = read_log({path}, {{"y"}, {"u"}}, open_mat_or_text);
+  CHECK_FALSE(log);
+  if (version == MAT_FT_MAT5) CHECK(log_texts::says(log.message(), "cut short"));
 }
 
 }  // namespace mat_test

@@ -6,7 +6,11 @@
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,6 +26,23 @@ inline constexpr std::size_t max_mat_values = 100'000'000;
 
 namespace detail {
 
+/// Whether a file of level 5 ends inside a variable, which matio reads on with no error. After a header that
+/// ends in the byte order's mark, each variable is 4 bytes of type, 4 of size, and that many of data.
+inline bool is_cut_short(const std::filesystem::path& path) {
+  constexpr std::streamoff header_bytes = 128;
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  const std::streamoff size = file.tellg();
+  const bool big_endian = file.seekg(header_bytes - 2).get() == 'M';
+  std::streamoff end = header_bytes;
+  for (std::array<char, 4> digits{}; file.seekg(end + 4).read(digits.data(), digits.size());) {
+    if (!big_endian) std::ranges::reverse(digits);
+    std::streamoff bytes = 0;
+    for (const char digit : digits) bytes = 256 * bytes + static_cast<unsigned char>(digit);
+    end += 8 + bytes;
+  }
+  return end > size;
+}
+
 /// The real vectors and matrices of a file, as columns. Time runs along a matrix's longer side.
 struct MatColumns {
   struct Column {
@@ -29,6 +50,7 @@ struct MatColumns {
     std::vector<double> values;
   };
   std::vector<Column> columns;
+  std::vector<std::string> variables;  ///< the names of all, also of those that gave no column
 
   /// What the variable holds, by its description alone.
   static double count(matvar_t* variable) {
@@ -42,35 +64,40 @@ struct MatColumns {
   }
 
   void add(matvar_t* variable, const std::string& name) {
-    if (variable == nullptr || variable->data == nullptr || variable->rank != 2 || variable->isComplex != 0)
-      return;
+    variables.push_back(name);
+    if (variable == nullptr || variable->data == nullptr || variable->isComplex != 0) return;
+    // Sides of length 1 do not count: Simulink logs a vector as n x 1 x samples.
+    std::vector<std::size_t> sides;
+    std::ranges::remove_copy(std::span(variable->dims, variable->rank), std::back_inserter(sides), 1U);
+    if (sides.size() > 2) return;
+    sides.resize(2, 1);
     switch (variable->class_type) {
       case MAT_C_STRUCT:
-        if (variable->dims[0] * variable->dims[1] != 1) return;
+        if (sides[0] * sides[1] != 1) return;
         for (unsigned k = 0; k < Mat_VarGetNumberOfFields(variable); ++k)
           add(Mat_VarGetStructFieldByIndex(variable, k, 0),
               name + "." + Mat_VarGetStructFieldnames(variable)[k]);
         return;
-      case MAT_C_DOUBLE: return add_numbers<double>(*variable, name);
-      case MAT_C_SINGLE: return add_numbers<float>(*variable, name);
-      case MAT_C_INT8: return add_numbers<std::int8_t>(*variable, name);
-      case MAT_C_UINT8: return add_numbers<std::uint8_t>(*variable, name);
-      case MAT_C_INT16: return add_numbers<std::int16_t>(*variable, name);
-      case MAT_C_UINT16: return add_numbers<std::uint16_t>(*variable, name);
-      case MAT_C_INT32: return add_numbers<std::int32_t>(*variable, name);
-      case MAT_C_UINT32: return add_numbers<std::uint32_t>(*variable, name);
-      case MAT_C_INT64: return add_numbers<std::int64_t>(*variable, name);
-      case MAT_C_UINT64: return add_numbers<std::uint64_t>(*variable, name);
+      case MAT_C_DOUBLE: return add_numbers<double>(*variable, sides, name);
+      case MAT_C_SINGLE: return add_numbers<float>(*variable, sides, name);
+      case MAT_C_INT8: return add_numbers<std::int8_t>(*variable, sides, name);
+      case MAT_C_UINT8: return add_numbers<std::uint8_t>(*variable, sides, name);
+      case MAT_C_INT16: return add_numbers<std::int16_t>(*variable, sides, name);
+      case MAT_C_UINT16: return add_numbers<std::uint16_t>(*variable, sides, name);
+      case MAT_C_INT32: return add_numbers<std::int32_t>(*variable, sides, name);
+      case MAT_C_UINT32: return add_numbers<std::uint32_t>(*variable, sides, name);
+      case MAT_C_INT64: return add_numbers<std::int64_t>(*variable, sides, name);
+      case MAT_C_UINT64: return add_numbers<std::uint64_t>(*variable, sides, name);
       default: return;
     }
   }
 
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  void add_numbers(const matvar_t& variable, const std::string& name) {
-    const auto [width, length] = std::minmax(variable.dims[0], variable.dims[1]);
+  void add_numbers(const matvar_t& variable, const std::vector<std::size_t>& sides, const std::string& name) {
+    const auto [width, length] = std::minmax(sides[0], sides[1]);
     if (length < 2 || width > max_log_columns || variable.nbytes < width * length * sizeof(Number)) return;
-    const bool upright = variable.dims[0] == length;
+    const bool upright = sides[0] == length;
     const auto* numbers = static_cast<const Number*>(variable.data);
     for (std::size_t j = 0; j < width; ++j) {
       Column column{width == 1 ? name : name + "." + std::to_string(j + 1), std::vector<double>(length)};
@@ -84,9 +111,17 @@ struct MatColumns {
   Outcome keep_table(const std::vector<std::string>& wanted) {
     if (columns.empty())
       return {Status::parse_error, " holds no real vector or matrix; a table or an object is not read"};
+    LogHeader header;
+    for (const Column& column : columns) header.names.push_back(column.name);
     const Column* first = nullptr;
-    for (const Column& column : columns) {
-      if (std::ranges::count(wanted, column.name) == 0) continue;
+    for (const std::string& name : wanted) {
+      const std::vector<std::size_t> found = header.matches(name);
+      if (found.empty() && std::ranges::count(variables, name) > 0) {
+        return {Status::parse_error,
+                ": " + shown(name) + " is not a real vector; the columns are " + listing(header.names)};
+      }
+      if (found.empty()) continue;
+      const Column& column = columns[found.front()];
       if (first == nullptr) first = &column;
       if (column.values.size() != first->values.size())
         return {Status::parse_error,
@@ -132,6 +167,8 @@ inline Result<LogText> open_mat_or_text(const std::filesystem::path& path,
   const std::unique_ptr<mat_t, int (*)(mat_t*)> file(Mat_Open(path.string().c_str(), MAT_ACC_RDONLY),
                                                      Mat_Close);
   if (!file) return open_text(path, wanted);
+  if (Mat_GetVersion(file.get()) == MAT_FT_MAT5 && detail::is_cut_short(path))
+    return {Status::parse_error, path.string() + " is cut short; save or copy it again"};
   double values = 0;
   while (const Variable variable{Mat_VarReadNextInfo(file.get()), Mat_VarFree})
     values += detail::MatColumns::count(variable.get());
