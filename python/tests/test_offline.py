@@ -46,6 +46,7 @@ def test_a_network_reports_progress_and_answers_an_interrupt():
         os.kill(os.getpid(), signal.SIGINT)
         time.sleep(1)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     with pytest.raises(KeyboardInterrupt):
         probedyn.identify(log, ["y"], ["u"], model="mlp", effort=0.1, progress=interrupt)
 
