@@ -51,8 +51,7 @@ class Explorer : public detail::ExplorerLoop<L, D> {
 
   /// A designer that takes a model must have been given the learner's.
   Explorer(L learner, D designer, const ExplorerOptions& options)
-      : detail::ExplorerLoop<L, D>(observer_for(learner, options),
-                                   {std::move(designer), learner.model().inputs(), options.seed}, options) {}
+      : Explorer(options, observer_for(std::move(learner), options), std::move(designer)) {}
 
   const L& learner() const {
     if constexpr (Learner<L>) {
@@ -75,11 +74,17 @@ class Explorer : public detail::ExplorerLoop<L, D> {
   void serialise(Archive auto& archive) { this->serialise_loop(archive, this->policy_); }
 
  private:
-  static typename detail::ObserverOf<L>::Type observer_for(const L& learner, const ExplorerOptions& options) {
+  using Observing = typename detail::ObserverOf<L>::Type;
+
+  Explorer(const ExplorerOptions& options, Observing&& observer, D&& designer)
+      : detail::ExplorerLoop<L, D>(std::move(observer),
+                                   {std::move(designer), observer.model().inputs(), options.seed}, options) {}
+
+  static Observing observer_for(L learner, const ExplorerOptions& options) {
     if constexpr (Learner<L>) {
       const bool guarded =
           Bounds<typename ModelType::Scalar>(options.state_limits, learner.model().states()).active;
-      return {learner, options.dt, options.reject_outliers, guarded};
+      return {std::move(learner), options.dt, options.reject_outliers, guarded};
     } else {
       return learner;
     }

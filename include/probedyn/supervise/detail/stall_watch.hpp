@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 #include "probedyn/learn/mark.hpp"
 #include "probedyn/supervise/detail/symptoms.hpp"
@@ -38,8 +39,8 @@ class StallWatch {
     const InputWatch& inputs = seen.inputs;
     const double target = intent.target_of(s);
     const double wait = seen.patience * seen.response_time(s) + static_cast<double>(intent.delay);
-    const Index stalled =
-        std::min<Index>({reading.pinned, inputs.pressed, stop == s ? seen.samples : seen.pursued_for});
+    const auto stalled = static_cast<Index>(std::min<std::int64_t>(
+        {reading.pinned, inputs.pressed, stop == s ? seen.samples : seen.pursued_for}));
     const Index approach = inputs.pressed - reading.pinned;
     const bool struck = stop == s || reading.impact > reading.pace / 4;
     if (static_cast<double>(stalled) < wait || (stalled < approach && !struck) ||
