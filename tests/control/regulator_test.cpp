@@ -150,6 +150,12 @@ TEST_CASE("the regulator catches an upright pendulum, and takes a Furuta pendulu
   CHECK(ends_with_a_controller_that_holds(examples::upright_task(), 1));
 }
 
+TEST_CASE("a slow wander that the model foresees counts as held, and a held plant has not run away") {
+  // With friction and coarse encoders, the arm stays to one side for several of the probation's windows.
+  for (const std::uint64_t seed : {1'600'036, 1'600'037, 1'600'039, 1'800'010})
+    CHECK(ends_with_a_controller_that_holds(examples::upright_task(), seed));
+}
+
 TEST_CASE("the regulator waits for an unstable plant to calm down before it takes over") {
   const auto task = examples::upright_task();
   const std::uint64_t seed = 108;  // the first plan comes while the dither has the arm far out

@@ -25,6 +25,7 @@ inline const Assurance refuted_claim{Verdict::model_inadequate,
 struct Running {
   std::shared_ptr<const Blueprint<Assurance>> blueprint{};
   bool active = false, withdrawn = false, passed = false, dithers = false;
+  bool holds = false;  ///< its set point, within the tolerance
   Index window = 0;  ///< of its probation
 
   const Assurance& claim() const {

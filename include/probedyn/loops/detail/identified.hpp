@@ -128,7 +128,7 @@ class Identified {
     take_part(pilot.claim, plan.next.claim);
     take_part(pilot.dither, plan.next.dither);
     take_part(pilot.blueprint, plan.next.blueprint);
-    if (plan.next.scatter.size() > 0) take_part(pilot.scatter, plan.next.scatter);
+    if (plan.next.scatter.stay.size() > 0) take_part(pilot.scatter, plan.next.scatter);
     pilot.withdrawn = false;
     return plan.result.status;
   }
@@ -160,7 +160,8 @@ class Identified {
       each->serialise(archive, states(), inputs());
       const bool whole = !each->active || (each->probation && each->seen >= 0 && each->seen <= stored_);
       if (version >= 3) archive(each->withdrawn, each->scatter);
-      archive.require(whole && (version < 3 || !each->active || each->scatter.size() == states()));
+      const bool sized = each->scatter.deviation.size() == states() && each->scatter.stay.size() == states();
+      archive.require(whole && (version < 3 || !each->active || sized));
       if (!archive.loading || !whole) continue;
       each->blueprint = std::make_shared<const Blueprint<Claim>>(
           Blueprint<Claim>{each->claim, each->active ? each->probation->twin : Twin()});

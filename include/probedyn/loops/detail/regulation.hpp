@@ -223,7 +223,9 @@ class Regulation {
 
   const SnapshotMaker& snapshot_maker() const { return maker_; }
   bool snapshot(Snapshot& into, Index most) const {
-    return method.snapshot(progress_, territory, pilot_, into, most);
+    const bool complete = method.snapshot(progress_, territory, pilot_, into, most);
+    if constexpr (TrackingMethod<Method>) into.running.holds = holding();
+    return complete;
   }
 
   /// A plan that is not const is left with the controller that it replaces.
@@ -273,7 +275,7 @@ class Regulation {
   static constexpr double set_point_lead = 0.5;  // of the range of the data
   static constexpr double trial_distance = 0.8;  // in radii, that a new controller must keep
   static constexpr double rounding = 1e-6;       // of the inputs' reach
-  static constexpr double tolerated_share = 0.02, tolerated_deviations = 5, one_sided_windows = 2;
+  static constexpr double tolerated_share = 0.02, tolerated_deviations = 5, tolerated_stays = 2;
   static constexpr Index least_hold = 20;  // samples
 
   /// The set point, or the nearest to it that the data allow.
@@ -289,13 +291,12 @@ class Regulation {
     requires TrackingMethod<Method>
   {
     if (!method.options().tolerance.empty()) return method.options().tolerance[i];
-    // Noise excuses only an error that changes its sign.
-    const bool scatters = std::abs(one_sided_(i)) <= one_sided_windows * static_cast<double>(window());
-    return std::max(least_tolerance(i), scatters ? tolerated_deviations * pilot_.scatter(i) : 0);
+    // Noise excuses only an error that changes its sign about as soon as the model's would.
+    const bool scatters = std::abs(one_sided_(i)) <= tolerated_stays * pilot_.scatter.stay(i);
+    return std::max(least_tolerance(i), scatters ? tolerated_deviations * pilot_.scatter.deviation(i) : 0);
   }
 
   double least_tolerance(Index i) const { return tolerated_share * (territory.high(i) - territory.low(i)); }
-  Index window() const { return std::max(pilot_.probation ? pilot_.probation->window() : 0, least_hold); }
 
   /// Sets goal_ too.
   bool within_tolerance(const Signal& y) {
@@ -303,8 +304,7 @@ class Regulation {
     bool within = true;
     for (Index i = 0; i < states(); ++i) {
       const double error = y(i) - goal_(i);
-      const bool aside = std::abs(error) > least_tolerance(i) && error * one_sided_(i) >= 0;
-      one_sided_(i) = aside ? one_sided_(i) + std::copysign(1, error) : 0;
+      one_sided_(i) = std::abs(error) > least_tolerance(i) ? Scatter::lengthened(one_sided_(i), error) : 0;
       within = within && !(std::abs(error) > tolerance(i));
     }
     return within;

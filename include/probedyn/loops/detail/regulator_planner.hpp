@@ -117,7 +117,7 @@ class RegulatorPlanner {
   }
 
   void judge_ending(const Twin& twin, Index window) {
-    if (runs_away(twin, window))
+    if (!now_.running.holds && runs_away(twin, window))
       return conclude(
           {Verdict::model_inadequate, "The plant has run away, beyond what its inputs can undo."});
     const OperatingPoint& point = twin.controller.law().point;
@@ -149,14 +149,13 @@ class RegulatorPlanner {
 
   /// Whether the controller would lose its own model, from where the plant is.
   bool runs_away(Twin twin, Index window) const {
-    constexpr Index windows = 6;
     if (spectral_radius(twin.model().A) <= 1) return false;
     for (Index k = std::max<Index>(data_.size() - observer_memory, 0); k < data_.size(); ++k) {
       if (data_.starts_segment(k)) twin.controller.reset();
       twin.follow(data_[k].head(data_.states()), data_[k].tail(data_.inputs()));
     }
     const Eigen::VectorXd none = Eigen::VectorXd::Zero(data_.inputs());
-    for (Index t = 0; t < windows * window; ++t) twin.step(none, inputs_, nullptr);
+    for (Index t = 0; t < long_run(window); ++t) twin.step(none, inputs_, nullptr);
     const Eigen::ArrayXd range = now_.territory.high - now_.territory.low;
     return !((twin.y() - twin.controller.law().point.x).array().abs() <= range).all();
   }
