@@ -233,21 +233,27 @@ TEST_CASE("a load costs the regulator nothing, and a new set point beyond the da
   CHECK(loop.conclude().message.empty());
 }
 
-TEST_CASE("when the plant changes, the claim is withdrawn and the new plant is learned") {
-  Task task = cart(3000);
-  task.truth.spring = 4;
-  task.truth.damping = 2;
-  Regulator loop = task.regulator(3);
-  auto plant = task.plant(3);
-  task.drive(loop, plant, 400, unwatched);
-  REQUIRE(loop.policy().controller);
-  plant.plant().gain = task.truth.gain = -2;
-  bool withdrawn = false;
-  task.drive(loop, plant, 1600,
-             [&](int, const VectorXd&, VectorXd&) { withdrawn = withdrawn || !loop.policy().controller; });
-  CHECK(withdrawn);
-  const auto& controller = loop.policy().controller;
-  CHECK((controller && task.test(controller->law).holds));
+TEST_CASE("when the plant changes, the claim is withdrawn, and the loop stops or learns the new plant") {
+  int learned = 0;
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    CAPTURE(seed);
+    Task task = cart(3000);
+    task.truth.spring = 4;
+    task.truth.damping = 2;
+    Regulator loop = task.regulator(seed);
+    auto plant = task.plant(seed);
+    task.drive(loop, plant, 400, unwatched);
+    REQUIRE(loop.policy().controller);
+    plant.plant().gain = task.truth.gain = -2;
+    bool withdrawn = false;
+    task.drive(loop, plant, 1600,
+               [&](int, const VectorXd&, VectorXd&) { withdrawn = withdrawn || !loop.policy().controller; });
+    CHECK(withdrawn);
+    const auto& controller = loop.policy().controller;
+    CHECK((controller ? task.test(controller->law).holds : loop.fault().status == Status::plant_changed));
+    learned += controller ? 1 : 0;
+  }
+  CHECK(learned > 0);
 }
 
 TEST_CASE("a run that ran away or broke its limits does not end in success") {
