@@ -17,8 +17,8 @@ int main() {
   const auto apply = [&](const State& x, const Input& u) -> State { return x + dt * true_drift(x, u); };
 
   // A network of (position, speed, input). The scales are rough sizes of its inputs and outputs.
-  const auto model =
-      probedyn::neural_model<double, 2, 1>({.feature_scale = {1, 3, 1}, .output_scale = {3, 10}});
+  const auto model = probedyn::neural_model<double>(
+      {.states = 2, .inputs = 1, .feature_scale = {1, 3, 1}, .output_scale = {3, 10}});
   probedyn::Explorer explorer(model, {.dt = dt, .inputs = {.max_norm = 1}});
 
   State x = State::Zero();

@@ -13,18 +13,18 @@
 #include "probedyn/models/mlp.hpp"
 
 namespace pd = probedyn;
-using State = Eigen::Vector2d;  // angle from hanging, speed
-using Input = Eigen::Vector<double, 1>;
+using State = Eigen::VectorXd;  // angle from hanging, speed
+using Input = Eigen::VectorXd;
 constexpr double dt = 0.04;
 
 // A stand-in for your hardware: an arm with air drag, and a motor too weak to lift it directly.
 struct Hardware {
-  State x = State::Zero();
+  State x = State::Zero(2);
   pd::Random noise{1};
 
   State apply(const Input& u) {
     const double acceleration = -12 * std::sin(x(0)) - 0.02 * x(1) * std::abs(x(1)) + 2.5 * u(0);
-    x += dt * State(x(1), acceleration) + 0.001 * State(noise.normal(), noise.normal());
+    x += dt * Eigen::Vector2d(x(1), acceleration) + 0.001 * Eigen::Vector2d(noise.normal(), noise.normal());
     return x;
   }
 };
@@ -37,16 +37,18 @@ int fail(const std::string& message) {
 int main() {
   Hardware hardware;
   State x = hardware.x;
-  Input u;
+  Input u(1);
 
   // 1. Say what you know.
-  const auto model = pd::neural_model<double, 2, 1>(
-      {.angles = {0},
-       .known = [](const State& state, const Input&, State& f) { f(0) = state(1); },
-       .learned_rows = {1},
-       .feature_scale = {1, 1, 8, 2},  // cos, sin, speed, input
-       .output_scale = {10}},
-      {.hidden = {16}});
+  const auto model =
+      pd::neural_model<double>({.states = 2,
+                                .inputs = 1,
+                                .angles = {0},
+                                .known = [](const State& state, const Input&, State& f) { f(0) = state(1); },
+                                .learned_rows = {1},
+                                .feature_scale = {1, 1, 8, 2},  // cos, sin, speed, input
+                                .output_scale = {10}},
+                               {.hidden = {16}});
   const pd::InputLimits limits{.max_norm = 2};
 
   // 2. Explore.
@@ -71,9 +73,11 @@ int main() {
   }
 
   // 4. Find the upright equilibrium, and hand over to a checked controller.
-  const auto top = pd::find_equilibrium(explorer.model(), dt, State(std::numbers::pi, 0), Input::Zero());
+  const auto top =
+      pd::find_equilibrium(explorer.model(), dt, Eigen::Vector2d(std::numbers::pi, 0), Input::Zero(1));
   if (!top) return fail(top.message());
-  const auto nominal = pd::lqr(top->A, top->B, {.Q = State(1, 0.1).asDiagonal(), .R = Input(0.01)});
+  const auto nominal =
+      pd::lqr(top->A, top->B, {.Q = Eigen::Vector2d(1, 0.1).asDiagonal(), .R = Input::Constant(1, 0.01)});
   if (!nominal) return fail(nominal.message());
   pd::Regulator regulator(pd::Recording(2, 1), {.inputs = limits,
                                                 .set_point = {top->x(0), 0},
@@ -86,7 +90,7 @@ int main() {
     if (regulator.plan_due()) {
       if (const pd::Outcome outcome = regulator.replan(); !outcome) std::puts(outcome.message.c_str());
     }
-    const State offset(pd::wrapped(x(0) - top->x(0)), x(1));
+    const Eigen::Vector2d offset(pd::wrapped(x(0) - top->x(0)), x(1));
     if (regulator.propose(x, u, Input(top->u + nominal->K * offset)) != pd::Status::ok)
       return fail("bad state");
     const State next = hardware.apply(u);

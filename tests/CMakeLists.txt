@@ -36,6 +36,10 @@ foreach(folder IN LISTS folders)
     PROPERTIES LABELS quick SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endforeach()
 
+# These also test what is behind the declarations.
+foreach(folder control statespace)
+  target_compile_definitions(test_${folder} PRIVATE PROBEDYN_DEFINITIONS)
+endforeach()
 target_link_libraries(test_rigid PRIVATE probedyn::urdf)
 target_link_libraries(test_io PRIVATE ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:probedyn::mat>)
 

@@ -1,6 +1,9 @@
-// From samples to a checked controller, offline and in a regulator, for probedyn::compiled. The first three
+// From samples to a checked controller, offline and in a regulator, for probedyn::compiled. The first four
 // headers are robust.cpp's.
+#define PROBEDYN_DEFINITIONS
+
 #include "probedyn/control/exploration_plan.hpp"
+#include "probedyn/control/lqr.hpp"
 #include "probedyn/control/robust_lqr.hpp"
 #include "probedyn/numerics/riccati.hpp"
 

@@ -1,5 +1,7 @@
 // The fits of networks and mechanisms to logs, for probedyn::compiled. The first two headers are other
 // sources'.
+#define PROBEDYN_DEFINITIONS
+
 #include "probedyn/estimate/sensor_learner.hpp"
 #include "probedyn/statespace/fit.hpp"
 

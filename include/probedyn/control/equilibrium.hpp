@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "probedyn/models/precompiled_models.hpp"
 #include "probedyn/models/stepper.hpp"
 #include "probedyn/numerics/symmetric.hpp"
 
@@ -83,5 +84,10 @@ Result<Equilibrium> find_equilibrium(const M& model, double dt, typename M::Stat
   return {Status::not_converged,
           "the model has no equilibrium near the guess; try another, or fix fewer entries"};
 }
+
+#ifdef PROBEDYN_COMPILED
+PROBEDYN_EXTERN template decltype(find_equilibrium<NeuralModel<double>>)
+    find_equilibrium<NeuralModel<double>>;
+#endif
 
 }  // namespace probedyn

@@ -24,8 +24,8 @@ inline Eigen::MatrixXd remaining_weight(const Eigen::MatrixXd& Q, const Eigen::M
 
 /// The optimal gain for the known plant x⁺ = A x + B u, with u = K x, and the cost-to-go xᵀX x.
 /// Fails with not_stabilisable, naming the mode, or with no_stabilising_solution.
-inline Result<RiccatiSolution> lqr(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
-                                   const CostWeights& weights) {
+PROBEDYN_HEAVY Result<RiccatiSolution> lqr(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
+                                           const CostWeights& weights) {
   if (weights.N.size() == 0) return solve_riccati(A, B, weights.Q, weights.R);
   if (auto valid = first_failure({check_plant(A, B), check(weights, A.rows(), B.cols())}); !valid)
     return valid;
@@ -41,6 +41,7 @@ inline Result<RiccatiSolution> lqr(const Eigen::MatrixXd& A, const Eigen::Matrix
   if (solution) solution->K -= shift;
   return solution;
 }
+PROBEDYN_PRECOMPILE(lqr);
 
 /// The long-run mean cost of one step of a policy on a known plant. Fails with `unstable` if it has none.
 inline Result<double> policy_cost(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,

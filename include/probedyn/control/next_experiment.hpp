@@ -31,12 +31,6 @@ namespace detail {
 
 inline constexpr double longest_experiment = 1e12;
 
-/// Whether information_factor(set) is below `growth`, at a small part of the cost of finding it.
-inline bool admits_gain(const CredibleSet& set, double growth = 1) {
-  if (!check(set)) return false;
-  return RobustProblem(set, unit_weights(set)).reconditioned().game().feasible(growth);
-}
-
 /// Dither as large as the input's variation so far. An input that never moved gets a tenth of its level,
 /// or 1.
 inline NextExperiment plain_experiment(const LaggedFit& fit) {

@@ -32,7 +32,7 @@ class Planner {
   using Input = typename M::Input;
   using Reading = State;
 
-  Planner(M model, Task<M> task, const PlannerOptions& options = {})
+  [[gnu::noinline]] Planner(M model, Task<M> task, const PlannerOptions& options = {})
       : limiter_(task.inputs, model.inputs()),
         ilqr_(std::move(model), std::move(task)),
         options_(options),
@@ -52,7 +52,7 @@ class Planner {
 
   /// Sets u, which keeps the input limits whatever the status. On a failure it heads for the safe input. The
   /// first call, and the first after a failure or restart(), tries every start, and takes longer.
-  Status propose(const State& x, Input& u) {
+  [[gnu::noinline]] Status propose(const State& x, Input& u) {
     const Status status = !outcome_ ? outcome_.status : planned_ ? replan(x) : plan_afresh(x);
     planned_ = status == Status::ok;
     u = planned_ ? limiter_.pass(plan_.u.front()) : limiter_.retreat();
@@ -182,5 +182,7 @@ class Planner {
   Scalar lost_cost_ = 0;  // of the last rival
   bool planned_ = false, searching_ = true, staying_ = false;
 };
+
+PROBEDYN_PRECOMPILE_CLASS(Planner<NeuralModel<double>>);
 
 }  // namespace probedyn

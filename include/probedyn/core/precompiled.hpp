@@ -5,7 +5,9 @@
 // The target probedyn::compiled defines PROBEDYN_COMPILED. What is slow to compile is then declared as an
 // explicit instantiation, which that library holds; its sources make definitions of the same lines by
 // emptying PROBEDYN_EXTERN. Compilers instantiate inline functions regardless, so the heavy members of a
-// class are defined outside it.
+// class are defined outside it or are noinline. Merely reading a long definition is slow too, so its public
+// header includes it only with PROBEDYN_DEFINITIONS, which that library's sources and the tests of internals
+// set for themselves.
 
 /// Stands in place of `inline`. As a template, the function is also compiled only where it is used.
 #define PROBEDYN_HEAVY template <class = void>
@@ -35,6 +37,7 @@ inline const bool library_matches =
 
 #else
 
+#define PROBEDYN_DEFINITIONS
 #define PROBEDYN_PRECOMPILE(function) static_assert(true)
 #define PROBEDYN_PRECOMPILE_CLASS(...) static_assert(true)
 

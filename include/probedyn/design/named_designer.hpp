@@ -22,7 +22,8 @@ template <DynamicsModel M>
 class NamedDesigner {
  public:
   /// `period` is the plant's natural period in seconds, around which the signals are placed.
-  NamedDesigner(const std::string& name, const M& model, double period = 1, std::uint64_t seed = 0)
+  [[gnu::noinline]] NamedDesigner(const std::string& name, const M& model, double period = 1,
+                                  std::uint64_t seed = 0)
       : outcome_(detail::check_name("designer", name, designer_names)),
         designer_(make(name, model, period, seed)) {}
 
@@ -36,7 +37,7 @@ class NamedDesigner {
         designer_);
   }
 
-  void choose(const Situation<M>& now, typename M::Input& excitation) {
+  [[gnu::noinline]] void choose(const Situation<M>& now, typename M::Input& excitation) {
     std::visit([&](auto& designer) { designer.choose(now, excitation); }, designer_);
   }
 
@@ -65,5 +66,7 @@ class NamedDesigner {
   Outcome outcome_;
   Any designer_;
 };
+
+PROBEDYN_PRECOMPILE_CLASS(NamedDesigner<NeuralModel<double>>);
 
 }  // namespace probedyn

@@ -34,7 +34,7 @@ class StateReader {
   OutlierGate<ModelType> gate;
 
   /// A `guarded` loop also gets an affine fit.
-  StateReader(L given, double dt, bool screen, bool guarded)
+  [[gnu::noinline]] StateReader(L given, double dt, bool screen, bool guarded)
       : learner(std::move(given)),
         gate(model()),
         given_dt_(dt),
@@ -122,7 +122,7 @@ class StateReader {
     return Status::ok;
   }
 
-  Status track(const State& x, const Input& applied, const State& next, Mark mark) {
+  [[gnu::noinline]] Status track(const State& x, const Input& applied, const State& next, Mark mark) {
     const bool known = x.allFinite() && applied.allFinite() && next.allFinite();
     lag_.blend(applied, u_);
     innovation_.setConstant(next.allFinite() ? 0 : nan);
@@ -147,7 +147,7 @@ class StateReader {
   /// count.
   double speed_gain(Index s) const { return gain_(s); }
 
-  Status learn(bool trusted) {
+  [[gnu::noinline]] Status learn(bool trusted) {
     if (!std::exchange(pending_, false) || !trusted) return Status::ok;
     if (!waits())
       return lag_.learn(model(), point_, target_, first_, recent_error_) ? start_again()

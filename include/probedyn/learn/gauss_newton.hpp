@@ -36,7 +36,7 @@ class GaussNewton {
   using ModelType = M;
   using Scalar = typename M::Scalar;
 
-  explicit GaussNewton(const M& model, const GaussNewtonOptions& options = {})
+  [[gnu::noinline]] explicit GaussNewton(const M& model, const GaussNewtonOptions& options = {})
       : GaussNewton(model, detail::prior_of(model), validate(model, options), options) {}
 
   const Outcome& check() const { return outcome_; }

@@ -30,7 +30,7 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   using Base::propose;
 
   /// The sizes are those of `initial_data`, which may hold no samples.
-  BasicRegulator(Data initial_data, const Options& options)
+  [[gnu::noinline]] BasicRegulator(Data initial_data, const Options& options)
       : BasicRegulator(Regulation(std::move(initial_data), options)) {}
 
   const Regulation& regulation() const { return this->policy_.regulation; }
@@ -132,14 +132,14 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   }
 
   /// Copies what planning needs. It allocates.
-  Snapshot snapshot() const {
+  [[gnu::noinline]] Snapshot snapshot() const {
     Snapshot fresh = (*snapshot_maker())();
     snapshot(fresh, std::numeric_limits<Index>::max());
     return fresh;
   }
 
   /// The same with no allocation, into an earlier snapshot of this loop.
-  void snapshot(Snapshot& into) const {
+  [[gnu::noinline]] void snapshot(Snapshot& into) const {
     if constexpr (tracking) {
       if (into.data.states() != states() || into.data.inputs() != inputs()) into = (*snapshot_maker())();
     }
@@ -148,20 +148,28 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   }
 
   /// The same in slices of at most so many samples, after into.clear(). Returns true once it is complete.
-  bool snapshot(Snapshot& into, Index most) const { return regulation().snapshot(into, most); }
+  [[gnu::noinline]] bool snapshot(Snapshot& into, Index most) const {
+    return regulation().snapshot(into, most);
+  }
   const typename Regulation::SnapshotMaker& snapshot_maker() const { return regulation().snapshot_maker(); }
 
   /// Switches to the plan's controller. If it has none, keeps the last and returns the plan's status. A plan
   /// that is older than the last one adopted is refused. A plan that is moved in is swapped, not copied.
-  Status adopt(const Plan& plan) { return this->outcome_ ? changed().adopt(plan) : this->outcome_.status; }
-  Status adopt(Plan&& plan) { return this->outcome_ ? changed().adopt(plan) : this->outcome_.status; }
+  [[gnu::noinline]] Status adopt(const Plan& plan) {
+    return this->outcome_ ? changed().adopt(plan) : this->outcome_.status;
+  }
+  [[gnu::noinline]] Status adopt(Plan&& plan) {
+    return this->outcome_ ? changed().adopt(plan) : this->outcome_.status;
+  }
 
   /// Plans on this thread, and adopts the plan.
-  Outcome replan() { return this->outcome_ ? follow(plan_epoch(snapshot())) : this->outcome_; }
+  [[gnu::noinline]] Outcome replan() {
+    return this->outcome_ ? follow(plan_epoch(snapshot())) : this->outcome_;
+  }
 
   /// Judges the whole run, after which policy() is its answer. Succeeds only if that has a checked
   /// controller, and the plant is held at its set point and has kept its limits.
-  Outcome conclude()
+  [[gnu::noinline]] Outcome conclude()
     requires tracking
   {
     if (!this->outcome_) return this->outcome_;
@@ -247,7 +255,9 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
   }
 
   /// Shows the observer the initial data.
-  void study(const Data& log) {
+  void study(const Data& log)
+    requires tracking
+  {
     RoughObserver& observer = this->observer_;
     for (Index k = 0; k + 1 < log.size(); ++k) {
       this->applied_ = log[k].tail(inputs());
@@ -267,5 +277,11 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
 
   Eigen::VectorXd given_;
 };
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define PROBEDYN_PRECOMPILE_REGULATOR(Method)                                          \
+  PROBEDYN_PRECOMPILE_CLASS(FlatLoop<RoughObserver, detail::RegulatorPolicy<Method>>); \
+  PROBEDYN_PRECOMPILE_CLASS(BasicRegulator<Method>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace probedyn

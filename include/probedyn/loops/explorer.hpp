@@ -43,14 +43,17 @@ class Explorer : public detail::ExplorerLoop<L, D> {
   using Controller = typename Setting<ModelType>::Controller;
 
   /// The default learner and designer, for states.
-  Explorer(const ModelType& model, const ExplorerOptions& options) : Explorer(L(model), D(model), options) {}
+  [[gnu::noinline]] Explorer(const ModelType& model, const ExplorerOptions& options)
+    requires Learner<L>
+      : Explorer(L(model), D(model), options) {}
 
   /// The same for readings.
   Explorer(const ModelType& model, const Sensors& sensors, const ExplorerOptions& options)
+    requires Estimator<L>
       : Explorer(L(model, options.dt, sensors), D(model), options) {}
 
   /// A designer that takes a model must have been given the learner's.
-  Explorer(L learner, D designer, const ExplorerOptions& options)
+  [[gnu::noinline]] Explorer(L learner, D designer, const ExplorerOptions& options)
       : Explorer(options, observer_for(std::move(learner), options), std::move(designer)) {}
 
   const L& learner() const {
@@ -96,5 +99,11 @@ Explorer(const M&, const ExplorerOptions&) -> Explorer<GaussNewton<M>, Lookahead
 
 template <FilteredModel M>
 Explorer(const M&, const Sensors&, const ExplorerOptions&) -> Explorer<SensorLearner<M>, Lookahead<M>>;
+
+// The default explorer of a network in double, with dynamic sizes.
+PROBEDYN_PRECOMPILE_CLASS(StateReader<GaussNewton<NeuralModel<double>>>);
+PROBEDYN_PRECOMPILE_CLASS(FlatLoop<StateReader<GaussNewton<NeuralModel<double>>>,
+                                   detail::Exploration<NeuralModel<double>, Lookahead<NeuralModel<double>>>>);
+PROBEDYN_PRECOMPILE_CLASS(Explorer<GaussNewton<NeuralModel<double>>, Lookahead<NeuralModel<double>>>);
 
 }  // namespace probedyn

@@ -158,6 +158,7 @@ class KnownNoise {
 /// The regulator for a linear plant whose states are measured and whose noise is known. In each epoch it runs
 /// u = K x + dither, certified on that epoch's credible set. Only plan_epoch() allocates.
 using RecedingHorizon = BasicRegulator<detail::KnownNoise>;
+PROBEDYN_PRECOMPILE_REGULATOR(detail::KnownNoise);
 
 /// step(x, u) applies u to a plant in the state x and returns its next state.
 template <class F>

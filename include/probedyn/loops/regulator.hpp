@@ -10,5 +10,6 @@ namespace probedyn {
 /// empty. Its controllers are those of identify(), and each is on probation. policy() is the Assurance of the
 /// one in charge.
 using Regulator = BasicRegulator<detail::Identified>;
+PROBEDYN_PRECOMPILE_REGULATOR(detail::Identified);
 
 }  // namespace probedyn

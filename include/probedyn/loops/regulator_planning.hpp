@@ -2,8 +2,7 @@
 
 #include "probedyn/loops/regulator_plan.hpp"
 
-// Merely reading identify() is slow, so a program that links probedyn::compiled is spared it.
-#ifndef PROBEDYN_COMPILED
+#ifdef PROBEDYN_DEFINITIONS
 #include "probedyn/loops/detail/regulator_planner.hpp"
 #endif
 

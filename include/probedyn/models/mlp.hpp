@@ -265,6 +265,7 @@ class Mlp {
 
 template <Real Scalar, int States = Dynamic, int Inputs = Dynamic>
 using NeuralModel = Model<Mlp<Scalar>, States, Inputs>;
+PROBEDYN_PRECOMPILE_CLASS(Model<Mlp<double>>);
 
 /// A model whose learned rows are a network of the layout's features.
 template <Real Scalar, int States = Dynamic, int Inputs = Dynamic>

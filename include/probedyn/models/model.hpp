@@ -30,7 +30,7 @@ class Model {
   static constexpr int fixed_states = States;
   static constexpr int fixed_inputs = Inputs;
 
-  Model(Layout<Scalar, States, Inputs> layout, R regressor)
+  [[gnu::noinline]] Model(Layout<Scalar, States, Inputs> layout, R regressor)
       : layout_(std::move(layout)), regressor_(std::move(regressor)), outcome_(validate()) {
     if (!outcome_) layout_ = {.states = std::max(States, 1), .inputs = std::max(Inputs, 1)};
     coordinates_ = Coordinates(layout_.angles);

@@ -8,6 +8,8 @@
 
 #include "probedyn/core/random.hpp"
 #include "probedyn/statespace/detail/timing.hpp"
+#include "probedyn/statespace/fast_lags.hpp"
+#include "probedyn/statespace/uncertainty.hpp"
 
 namespace probedyn {
 
@@ -132,6 +134,21 @@ inline Dataset roughened(Dataset data, const Smoothing& smoothing) {
   }
   y += std::sqrt(squares / std::max(count, 1.0)) / 2 * random.normal(1, y.size());
   return data;
+}
+
+/// Adds the plants that would give the same log once it was smoothed: those that lack the lags shorter than
+/// the smoother, and whose delays are longer by up to its length.
+inline void allow_for_smoothing(PlausiblePlants& plants, const Smoothing& smoothing) {
+  constexpr Index steps = 4;
+  if (smoothing.length == 0) return;
+  const std::vector<StateSpaceModel> sharper =
+      detail::without_fast_lags(plants.nominal, std::exp(-1 / static_cast<double>(smoothing.length)));
+  StateSpaceModel model = sharper.empty() ? plants.nominal : sharper.back();
+  for (Index k = 1; k <= steps; ++k) {
+    for (Index j = 0; j < model.inputs(); ++j)
+      model.delays[j] = plants.nominal.loop_delay(j) + k * smoothing.length / steps;
+    plants.rivals.push_back({model, Rival::Kind::smoothing, smoothing.output});
+  }
 }
 
 }  // namespace probedyn

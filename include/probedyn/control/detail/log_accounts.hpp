@@ -12,6 +12,7 @@
 #include "probedyn/control/detail/log_caveats.hpp"
 #include "probedyn/control/detail/log_doubts.hpp"
 #include "probedyn/statespace/rate_limit.hpp"
+#include "probedyn/statespace/smoothing.hpp"
 
 // A doubt about a log becomes a rival model that the controller must suit too, or another account of the log.
 

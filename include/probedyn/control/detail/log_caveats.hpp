@@ -11,7 +11,7 @@
 #include "probedyn/control/verdict.hpp"
 #include "probedyn/core/wording.hpp"
 #include "probedyn/learn/screening.hpp"
-#include "probedyn/statespace/uncertainty.hpp"
+#include "probedyn/statespace/smoothing.hpp"
 
 // What identify() says beside its verdict.
 
