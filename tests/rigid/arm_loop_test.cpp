@@ -33,7 +33,9 @@ TEST_CASE("the arm loop keeps the loop contract") {
 }
 
 TEST_CASE("an arm is learned inside its limits, follows a path, and learns a new payload on the move") {
-  ArmLoop loop(drawing, {.dt = dt});
+  const std::uint64_t seed = GENERATE(range(0, 12));
+  const double change = 9 + 0.17 * static_cast<double>(seed);  // s
+  ArmLoop loop(drawing, {.dt = dt, .seed = seed});
   REQUIRE(loop.follow(path()));
   ArmPlant plant{RigidDynamics(testing::as_built(drawing))};
   std::size_t allocations = 0;
@@ -51,13 +53,13 @@ TEST_CASE("an arm is learned inside its limits, follows a path, and learns a new
     return worst;
   };
   error_until(5.5);
-  const double before = error_until(9);
+  const double before = error_until(change);
   CHECK((before < 0.002 && loop.reached()));
   plant.dynamics =
       RigidDynamics(testing::as_built(drawing, 1.5));  // the tool and its load weigh twice as much
-  error_until(11);
-  const double after = error_until(14);
-  CAPTURE(before, after);
+  error_until(change + 2);
+  const double after = error_until(change + 5);
+  CAPTURE(seed, before, after);
   CHECK(after < 2 * before);
   CHECK((allocations == 0 && !loop.fault()));
 }

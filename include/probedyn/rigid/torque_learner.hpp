@@ -7,6 +7,7 @@
 
 #include "probedyn/core/delay_line.hpp"
 #include "probedyn/numerics/kernels/lanes.hpp"
+#include "probedyn/numerics/robust_loss.hpp"
 #include "probedyn/rigid/detail/robot_parameters.hpp"
 
 namespace probedyn {
@@ -16,7 +17,7 @@ namespace probedyn {
 ///     u_j(t − delay) = Y_j(q, v, a)ᵀ phi / gain_j,
 ///
 /// where phi is linear_parameters(). A second difference of the positions is exactly the acceleration under a
-/// triangular window, so the inputs and the dry friction are averaged under the same one. Nothing
+/// triangular window, so the inputs, the motion and the dry friction are averaged under the same one. Nothing
 /// allocates after construction but robot().
 class TorqueLearner {
  public:
@@ -170,6 +171,12 @@ class TorqueLearner {
         least, std::min(first_share * std::exp(age / rise), last_share) * std::sqrt(std::max(spread(), 0.0)));
   }
 
+  /// Of the window's k-th step.
+  double weight_of(Index k) const {
+    const auto half = static_cast<double>(half_);
+    return (half - std::abs(static_cast<double>(k) + 0.5 - half)) / (half * half);
+  }
+
   Index stride() const { return std::max<Index>(half_ / 3, 1); }  ///< samples between updates
 
   Robot start_;
@@ -240,9 +247,12 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
 inline void TorqueLearner::learn(const Signal& noise) {
   if (unbroken_ <= 2 * half_ || unbroken_ % stride() != 0) return;
   const double span = static_cast<double>(half_) * dt_;
-  q_ = positions_[half_];
-  v_ = (positions_[0] - positions_[2 * half_]) / (2 * span);
-  a_ = (positions_[0] - 2 * q_ + positions_[2 * half_]) / (span * span);
+  a_ = (positions_[0] - 2 * positions_[half_] + positions_[2 * half_]) / (span * span);
+  q_.setZero(), v_.setZero();
+  for (Index k = 0; k < 2 * half_; ++k) {
+    q_ += weight_of(k) / 2 * (positions_[k] + positions_[k + 1]);
+    v_ += weight_of(k) / dt_ * (positions_[k] - positions_[k + 1]);
+  }
   dynamics_.regressor(q_, v_, a_, Y_);
   double surprise = 0;
   for (Index j = 0; j < n_; ++j) surprise += update(j, noise(j)) / static_cast<double>(n_);
@@ -258,7 +268,7 @@ inline double TorqueLearner::update(Index j, double noise) {
   const double turning = dt_ * slip_speed * std::exp(z_(slip_of(j)));  // a move
   double input = 0, later = 0, slip = 0, by_turning = 0, stuck = 0;
   for (Index k = 0; k < 2 * half_; ++k) {
-    const double weight = (half - std::abs(static_cast<double>(k) + 0.5 - half)) / (half * half);
+    const double weight = weight_of(k);
     const double move = positions_[k](j) - positions_[k + 1](j);
     input += weight * sent_[k + whole](j);
     later += weight * (sent_[k + whole + 1](j) - sent_[k + whole](j));
@@ -277,13 +287,15 @@ inline double TorqueLearner::update(Index j, double noise) {
   const double blur = inertia_(j, j) * noise / std::pow(half * dt_, 2);
   const double variance = spread() + overlap * (usual_(j) + 6 * blur * blur + friction * friction);
   if (!std::isfinite(error / variance)) return 0;
-  z_ += error / variance * gain_;
+  const double surprise = overlap * error * error / variance;
+  // Until a new payload is noticed, the gains and the friction must not make up for it.
+  const double trust = detail::RobustLoss<double>().weight(error, variance);
+  z_ += trust * error * gain_;
   z_(last) = std::clamp<double>(z_(last), 0, longest_delay);
   for (double& entry : z_.segment(slip_of(0), n_)) entry = std::clamp(entry, least_slip, most_slip);
-  gain_ /= std::sqrt(variance);
+  gain_ *= std::sqrt(trust);
   for (Index k = 0; k <= last; ++k) detail::add_scaled(&covariance_(0, k), -gain_(k), gain_.data(), last + 1);
   const double floor = std::pow(least_error * start_.joints[j].max_torque / start_.joints[j].gain, 2);
-  const double surprise = overlap * error * error / variance;
   usual_(j) = std::max(usual_(j) * (1 + (std::min(surprise, 4.0) - 1) / 200), floor);
   return surprise;
 }
