@@ -13,17 +13,22 @@ namespace probedyn {
 
 namespace detail {
 
-/// A B, or A Bᵀ if `transposed`. Each of Eigen's own products is slow to compile, and cannot use AVX2 unless
-/// the whole program does.
-PROBEDYN_OUTLINE Eigen::MatrixXd product_of(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
-                                            bool transposed = false) {
+/// C = A B, or A Bᵀ if `transposed`, for a C of that size. Each of Eigen's own products is slow to compile,
+/// and cannot use AVX2 unless the whole program does.
+inline void write_product(Eigen::MatrixXd& C, const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
+                          bool transposed = false) {
   eigen_assert(A.cols() == (transposed ? B.cols() : B.rows()));
-  Eigen::MatrixXd C(A.rows(), transposed ? B.rows() : B.cols());
-  if (A.size() == 0) return std::move(C.setZero());
+  if (A.size() == 0) return void(C.setZero());
   const auto view = [](const Eigen::MatrixXd& M) -> padded::View {
     return {const_cast<double*>(M.data()), M.rows(), M.cols(), M.rows()};  // only C is written
   };
   multiply_unpadded(view(C), view(A), transposed ? view(B).transposed() : view(B));
+}
+
+PROBEDYN_OUTLINE Eigen::MatrixXd product_of(const Eigen::MatrixXd& A, const Eigen::MatrixXd& B,
+                                            bool transposed = false) {
+  Eigen::MatrixXd C(A.rows(), transposed ? B.rows() : B.cols());
+  write_product(C, A, B, transposed);
   return C;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "probedyn/core/input_limits.hpp"
 #include "probedyn/core/random.hpp"
+#include "probedyn/numerics/symmetric.hpp"
 #include "probedyn/rigid/torque_learner.hpp"
 
 namespace probedyn::detail {
@@ -76,9 +78,10 @@ class MoveDesigner {
         end_(best_),
         u_(best_),
         slopes_(Eigen::MatrixXd::Zero(TorqueLearner::unknowns(joints), joints)),
-        shift_(slopes_.rows()),
-        weighted_(shift_.size()),
-        weights_(Eigen::MatrixXd::Zero(shift_.size(), shift_.size())),
+        samples_(Eigen::MatrixXd::Zero(slopes_.rows(), instants * joints)),
+        shifts_(samples_),
+        weighted_(samples_),
+        weights_(Eigen::MatrixXd::Zero(slopes_.rows(), slopes_.rows())),
         covariance_(weights_) {}
 
   /// Where the best so far ends.
@@ -106,9 +109,10 @@ class MoveDesigner {
     if (weighed_ == 0) expect(learner, moves, from);
     draw(from, room);
     move_.first.rest_at(u_ = from - end_);
-    double gain = 0;
-    // The greatest acceleration, speed and braking.
-    for (const double share : {0.21, 0.5, 0.79}) {
+    constexpr std::array<double, instants> shares{0.21, 0.5,
+                                                  0.79};  // the greatest acceleration, speed and braking
+    for (Index k = 0; k < instants; ++k) {
+      const double share = shares[k];
       moment_.rest_at(end_);
       move_.add_to(moment_, share * Moves::duration);
       moves.latest.add_to(moment_, moves.latest.start + Moves::interval + share * Moves::duration);
@@ -116,13 +120,11 @@ class MoveDesigner {
       for (Index j = 0; j < u_.size(); ++j) {
         if (u_(j) < torque_share * inputs.lowest(j) || u_(j) > torque_share * inputs.highest(j)) return;
       }
-      learner.slopes(moment_.q, moment_.v, moment_.a, slopes_);
-      for (Index j = 0; j < u_.size(); ++j) {
-        find_shift(learner, j);
-        column_dots(weighted_.data(), patch(weights_), shift_.data());
-        gain += weighted_.dot(shift_);
-      }
+      take_sample(learner, k);
     }
+    find_shifts(learner);
+    write_product(weighted_, weights_, shifts_);
+    const double gain = dot(weighted_.data(), shifts_.data(), shifts_.size());
     ++weighed_;
     if (gain > gain_) gain_ = gain, best_ = end_;
   }
@@ -133,36 +135,51 @@ class MoveDesigner {
 
  private:
   static constexpr std::uint64_t move_stream = 6;
+  static constexpr Index instants = 3;
   static constexpr int places = 200, random_candidates = 10;
   static constexpr double least_share = 0.3, torque_share = 0.8;
 
-  /// Sets shift_ to the s for which a sample of joint j would take s sᵀ from P.
-  void find_shift(const TorqueLearner& learner, Index j) {
-    column_dots(shift_.data(), patch(covariance_), &slopes_(0, j));
-    shift_ /= std::sqrt(std::max(shift_.dot(slopes_.col(j)), 0.0) + learner.usual_error(j));
+  /// Sets the k-th block of samples_ to the slopes at moment_.
+  void take_sample(const TorqueLearner& learner, Index k) {
+    learner.slopes(moment_.q, moment_.v, moment_.a, slopes_);
+    samples_.middleCols(k * u_.size(), u_.size()) = slopes_;
+  }
+
+  /// Sets shifts_ to the S for which samples_ would take S Sᵀ from P.
+  void find_shifts(const TorqueLearner& learner) {
+    const Index rows = samples_.rows();
+    write_product(shifts_, covariance_, samples_);
+    for (Index c = 0; c < samples_.cols(); ++c) {
+      double* const shift = &shifts_(0, c);
+      for (Index k = 0; k < c; ++k)
+        add_scaled(shift, -dot(&shifts_(0, k), &samples_(0, c), rows), &shifts_(0, k), rows);
+      const double variance =
+          std::max(dot(shift, &samples_(0, c), rows), 0.0) + learner.usual_error(c % u_.size());
+      set_scaled(shift, 1 / std::sqrt(variance), shift, rows);
+    }
   }
 
   /// P as it will be when the next move starts.
   void expect(const TorqueLearner& learner, const Moves& moves, const Signal& from) {
     covariance_ = learner.covariance();
-    for (const double share : {0.2, 0.5, 0.8}) {
+    for (Index k = 0; k < instants; ++k) {
       moment_.rest_at(from);
-      moves.add_to(moment_, moves.latest.start + share * Moves::interval);
-      learner.slopes(moment_.q, moment_.v, moment_.a, slopes_);
-      for (Index j = 0; j < from.size(); ++j) {
-        find_shift(learner, j);
-        for (Index k = 0; k < shift_.size(); ++k)
-          add_scaled(&covariance_(0, k), -shift_(k), shift_.data(), shift_.size());
-      }
+      moves.add_to(moment_, moves.latest.start + (static_cast<double>(k) + 0.5) / instants * Moves::interval);
+      take_sample(learner, k);
     }
+    find_shifts(learner);
+    add_product(patch(covariance_), patch(weighted_ = -shifts_), patch(shifts_).transposed());
   }
 
   void draw(const Signal& from, const Room& room) {
     end_ = best_;
+    const bool refines = weighed_ >= random_candidates;
     for (Index j = 0; j < from.size(); ++j) {
-      if (weighed_ >= random_candidates && j != weighed_ % from.size()) continue;
+      if (refines && j != weighed_ % from.size()) continue;
       const double farthest = room.speeds(j) * Moves::duration / Moves::peak_speed;
-      const double step = std::copysign(farthest * random_.uniform(least_share, 1), random_.uniform(-1, 1));
+      // The best moves have most joints at their limits.
+      const double share = refines && random_.below(2) == 0 ? 1 : random_.uniform(least_share, 1);
+      const double step = std::copysign(farthest * share, random_.uniform(-1, 1));
       const bool fits = from(j) + step >= room.low(j) && from(j) + step <= room.high(j);
       end_(j) = std::clamp(std::clamp(from(j) + (fits ? step : -step), room.low(j), room.high(j)),
                            from(j) - farthest, from(j) + farthest);
@@ -174,8 +191,7 @@ class MoveDesigner {
   Approach move_;
   JointGoal moment_;
   Signal best_, end_, u_;
-  Eigen::MatrixXd slopes_;
-  Signal shift_, weighted_;
+  Eigen::MatrixXd slopes_, samples_, shifts_, weighted_;
   Eigen::MatrixXd weights_, covariance_;  // W and P
   double gain_ = -unlimited;
 };
