@@ -250,16 +250,11 @@ TEST_CASE("a filter that smoothed the log afterwards is not inverted") {
   CHECK(safe(result, plant));
 }
 
-TEST_CASE("a tie to the input's own row varies with a controller's gain, and not with a late column") {
-  const auto varies = [](const MatrixXd& rows) {
-    return detail::tie_varies({{rows.topRows(1), rows.bottomRows(1)}}, detail::Basis::graded(2, 1), 0);
-  };
+TEST_CASE("a log from two controllers in turn is certified") {
   MatrixXd epochs(2, 800);
   epochs << run(lag(0.9, 0.3), {.process = 0.1, .feedback = -0.5}),
       run(lag(0.9, 0.3), {.process = 0.1, .feedback = -4, .seed = 1});
-  CHECK(varies(epochs));
   CHECK(identified(epochs).verdict == Verdict::certified);
-  CHECK_FALSE(varies(detail::stacked(epochs.block(0, 1, 1, 399), epochs.block(1, 0, 1, 399))));
 }
 
 TEST_CASE("a certified plant that no controller holds with a timing error still gets no offset") {

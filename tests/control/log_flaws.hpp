@@ -51,17 +51,19 @@ enum class LogFlaw {
   rate_limit,
   backlash,
   unlogged_load,
-  changing_gains
+  changing_gains,
+  chirp,
+  chirp_in_loop
 };
 
-inline constexpr std::array<std::string_view, 39> log_flaw_names{
+inline constexpr std::array<std::string_view, 41> log_flaw_names{
     "none",          "spikes",         "state_code",      "input_code",   "state_dropout", "input_dropout",
     "row_dropout",   "stuck_sensor",   "frozen_input",    "input_glitch", "input_late",    "input_early",
     "state_late",    "state_early",    "lost_rows",       "ramps",        "sines",         "few_steps",
     "no_dither",     "dead_input",     "unlogged_sensor", "saturation",   "dead_band",     "drift",
     "coarse_sensor", "repeated_rows",  "slow_logger",     "interpolated", "smoothed",      "joined_runs",
     "sensor_jump",   "clipped_sensor", "noisy_input",     "hum",          "kicks",         "rate_limit",
-    "backlash",      "unlogged_load",  "changing_gains"};
+    "backlash",      "unlogged_load",  "changing_gains",  "chirp",        "chirp_in_loop"};
 
 inline bool is_among(LogFlaw flaw, std::initializer_list<LogFlaw> flaws) {
   return std::ranges::count(flaws, flaw) > 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
 #include "control/linear_plant.hpp"
 #include "control/log_flaws.hpp"
@@ -66,7 +67,7 @@ class Rig {
 
   /// False if the plant drawn cannot be logged.
   bool draw_plant() {
-    const bool smooth = is({LogFlaw::ramps, LogFlaw::sines, LogFlaw::few_steps});
+    const bool smooth = is({LogFlaw::ramps, LogFlaw::sines, LogFlaw::few_steps, LogFlaw::chirp});
     MatrixXd A = draw_mode(!smooth);
     const bool chain = random_.below(2) == 0;
     const Index first = A.rows();
@@ -86,12 +87,17 @@ class Rig {
     if (chain) plant_.C.row(0) = identity(n).row(n - 1);
     if (flaw_ == LogFlaw::dead_input) plant_.B.col(1).setZero();
     const bool stable = probedyn::spectral_radius(A) < 1;
-    feedback_ =
-        !smooth && (!stable || is({LogFlaw::no_dither, LogFlaw::unlogged_sensor, LogFlaw::changing_gains}) ||
-                    random_.below(4) == 0);
+    feedback_ = !smooth && (!stable ||
+                            is({LogFlaw::no_dither, LogFlaw::unlogged_sensor, LogFlaw::changing_gains,
+                                LogFlaw::chirp_in_loop}) ||
+                            random_.below(4) == 0);
     process_ = spread(0.02, 0.5);
     sensor_ = random_.below(3) == 0 ? 0 : spread(0.002, 0.1);
     if (flaw_ == LogFlaw::unlogged_sensor) sensor_ = spread(0.05, 1);
+    if (is({LogFlaw::chirp, LogFlaw::chirp_in_loop})) {  // a test bench, which may be very quiet
+      const double quiet = spread(0.01, 1);
+      process_ *= quiet, sensor_ *= quiet;
+    }
     if (!feedback_) return true;
 
     form_ = probedyn::standard_form(plant_.model());
@@ -109,8 +115,23 @@ class Rig {
     return probedyn::spectral_radius(times(form_.A, identity(size) - times(L_, form_.C))) < 0.995;
   }
 
+  /// A sine whose frequency rises steadily or in proportion, at full size or fading in and out.
+  VectorXd sweep(Index length) {
+    const double first = spread(0.005, 0.05), last = spread(0.3, 1.5);
+    const bool linear = random_.below(2) == 0, fades = random_.below(2) == 0;
+    VectorXd values(length);
+    double phase = 0;
+    for (Index t = 0; t < length; ++t) {
+      const double share = static_cast<double>(t) / static_cast<double>(length);
+      phase += linear ? std::lerp(first, last, share) : first * std::pow(last / first, share);
+      values(t) = 1.5 * std::sin(phase) * (fades ? std::sin(std::numbers::pi * share) : 1);
+    }
+    return values;
+  }
+
   /// Of about unit size.
   VectorXd excitation(Index length) {
+    if (is({LogFlaw::chirp, LogFlaw::chirp_in_loop})) return sweep(length);
     VectorXd values(length);
     const Index hold = flaw_ == LogFlaw::ramps       ? 20 + random_.below(60)
                        : flaw_ == LogFlaw::few_steps ? length / 4

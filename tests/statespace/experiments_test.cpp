@@ -108,6 +108,29 @@ TEST_CASE("a mode is taken out of a model, and leaves the others' response as it
   CHECK(real + steady_gain(detail::without_mode(model, 0.5))(0, 0) == Approx(steady_gain(model)(0, 0)));
 }
 
+TEST_CASE("a slow chirp shows two resonances, and no long delay in their place") {
+  const auto sweep = [](double first, double last, double noise, std::uint64_t seed) {
+    constexpr int samples = 900;
+    Random random(seed);
+    Recording log(1, 1);
+    Eigen::Array2d y = Eigen::Array2d::Zero(), v = y;
+    const Eigen::Array2d w(0.025, 0.05);  // radians a sample
+    double phase = 0;
+    for (int t = 0; t < samples; ++t) {
+      const double u = std::sin(phase += std::lerp(first, last, static_cast<double>(t) / samples));
+      REQUIRE(log.add(One(y(1) + noise * random.normal()), One(u)) == Status::ok);
+      v += w * w * (Eigen::Array2d(u, y(0)) - y) - 0.2 * w * v;
+      y += v;
+    }
+    return log;
+  };
+  const std::uint64_t seed = GENERATE(1, 2, 3);
+  const Result<StateSpaceFit> fit = fit_state_space(sweep(0.01, 0.09, 0.05, seed));
+  REQUIRE(fit);
+  CHECK(fit->model.delays[0] < 10);
+  CHECK(validate(fit->model, sweep(0.09, 0.01, 0, seed))->free_run_rmse(0) < 0.2);
+}
+
 TEST_CASE("close modes stay apart in an oversampled log of a multisine") {
   constexpr int samples = 4000;
   constexpr double turn = 2 * std::numbers::pi;

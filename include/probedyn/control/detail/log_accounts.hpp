@@ -45,12 +45,11 @@ class Accounts {
   /// `checks` are those of the lagged model. It refers to `options`.
   Accounts(Dataset data, StateSpaceFit fit, const std::optional<ResidualChecks>& checks,
            const IdentifyOptions& options)
-      : data_(std::move(data)), options_(&options), first_{std::move(fit)}, in_step_(options.in_step) {
-    if (checks) {
-      drifts_ = !checks->drift.passed();
-      // A filter would hide a nonlinearity too, so time must explain the misfit no worse than the states do.
-      may_drift_ = checks->nonlinearity.passed() || checks->nonlinearity.p_value >= checks->drift.p_value;
-    }
+      : data_(std::move(data)),
+        options_(&options),
+        first_{std::move(fit)},
+        in_step_(options.in_step),
+        drifts_(checks && !checks->drift.passed()) {
     if (!options.in_step) doubt_smoothing(), doubt_rates(), doubt_order();
     first_.plants = plants_of(data_, first_.fit);
   }
@@ -79,7 +78,7 @@ class Accounts {
           lasting_modes(best.plants.nominal, data_.usual_length(), frequency) > 0;
       if (hums && !best.design.vouched_for()) best = filtered(best, frequency, proved);
     }
-    if (may_drift_) best = filtered(best, 0, proved);
+    best = filtered(best, 0, proved);
     return best.design.vouched_for() || proved ? best : with_fewer_inputs(std::move(best));
   }
 
@@ -219,7 +218,7 @@ class Accounts {
   const IdentifyOptions* options_;
   Account first_;
   bool in_step_;  ///< no input is fitted as a row late
-  bool may_drift_ = true, drifts_ = false;
+  bool drifts_;
   Smoothing smoothing_;
   std::vector<Rival> doubts_;  ///< those of the log, whatever its fit
 };

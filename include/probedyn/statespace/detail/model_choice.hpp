@@ -34,13 +34,9 @@ inline std::vector<Index> study_timing(const Dataset& data, const StateSpaceOpti
                                        std::vector<InputFinding>& findings) {
   const Index m = data.u.rows();
   std::vector<Index> delays(m, 0);
-  const Batch batch = aligned(data, delays, 0);
-  const Basis lags = Basis::graded(affordable_filters(data, 15, 8), 1);
-  const Moments recent(batch, lags);
+  const Moments recent(aligned(data, delays, 0), Basis::graded(affordable_filters(data, 15, 8), 1));
   for (Index j = 0; j < m; ++j) {
-    SameRow tie = same_row(recent, j);
-    constexpr double worth_of_change = 2;  // in coefficients
-    if (tie.share > 0 && tie_varies(batch, lags, j)) tie.preference -= worth_of_change;
+    const SameRow tie = same_row(recent, j);
     findings[j] = {false, false, tie.share, tie.preference, wanders(data, recent, j)};
     // Where the input has no later effect, nothing speaks for its having answered the outputs.
     const double needed = has_effect(recent, j, recent.filters) ? 0.5 : -0.5;
@@ -64,26 +60,17 @@ inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& 
   const Horizon horizon = options.one_step ? Horizon::one_step
                           : feedback       ? Horizon::while_small
                                            : Horizon::whole_run;
-  constexpr Index longest_lag_like_delay = 12;  // a delay up to this may be a few fast poles
   const Index p = data.y.rows();
   const Index affordable = data.size() * p / (10 * (2 * p + data.u.rows()));
   const Index most = options.order.value_or(std::clamp(affordable, p, p + max_hidden_states));
   StructureSearch search(data, lead_in(data, guess), horizon, options.order.value_or(p), most);
   if (!search.try_orders(guess, most)) return search.best();
+  // A few lags pass for a delay, and a smooth input looks alike at many.
   std::vector<Index> prompt = guess;
-  for (Index j = 0; j < std::ssize(prompt) && !options.delays; ++j) {
-    const Index delay = guess[j];
-    prompt[j] =
-        delay > longest_lag_like_delay ? delay - longest_lag_like_delay / 3 : std::min<Index>(delay, 0);
-  }
-  if (prompt != guess) search.try_orders(prompt, search.best().model.order() + 2);
-  // A periodic input looks alike at many delays, and a wrong one takes unstable modes to make up for it.
-  if (!options.delays && std::ranges::max(prompt) > 0 &&
-      !can_run_free(search.best().model, data.usual_length())) {
-    for (Index& delay : prompt) delay = std::min<Index>(delay, 0);
-    search.try_orders(prompt, most);
-  }
+  for (Index& delay : prompt) delay = options.delays ? delay : std::min<Index>(delay, 0);
+  if (prompt != guess) search.try_orders(prompt, search.runs_true() ? search.best().model.order() + 2 : most);
   if (!options.one_step) search.try_oversampled(prompt);
+  if (!options.one_step && prompt != guess) search.try_oversampled(guess);
   if (options.delays) return search.best();
   bool moved = false;
   for (Index j = 0; j < data.u.rows(); ++j) {

@@ -170,8 +170,6 @@ Result<PlausiblePlants> plausible_plants(const Dataset& data, const StateSpaceFi
   for (Index j = 0; j < m; ++j) {
     if (plants.established[j]) add_delay_rivals(part, baseline, j, plants.rivals);
   }
-  if (growing_modes(baseline.model, data.size()) > growing_modes(plants.nominal, data.size()))
-    plants.rivals.push_back({baseline.model, Rival::Kind::growth});
   if (auto growing = with_faint_mode(baseline.model, aligned(part, plants.nominal), fit.may_have_feedback()))
     plants.rivals.push_back({*std::move(growing), Rival::Kind::growth});
   add_local_rivals(aligned(part, plants.nominal), plants.nominal, plants.rivals);

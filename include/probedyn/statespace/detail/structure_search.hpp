@@ -103,6 +103,13 @@ class StructureSearch {
 
   const Candidate& best() const { return best_; }
 
+  /// Whether the best model's free run leaves so little that no wider search is worth its time.
+  bool runs_true() const {
+    const Batch batch = aligned(*data_, best_.model.delays, skip_);
+    return multi_step_error(best_.model, batch, evaluate(best_.model, batch), data_->usual_length()).mean() <
+           largest_error_under_feedback;
+  }
+
   /// Raises the order until two in a row bring nothing. True if it found a better model.
   bool try_orders(const std::vector<Index>& delays, Index most_order) {
     return offer(best_order(delays, most_order, std::nullopt), 0);
@@ -115,14 +122,12 @@ class StructureSearch {
   void try_oversampled(const std::vector<Index>& delays) {
     const Batch batch = aligned(*data_, best_.model.delays, skip_);
     const auto frequency = smooth_frequency(batch);
-    constexpr double fewest_periods = 10;  // over fewer, that many modes fit anything
-    if (!frequency || *frequency > oversampled ||
-        *frequency * static_cast<double>(data_->size()) < 2 * std::numbers::pi * fewest_periods)
-      return;
-    const Eigen::VectorXd errors =
-        multi_step_error(best_.model, batch, evaluate(best_.model, batch), data_->usual_length());
-    if (errors.mean() < largest_error_under_feedback) return;
-    if (!offer(best_order(delays, most_order_, 1 - *frequency), static_cast<double>(data_->size()))) return;
+    if (!frequency || *frequency > oversampled || runs_true()) return;
+    // With more states than the log has periods, they would fit anything.
+    const auto periods =
+        static_cast<Index>(*frequency * static_cast<double>(data_->size()) / (2 * std::numbers::pi));
+    const Index most = std::min(most_order_, least_order_ + periods);
+    if (!offer(best_order(delays, most, 1 - *frequency), static_cast<double>(data_->size()))) return;
     // Spare states may only have helped the fit on its way.
     const auto spares = [&](const Mode& mode) {
       Candidate fewer{without_mode(best_.model, mode.pole), best_.free_run_fit};

@@ -170,33 +170,6 @@ inline double sparse_criterion(const Moments& moments, Index target, std::vector
   }
 }
 
-/// Whether an input's tie to the outputs of its own row changes along the log. A plant's gain does not, but a
-/// controller's gains and dither may.
-inline bool tie_varies(const Batch& batch, const Basis& basis, Index input) {
-  constexpr Index parts = 4;
-  constexpr Index samples_a_regressor = 4;
-  const Index outputs = batch[0].y.rows();
-  const Index length = rows_of(batch) / parts + 1;
-  if (length < samples_a_regressor * (basis.size() + 1) * (outputs + batch[0].u.rows())) return false;
-  std::vector<Batch> pieces(parts);
-  Index seen = 0;
-  for (const Segment& segment : batch) {
-    for (Index first = 0, count = 0; first < segment.length(); first += count, seen += count) {
-      count = std::min(segment.length() - first, length - seen % length);
-      pieces[seen / length].push_back(
-          {segment.y.middleCols(first, count), segment.u.middleCols(first, count)});
-    }
-  }
-  const auto tie = [&](const Batch& part) {
-    const Moments moments(part, basis);
-    return moments.evidence({moments.now(outputs + input)}, moments.past(moments.filters),
-                            moments.outputs_now());
-  };
-  double gain = -tie(batch);
-  for (const Batch& piece : pieces) gain += piece.empty() ? 0 : tie(piece);
-  return gain > 0 && significant(gain, (parts - 1) * outputs);
-}
-
 /// What ties an input to the outputs of its own row.
 struct SameRow {
   double share = 0;  ///< of the input's news that the outputs' news shares; 0 unless significant
