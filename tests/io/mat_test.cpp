@@ -79,5 +79,33 @@ TEST_CASE("a MAT file that is cut short is refused") {
   if (version == MAT_FT_MAT5) CHECK(log_texts::says(log.message(), "cut short"));
 }
 
+TEST_CASE("a wrong byte in a MAT file stops no program, and changes no number that was compressed") {
+  const testing::Scratch scratch;
+  const std::string path = scratch / "run.mat";
+  const matio_compression compression = GENERATE(MAT_COMPRESSION_NONE, MAT_COMPRESSION_ZLIB);
+  std::array<const char*, 3> fields{"y", "u", nullptr};
+  matvar_t* run = Mat_VarCreateStruct2("run", 2, std::array<std::size_t, 2>{1, 1}.data(), fields.data());
+  for (std::size_t k = 0; k < 2; ++k)
+    Mat_VarSetStructFieldByIndex(run, k, 0, variable(fields[k], {4, 1}, {0.1, 0.7, 0.3, std::sqrt(k)}));
+  save(path, {run}, MAT_FT_MAT5, compression);
+  const auto read = [&] { return read_log({path}, {{"run.y"}, {"run.u"}}, open_mat_or_text); };
+  const std::vector<double> saved = values_of(read());
+  int refused = 0;
+  for (std::streamoff at = 128; at < static_cast<std::streamoff>(std::filesystem::file_size(path)); ++at) {
+    const auto flip = [&] {
+      std::fstream file(path, std::ios::binary | std::ios::in | std::ios::out);
+      const int byte = file.seekg(at).get();
+      file.seekp(at).put(static_cast<char>(byte ^ 0x41));
+    };
+    CAPTURE(at);
+    flip();
+    const Result<Log> log = read();
+    refused += log ? 0 : 1;
+    if (log && compression == MAT_COMPRESSION_ZLIB) CHECK(values_of(log) == saved);
+    flip();
+  }
+  CHECK(refused > 0);
+}
+
 }  // namespace mat_test
 #endif

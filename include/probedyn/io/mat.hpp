@@ -7,7 +7,6 @@
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <iterator>
 #include <memory>
 #include <span>
@@ -15,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "probedyn/io/detail/mat_damage.hpp"
 #include "probedyn/io/log.hpp"
 
 // MAT files as logs. Link probedyn::mat.
@@ -25,23 +25,6 @@ namespace probedyn {
 inline constexpr std::size_t max_mat_values = 100'000'000;
 
 namespace detail {
-
-/// Whether a file of level 5 ends inside a variable, which matio reads on with no error. After a header that
-/// ends in the byte order's mark, each variable is 4 bytes of type, 4 of size, and that many of data.
-inline bool is_cut_short(const std::filesystem::path& path) {
-  constexpr std::streamoff header_bytes = 128;
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  const std::streamoff size = file.tellg();
-  const bool big_endian = file.seekg(header_bytes - 2).get() == 'M';
-  std::streamoff end = header_bytes;
-  for (std::array<char, 4> digits{}; file.seekg(end + 4).read(digits.data(), digits.size());) {
-    if (!big_endian) std::ranges::reverse(digits);
-    std::streamoff bytes = 0;
-    for (const char digit : digits) bytes = 256 * bytes + static_cast<unsigned char>(digit);
-    end += 8 + bytes;
-  }
-  return end > size;
-}
 
 /// The real vectors and matrices of a file, as columns. Time runs along a matrix's longer side.
 struct MatColumns {
@@ -57,7 +40,7 @@ struct MatColumns {
     if (variable == nullptr) return 0;
     double size = 1;
     for (int k = 0; k < variable->rank; ++k) size *= static_cast<double>(variable->dims[k]);
-    if (variable->class_type != MAT_C_STRUCT || size != 1) return size;
+    if (variable->class_type != MAT_C_STRUCT || size != 1 || variable->data == nullptr) return size;
     for (unsigned k = 0; k < Mat_VarGetNumberOfFields(variable); ++k)
       size += count(Mat_VarGetStructFieldByIndex(variable, k, 0));
     return size;
@@ -74,9 +57,10 @@ struct MatColumns {
     switch (variable->class_type) {
       case MAT_C_STRUCT:
         if (sides[0] * sides[1] != 1) return;
-        for (unsigned k = 0; k < Mat_VarGetNumberOfFields(variable); ++k)
-          add(Mat_VarGetStructFieldByIndex(variable, k, 0),
-              name + "." + Mat_VarGetStructFieldnames(variable)[k]);
+        for (unsigned k = 0; k < Mat_VarGetNumberOfFields(variable); ++k) {
+          matvar_t* const field = Mat_VarGetStructFieldByIndex(variable, k, 0);
+          if (field != nullptr && field->name != nullptr) add(field, name + "." + field->name);
+        }
         return;
       case MAT_C_DOUBLE: return add_numbers<double>(*variable, sides, name);
       case MAT_C_SINGLE: return add_numbers<float>(*variable, sides, name);
@@ -167,8 +151,9 @@ inline Result<LogText> open_mat_or_text(const std::filesystem::path& path,
   const std::unique_ptr<mat_t, int (*)(mat_t*)> file(Mat_Open(path.string().c_str(), MAT_ACC_RDONLY),
                                                      Mat_Close);
   if (!file) return open_text(path, wanted);
-  if (Mat_GetVersion(file.get()) == MAT_FT_MAT5 && detail::is_cut_short(path))
-    return {Status::parse_error, path.string() + " is cut short; save or copy it again"};
+  if (Mat_GetVersion(file.get()) == MAT_FT_MAT5) {
+    if (Outcome sound = detail::check_mat_bytes(path, max_mat_values * sizeof(double)); !sound) return sound;
+  }
   double values = 0;
   while (const Variable variable{Mat_VarReadNextInfo(file.get()), Mat_VarFree})
     values += detail::MatColumns::count(variable.get());
