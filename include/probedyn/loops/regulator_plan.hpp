@@ -26,7 +26,7 @@ struct Running {
   std::shared_ptr<const Blueprint<Assurance>> blueprint{};
   bool active = false, withdrawn = false, passed = false, dithers = false;
   bool holds = false;  ///< its set point, within the tolerance
-  Index window = 0;  ///< of its probation
+  Index window = 0;    ///< of its probation
 
   const Assurance& claim() const {
     return withdrawn ? withdrawn_claim : blueprint ? blueprint->claim : no_claim_yet;

@@ -38,7 +38,8 @@ struct Scatter {
         run = lengthened(run, reading - mean);
         found.stay(i) = std::max(found.stay(i), std::abs(run));
       }
-      if (std::isfinite(square)) found.deviation(i) = std::sqrt(square / static_cast<double>(readings.cols()));
+      if (std::isfinite(square))
+        found.deviation(i) = std::sqrt(square / static_cast<double>(readings.cols()));
     }
     return found;
   }
@@ -59,11 +60,11 @@ struct Pilot {
   OutputFeedback feedback{{}};
   Dither dither{};
   std::optional<Probation> probation{};
-  Index epoch = -1;           ///< whose plan it is
-  std::int64_t seen = 0;      ///< how many of the run's stored samples it has been shown
-  bool unstable = false;      ///< whether its model runs away by itself; only for the moment of adoption
-  bool withdrawn = false;     ///< whether the claim is void
-  Scatter scatter{};          ///< as its model predicts
+  Index epoch = -1;        ///< whose plan it is
+  std::int64_t seen = 0;   ///< how many of the run's stored samples it has been shown
+  bool unstable = false;   ///< whether its model runs away by itself; only for the moment of adoption
+  bool withdrawn = false;  ///< whether the claim is void
+  Scatter scatter{};       ///< as its model predicts
   std::shared_ptr<const Blueprint<Claim>> blueprint{};
 
   /// Shows it a sample that it did not run, so that it takes over without a bump.
