@@ -107,7 +107,8 @@ inline std::optional<Candidate> with_hidden_mode(const Candidate& fitted, const 
   if (!has_more(found) || !(gain > std::max(0.0, freed_gain - objection)) ||
       chi_square_tail(unknowns, gain + handicap) > false_alarm_rate)
     return std::nullopt;
-  // It may only be that any slow state helps a model that has too few.
+  if (significant(ahead.evidence, ahead.effect.size())) return found;
+  // Without plain feedback, it may only be that any slow state helps a model that has too few.
   Candidate mirror{with_state(plain.model, 1 / ahead.pole)};
   if (gain_of(mirror) > gain + objection && !has_more(mirror)) return std::nullopt;
   return found;
