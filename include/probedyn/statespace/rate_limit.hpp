@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "probedyn/statespace/fit.hpp"
+#include "probedyn/statespace/detail/model_choice.hpp"
 
 namespace probedyn {
 
