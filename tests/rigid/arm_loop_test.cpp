@@ -1,5 +1,7 @@
 #include "probedyn/loops/arm_loop.hpp"
 
+#include <numbers>
+
 #include "probedyn/io/urdf.hpp"
 #include "probedyn/rigid/next_trajectory.hpp"
 #include "rigid/arms.hpp"
@@ -62,6 +64,35 @@ TEST_CASE("an arm is learned inside its limits, follows a path, and learns a new
   CAPTURE(seed, before, after);
   CHECK(after < 2 * before);
   CHECK((allocations == 0 && !loop.fault()));
+}
+
+TEST_CASE("an arm with encoders of 12 bits learns its inertia and keeps its speed limits") {
+  const std::uint64_t seed = GENERATE(range(0, 6));
+  ArmLoop loop(drawing, {.dt = dt, .seed = seed});
+  const Robot truth = testing::as_built(drawing);
+  ArmPlant plant{RigidDynamics(truth), 2 * std::numbers::pi / 4096};
+  double fastest = 0;
+  for (int t = 0; t < 2500; ++t)
+    plant.step(loop.step(plant.read())), fastest = std::max(fastest, plant.v.cwiseAbs().maxCoeff());
+  Eigen::MatrixXd by_q(2, 2), by_v(2, 2), inertia(2, 2);
+  plant.dynamics.torque_slopes(plant.q, plant.v, plant.a, by_q, by_v, inertia);
+  CAPTURE(seed, fastest, inertia, loop.learner().inertia());
+  CHECK((fastest < 2 && !loop.fault()));
+  CHECK(loop.learner().inertia().isApprox(inertia, 0.1));
+}
+
+TEST_CASE("a joint whose input cannot keep up with its path catches up within its speed limit") {
+  ArmLoop loop(drawing, {.dt = dt, .inputs = {.box = Box::symmetric({60, 11})}});
+  REQUIRE(loop.follow({{5, 5.02, 5.04, 6.04}, Eigen::MatrixXd{{0, 0, 0, 0}, {0.3, 0.3, 0.3, -1.4}}}));
+  ArmPlant plant{RigidDynamics(testing::as_built(drawing))};
+  double fastest = 0, behind = 0;
+  for (int t = 0; t < 2900; ++t) {
+    plant.step(loop.step(plant.read()));
+    fastest = std::max(fastest, -plant.v(1)), behind = std::max(behind, plant.q(1) - loop.target()(1));
+  }
+  CAPTURE(fastest, behind);
+  CHECK((behind > 0.02 && fastest < 2.05 && !loop.fault()));
+  CHECK(plant.q(1) == Approx(loop.target()(1)).margin(0.01));
 }
 
 TEST_CASE("an arm refuses a path that is too fast or too wide, and stops for a frozen encoder") {

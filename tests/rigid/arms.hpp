@@ -33,8 +33,9 @@ inline probedyn::Robot as_built(probedyn::Robot robot, double payload = 0.5) {
 
 /// An arm behind encoders, by semi-implicit Euler steps.
 struct ArmPlant {
-  static constexpr double dt = 0.002, resolution = 1e-5;
+  static constexpr double dt = 0.002;
   probedyn::RigidDynamics dynamics;
+  double resolution = 1e-5;
   Eigen::VectorXd q = Eigen::VectorXd::Zero(2), v = q, a = q;
 
   Eigen::VectorXd read() const { return resolution * (q / resolution).array().round(); }

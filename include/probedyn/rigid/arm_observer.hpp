@@ -12,7 +12,7 @@
 
 namespace probedyn {
 
-/// The Observer of a robot arm. It follows each joint's position, its speed, and the acceleration that the
+/// The Observer of a robot arm. It follows each joint's position, its speed, and the input that the
 /// learned model misses. Its three poles lie at one bandwidth, which is the highest that the delay allows and
 /// that keeps the sensors' noise out of the inputs. Nothing allocates after construction.
 class ArmObserver {
@@ -134,12 +134,10 @@ class ArmObserver {
     return std::min(most_bandwidth_, delay_phase / (dt_ * (1 + static_cast<double>(delay()))));
   }
 
-  /// Under u_.
+  /// Under u_, which this spoils.
   void advance(State& x) {
-    learner_.accelerations(x.head(n_), x.tail(n_), u_, a_);
-    a_ = (a_ + missed_)
-             .cwiseMin(speed_limits_ / dt_)
-             .cwiseMax(-speed_limits_ / dt_);  // a young model may be wild
+    learner_.accelerations(x.head(n_), x.tail(n_), u_ += missed_, a_);
+    a_ = a_.cwiseMin(speed_limits_ / dt_).cwiseMax(-speed_limits_ / dt_);  // a young model may be wild
     x.head(n_) += dt_ * (x.tail(n_) + dt_ / 2 * a_);
     x.tail(n_) += dt_ * a_;
   }
@@ -149,7 +147,7 @@ class ArmObserver {
     innovation_ = y - x_.head(n_);
     x_.head(n_) += (1 - pole * pole * pole) * innovation_;
     x_.tail(n_) += 1.5 * step * step * (1 + pole) / dt_ * innovation_;
-    missed_ += step * step * step / (dt_ * dt_) * innovation_;
+    missed_ += step * step * step / (dt_ * dt_) * learner_.inertia().lazyProduct(innovation_);
     recent_.push(y_ = y);
     if (++seen_ <= 3) return;
     // A third difference of white noise has 20 times its variance. A joint that stands still shows none.

@@ -16,8 +16,8 @@ namespace probedyn {
 ///
 ///     u_j(t − delay) = Y_j(q, v, a)ᵀ phi / gain_j,
 ///
-/// where phi is linear_parameters(). A second difference of the positions is exactly the acceleration under a
-/// triangular window, so the inputs, the motion and the dry friction are averaged under the same one. Nothing
+/// where phi is linear_parameters(). The mean acceleration under a smooth window is a weighted sum of the
+/// positions, so the inputs, the motion and the dry friction are averaged under the same one. Nothing
 /// allocates after construction but robot().
 class TorqueLearner {
  public:
@@ -95,15 +95,17 @@ class TorqueLearner {
   void serialise(Archive auto& archive) {
     archive.section("torque learner", 1, [&](int) {
       archive.expect(dt_, linear_parameters(start_));
-      archive.sized(z_, adopted_, covariance_, usual_, inertia_, positions_, sent_, unbroken_, updates_,
-                    surprise_);
+      archive.sized(z_, adopted_, covariance_, usual_, doubt_, inertia_, positions_, sent_, unbroken_,
+                    updates_, due_, surprise_, floor_);
       archive.require(delay() >= 0 && delay() <= longest_delay);
     });
     for (Index j = 0; archive.loading && j < n_; ++j) adopt(adopted_, j);
   }
 
  private:
-  static constexpr double half_window = 0.024;  // s
+  static constexpr double shortest_half = 0.024, longest_half = 0.1;  // s
+  static constexpr double most_blur = 0.12;                           // speed limits in a second
+  static constexpr double first_floor = 0.02, last_floor = 0.7, floor_rise = 0.06;  // the last in s
   static constexpr double slip_speed = 0.01;
   static constexpr double slip_width = 0.7, least_slip = -1, most_slip = 2.5;  // in its logarithm
   // Prior widths: a rotor is the joint's torque over an acceleration, and a payload a share of the robot's
@@ -152,45 +154,74 @@ class TorqueLearner {
   /// Conditions on joint j's input under the window. Returns its squared error, in variances.
   double update(Index j, double noise);
 
-  /// A young estimate's mass matrix may not be definite. The rotors make up for that, pivot by pivot.
+  /// The estimate's mass matrix may not be definite. The rotors make up for that, most where it is most in
+  /// doubt.
   void put_in_force();
 
-  /// A joint that has yet to answer is probably heavy, since a light one would have. So its inertia is taken
-  /// to be a share of its doubt, which rises with the inputs that it has ignored.
-  double least_inertia(Index j) {
-    constexpr double first_share = 0.02, last_share = 0.7, rise = 0.06, youth = 2;  // the last two in s
-    const double age = static_cast<double>(updates_ * stride()) * dt_, least = start_.joints[j].rotor / 2;
-    if (age > youth) return least;
+  /// Whether factor_ is positive definite, which this spoils.
+  bool definite() {
+    for (Index j = 0; j < n_; ++j) {
+      if (factor_(j, j) <= 0) return false;
+      for (Index k = j + 1; k < n_; ++k) factor_.col(k) -= factor_(k, j) / factor_(j, j) * factor_.col(j);
+    }
+    return true;
+  }
+
+  /// The deviation of the mass matrix's j-th diagonal entry.
+  double inertia_doubt(Index j) {
     v_.setZero(), a_.setZero();
     dynamics_.regressor(q_, v_, a_, Y_);
     row_.setZero().head(Y_.rows()) = -Y_.col(j);
     a_(j) = 1;
     dynamics_.regressor(q_, v_, a_, Y_);
     row_.head(Y_.rows()) += Y_.col(j);
-    return std::max(
-        least, std::min(first_share * std::exp(age / rise), last_share) * std::sqrt(std::max(spread(), 0.0)));
+    return std::sqrt(std::max(spread(), 0.0));
   }
 
-  /// Of the window's k-th step.
-  double weight_of(Index k) const {
+  /// A joint that has yet to answer is probably heavy, since a light one would have. So its inertia is taken
+  /// to be a share of its doubt, which rises with the inputs that it has ignored.
+  double least_inertia(Index j) const { return std::max(start_.joints[j].rotor / 2, floor_ * doubt_(j)); }
+
+  /// Of the window's k-th sample, and of the step after it. Either kind adds up to 1.
+  double weight_at(Index k) const {
     const auto half = static_cast<double>(half_);
-    return (half - std::abs(static_cast<double>(k) + 0.5 - half)) / (half * half);
+    const double s = static_cast<double>(k) / half - 1;
+    return (1 - s * s) * (1 - s * s) * 15 / (16 * half - 1 / (half * half * half));
+  }
+  double weight_of(Index k) const { return (weight_at(k) + weight_at(k + 1)) / 2; }
+
+  Index samples_in(double time) const {
+    return static_cast<Index>(std::clamp(std::ceil(time / dt_), 1.0, 200.0));
   }
 
-  Index stride() const { return std::max<Index>(half_ / 3, 1); }  ///< samples between updates
+  /// The deviation of the window's acceleration, over that of a position.
+  double blur() const { return std::sqrt(22.5 * dt_ / std::pow(static_cast<double>(half_) * dt_, 5)); }
+
+  /// The shortest window that shows the acceleration of the coarsest joint, or else all that is unbroken.
+  /// Noise in the accelerations makes inertias seem small. Returns whether there are samples enough.
+  bool fit_window(const Signal& noise) {
+    double coarsest = 0;
+    for (Index j = 0; j < n_; ++j) coarsest = std::max(coarsest, noise(j) / start_.joints[j].max_speed);
+    const Index most = std::min(samples_in(longest_half), static_cast<Index>((unbroken_ - 1) / 2));
+    half_ = samples_in(shortest_half);
+    while (half_ < most && coarsest * blur() > most_blur) ++half_;
+    return half_ <= most;
+  }
 
   Robot start_;
-  Index n_, half_;  // joints; samples
+  Index n_, half_ = 1;  // joints; samples on each side of the window's middle
   double dt_;
   mutable RigidDynamics dynamics_;
   Signal z_;        // phi, 1 / gain, log(slip speed / its first value), and the delay
   Signal adopted_;  // z_ as it is in force
   Signal payload_;  // what a payload adds to the variance of z_
   Signal usual_;    // each joint's squared error
+  Signal doubt_;    // each joint's inertia_doubt()
   Eigen::MatrixXd covariance_, inertia_, factor_;
   DelayLine positions_, sent_;
   std::int64_t unbroken_ = 0, updates_ = 0;
-  double surprise_ = 0;
+  Index due_ = 0;                              // samples until the next update
+  double surprise_ = 0, floor_ = first_floor;  // the latter is least_inertia()'s share
   Signal q_, v_, a_;
   mutable Signal row_, gain_, scratch_;
   mutable Eigen::MatrixXd Y_;
@@ -199,17 +230,17 @@ class TorqueLearner {
 inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay)
     : start_(with_slip(map.start())),
       n_(start_.size()),
-      half_(static_cast<Index>(std::clamp(std::ceil(half_window / dt), 1.0, 200.0))),
       dt_(dt),
       dynamics_(start_),
       z_(Signal::Zero(unknowns(n_))),
       payload_(z_),
       usual_(n_),
+      doubt_(n_),
       covariance_(Eigen::MatrixXd::Zero(z_.size(), z_.size())),
       inertia_(Eigen::MatrixXd::Zero(n_, n_)),
       factor_(inertia_),
-      positions_(n_, 2 * half_),
-      sent_(n_, 2 * half_ + longest_delay + 1),
+      positions_(n_, 2 * samples_in(longest_half)),
+      sent_(n_, 2 * samples_in(longest_half) + longest_delay + 1),
       q_(Signal::Zero(n_)),
       v_(q_),
       a_(q_),
@@ -245,11 +276,11 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
 }
 
 inline void TorqueLearner::learn(const Signal& noise) {
-  if (unbroken_ <= 2 * half_ || unbroken_ % stride() != 0) return;
-  const double span = static_cast<double>(half_) * dt_;
-  a_ = (positions_[0] - 2 * positions_[half_] + positions_[2 * half_]) / (span * span);
-  q_.setZero(), v_.setZero();
+  if (--due_ > 0 || !fit_window(noise)) return;
+  due_ = std::max<Index>(half_ / 3, 1);
+  q_.setZero(), v_.setZero(), a_.setZero();
   for (Index k = 0; k < 2 * half_; ++k) {
+    a_ += (weight_at(k + 1) - weight_at(k)) / (dt_ * dt_) * (positions_[k] - positions_[k + 1]);
     q_ += weight_of(k) / 2 * (positions_[k] + positions_[k + 1]);
     v_ += weight_of(k) / dt_ * (positions_[k] - positions_[k + 1]);
   }
@@ -259,12 +290,12 @@ inline void TorqueLearner::learn(const Signal& noise) {
   surprise_ += (std::min(surprise, 4 * changed) - surprise_) / 8;
   if (surprise_ > changed) covariance_.diagonal() += payload_, surprise_ = 0;
   ++updates_;
+  floor_ = std::min(floor_ * std::exp(static_cast<double>(due_) * dt_ / floor_rise), last_floor);
   put_in_force();
 }
 
 inline double TorqueLearner::update(Index j, double noise) {
   const auto whole = std::min(static_cast<Index>(delay()), longest_delay - 1);
-  const auto half = static_cast<double>(half_);
   const double turning = dt_ * slip_speed * std::exp(z_(slip_of(j)));  // a move
   double input = 0, later = 0, slip = 0, by_turning = 0, stuck = 0;
   for (Index k = 0; k < 2 * half_; ++k) {
@@ -284,8 +315,8 @@ inline double TorqueLearner::update(Index j, double noise) {
   const double error = input + (delay() - static_cast<double>(whole)) * later - per_torque * torque;
   // A joint that sticks has any friction up to its greatest.
   const double friction = stuck * per_torque * (std::abs(z_(dry)) + 2 * std::sqrt(covariance_(dry, dry)));
-  const double blur = inertia_(j, j) * noise / std::pow(half * dt_, 2);
-  const double variance = spread() + overlap * (usual_(j) + 6 * blur * blur + friction * friction);
+  const double jitter = std::hypot(inertia_.row(j).norm(), per_torque * doubt_(j)) * noise * blur();
+  const double variance = spread() + overlap * (usual_(j) + jitter * jitter + friction * friction);
   if (!std::isfinite(error / variance)) return 0;
   const double surprise = overlap * error * error / variance;
   // Until a new payload is noticed, the gains and the friction must not make up for it.
@@ -301,17 +332,23 @@ inline double TorqueLearner::update(Index j, double noise) {
 }
 
 inline void TorqueLearner::put_in_force() {
+  constexpr double first_share = 0.01, growth = 1.5, most_share = 1e6;  // of a joint's doubt
   const Index terms = joint_terms * n_;
   if ((z_.segment(terms, n_).array() * per_torque().array() > 0).all()) adopted_ = z_;
   for (Index j = 0; j < n_; ++j) adopt(adopted_, j);
   dynamics_.torque_slopes(q_, v_, a_, factor_, factor_, inertia_);
-  factor_ = inertia_;
-  for (Index j = 0; j < n_; ++j) {
-    const double lack = std::max(least_inertia(j) - factor_(j, j), 0.0);
-    adopted_(joint_terms * j + rotor_term) += lack, inertia_(j, j) += lack, factor_(j, j) += lack;
-    adopt(adopted_, j);
-    for (Index k = j + 1; k < n_; ++k) factor_.col(k) -= factor_(k, j) / factor_(j, j) * factor_.col(j);
+  for (Index j = 0; j < n_; ++j) doubt_(j) = inertia_doubt(j);
+  for (double share = 0;; share = std::max(growth * share, first_share)) {
+    factor_ = inertia_;
+    for (Index j = 0; j < n_; ++j) {
+      const double least = least_inertia(j);
+      scratch_(j) = std::max(least - inertia_(j, j), 0.0) + share * (doubt_(j) + least);
+      factor_(j, j) += scratch_(j) - least;
+    }
+    if (definite() || share > most_share) break;
   }
+  inertia_.diagonal() += scratch_;
+  for (Index j = 0; j < n_; ++j) adopted_(joint_terms * j + rotor_term) += scratch_(j), adopt(adopted_, j);
   for (Index j = 0; j < n_; ++j) inertia_.row(j) *= per_torque()(j);
 }
 

@@ -88,9 +88,12 @@ class ArmPolicy {
     const double w = seen.bandwidth();
     scratch_ = goal_.q - dt_ / 2 * (goal_.v - dt_ / 4 * goal_.a) - now.x.head(n_);
     goal_.q -= scratch_;
-    scratch_ =
-        goal_.a + w * w * scratch_ + 2 * w * (goal_.v - dt_ / 2 * goal_.a - now.x.tail(n_)) - seen.missed();
+    // Both poles lie at w. A joint that has fallen behind, as under a full input, catches up within its
+    // speed.
+    scratch_ = (goal_.v - dt_ / 2 * goal_.a + w / 2 * scratch_).cwiseMin(speeds_).cwiseMax(-speeds_);
+    scratch_ = goal_.a + 2 * w * (scratch_ - now.x.tail(n_));
     seen.learner().inputs_for(goal_.q, goal_.v, scratch_, wanted);
+    wanted -= seen.missed();
     if (phase_ == Phase::waking) shake(now, wanted);
     return {Proposal::unguarded, phase_ == Phase::working ? Source::policy : Source::designer};
   }
