@@ -95,6 +95,22 @@ TEST_CASE("a joint whose input cannot keep up with its path catches up within it
   CHECK(plant.q(1) == Approx(loop.target()(1)).margin(0.01));
 }
 
+TEST_CASE("an arm with weak motors takes the time that they need to reach a target") {
+  ArmLoop loop(
+      drawing,
+      {.dt = dt, .inputs = {.box = Box::symmetric({23, 30})}, .speed_limits = {6, 6}, .target = {0.8, 0}});
+  ArmPlant plant{RigidDynamics(testing::as_built(drawing))};
+  double off = 0;
+  for (int t = 0; t < 4500; ++t) {
+    if (t == 3000) REQUIRE(loop.set_target(Eigen::Vector2d(-0.8, 0)) == Status::ok);
+    const VectorXd& u = loop.step(plant.read());
+    if (t >= 3000) off = std::max(off, (plant.q - loop.target()).norm());
+    plant.step(u);
+  }
+  CHECK(off < 0.01);
+  CHECK(loop.reached());
+}
+
 TEST_CASE("an arm refuses a path that is too fast or too wide, and stops for a frozen encoder") {
   ArmLoop loop(drawing, {.dt = dt});
   CHECK(loop.follow({{0, 0.1}, Eigen::MatrixXd{{0, 1}, {0, 0}}}).message.find("faster") != std::string::npos);

@@ -77,6 +77,7 @@ class MoveDesigner {
         best_(moment_.q),
         end_(best_),
         u_(best_),
+        weight_(best_),
         slopes_(Eigen::MatrixXd::Zero(TorqueLearner::unknowns(joints), joints)),
         samples_(Eigen::MatrixXd::Zero(slopes_.rows(), instants * joints)),
         shifts_(samples_),
@@ -109,8 +110,6 @@ class MoveDesigner {
     if (weighed_ == 0) expect(learner, moves, from);
     draw(from, room);
     move_.first.rest_at(u_ = from - end_);
-    constexpr std::array<double, instants> shares{0.21, 0.5,
-                                                  0.79};  // the greatest acceleration, speed and braking
     for (Index k = 0; k < instants; ++k) {
       const double share = shares[k];
       moment_.rest_at(end_);
@@ -129,6 +128,25 @@ class MoveDesigner {
     if (gain > gain_) gain_ = gain, best_ = end_;
   }
 
+  /// The least time for a move from rest to rest, for the inputs that gravity leaves to accelerate with.
+  double time_for(const TorqueLearner& learner, const InputSet<double>& inputs, const Signal& from,
+                  const Signal& to) {
+    double squared = 0;  // of the time, over Moves::duration
+    move_.first.rest_at(u_ = from - to);
+    for (const double share : shares) {
+      moment_.rest_at(to);
+      move_.add_to(moment_, share * Moves::duration);
+      learner.inputs_for(moment_.q, moment_.v.setZero(), moment_.a, u_);
+      learner.inputs_for(moment_.q, moment_.v, moment_.v, weight_);
+      for (Index j = 0; j < u_.size(); ++j) {
+        const double limit = u_(j) > weight_(j) ? inputs.highest(j) : inputs.lowest(j);
+        const double needed = (u_(j) - weight_(j)) / (torque_share * (limit - weight_(j)));
+        if (std::isfinite(needed)) squared = std::max(squared, needed);
+      }
+    }
+    return Moves::duration * std::sqrt(squared);
+  }
+
   void serialise(Archive auto& archive) {
     archive.sized(random_, best_, weights_, covariance_, gain_, weighed_, surveyed_);
   }
@@ -136,6 +154,8 @@ class MoveDesigner {
  private:
   static constexpr std::uint64_t move_stream = 6;
   static constexpr Index instants = 3;
+  // Of a move's time: the greatest acceleration, speed and braking.
+  static constexpr std::array<double, instants> shares{0.21, 0.5, 0.79};
   static constexpr int places = 200, random_candidates = 10;
   static constexpr double least_share = 0.3, torque_share = 0.8;
 
@@ -190,7 +210,7 @@ class MoveDesigner {
   Random random_;
   Approach move_;
   JointGoal moment_;
-  Signal best_, end_, u_;
+  Signal best_, end_, u_, weight_;  // the last holds the arm still
   Eigen::MatrixXd slopes_, samples_, shifts_, weighted_;
   Eigen::MatrixXd weights_, covariance_;  // W and P
   double gain_ = -unlimited;

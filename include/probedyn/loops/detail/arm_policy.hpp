@@ -71,8 +71,8 @@ class ArmPolicy {
     const ArmObserver& seen = now.observer;
     const double late = static_cast<double>(seen.delay()) * dt_, acts = time() + late;
     if (phase_ == Phase::unplaced) place(seen.state(), now.setting.inputs);
-    if (phase_ != Phase::working) explore(seen.learner(), now.setting.inputs, acts);
-    if (std::exchange(retargeted_, false)) start_approach(acts);
+    if (phase_ != Phase::working) explore(now, acts);
+    if (std::exchange(retargeted_, false)) start_approach(now, acts);
 
     goal_at(time());
     now_ = goal_.q;
@@ -159,13 +159,15 @@ class ArmPolicy {
     phase_ = Phase::waking, placed_at_ = time(), retargeted_ = false;
   }
 
-  /// The time that a move from rest to rest takes at a share of the speed limits.
-  double time_for(const Signal& from, const Signal& to, double share) const {
-    return std::max(shortest_approach,
-                    Approach::peak_speed * (to - from).cwiseAbs().cwiseQuotient(speeds_).maxCoeff() / share);
+  /// The time that a move from rest to rest takes at a share of the speed limits, and within the inputs'.
+  double time_for(const Occasion<ArmObserver>& now, const Signal& from, const Signal& to, double share) {
+    return std::max({shortest_approach,
+                     Approach::peak_speed * (to - from).cwiseAbs().cwiseQuotient(speeds_).maxCoeff() / share,
+                     designer_.time_for(now.observer.learner(), now.setting.inputs, from, to)});
   }
 
-  void explore(const TorqueLearner& learner, const InputSet<double>& inputs, double acts) {
+  void explore(const Occasion<ArmObserver>& now, double acts) {
+    const TorqueLearner& learner = now.observer.learner();
     // The model should hold beyond the part of the room that is explored.
     goal_.q = lower_.cwiseMax(low_ - (high_ - low_) / 2),
     goal_.v = upper_.cwiseMin(high_ + (high_ - low_) / 2);
@@ -173,12 +175,12 @@ class ArmPolicy {
     const double ready = std::max(placed_at_ + waking_time, moves_.latest.start + moves_.latest.duration / 2);
     scratch_ = (explored_ > 0 ? speed_share : first_pace) * speeds_;
     if (acts >= ready - Moves::interval - dt_)
-      designer_.weigh(learner, inputs, moves_, station_, {low_, high_, scratch_});
+      designer_.weigh(learner, now.setting.inputs, moves_, station_, {low_, high_, scratch_});
     if (acts < ready) return;
-    const double back = time_for(designer_.best(), point_, speed_share) + Moves::duration + settling;
+    const double back = time_for(now, designer_.best(), point_, speed_share) + Moves::duration + settling;
     if ((aimed_ && explored_ + Moves::duration > exploration_) ||
         (following_ && acts + back > path_start_ + path_.times.front())) {
-      if (moves_.latest.over(acts)) start_approach(acts);
+      if (moves_.latest.over(acts)) start_approach(now, acts);
       return;
     }
     std::swap(moves_.earlier, moves_.latest);
@@ -190,7 +192,7 @@ class ArmPolicy {
   }
 
   /// From the goal as it was, so that nothing jumps.
-  void start_approach(double acts) {
+  void start_approach(const Occasion<ArmObserver>& now, double acts) {
     if (phase_ != Phase::working) last_.rest_at(station_);
     JointGoal& offset = moves_.latest.first = last_;
     offset.q += dt_ / 2 * offset.v, offset.v += dt_ / 2 * offset.a;
@@ -198,10 +200,10 @@ class ArmPolicy {
     goal_at(acts);
     // A goal that moves, or that was moving, takes its share of the speed.
     const bool still =
-        offset.v.isZero(0) &&
-        (!following_ || acts + time_for(offset.q, goal_.q, speed_share) <= path_start_ + path_.times.front());
+        offset.v.isZero(0) && (!following_ || acts + time_for(now, offset.q, goal_.q, speed_share) <=
+                                                  path_start_ + path_.times.front());
     moves_.latest.start = acts,
-    moves_.latest.duration = time_for(offset.q, goal_.q, still ? speed_share : first_pace);
+    moves_.latest.duration = time_for(now, offset.q, goal_.q, still ? speed_share : first_pace);
     offset.q -= goal_.q, offset.v -= goal_.v, offset.a -= goal_.a;
   }
 
