@@ -59,12 +59,7 @@ void time_task(const std::string& name, const examples::Bench& bench, Json& json
 void time_arm(Index joints, Json& json) {
   constexpr double dt = 0.001;
   Random random(1);
-  Robot robot = testing::random_tree(joints, random);
-  for (Index j = 0; j < joints; ++j) {
-    Joint& joint = robot.joints[j];
-    joint.kind = Joint::Kind::hinge, joint.parent = j - 1, joint.lower = -2, joint.upper = 2,
-    joint.max_torque = 2000;
-  }
+  const Robot robot = testing::random_chain(joints, random);
   RigidDynamics dynamics(robot);
   VectorXd q, v, a(joints), gains(joints);
   for (Index j = 0; j < joints; ++j) gains(j) = robot.joints[j].gain;

@@ -5,6 +5,7 @@
 #include "probedyn/io/urdf.hpp"
 #include "probedyn/rigid/next_trajectory.hpp"
 #include "rigid/arms.hpp"
+#include "rigid/robots.hpp"
 #include "support/catch.hpp"
 #include "support/loop_contract.hpp"
 
@@ -109,6 +110,23 @@ TEST_CASE("an arm with weak motors takes the time that they need to reach a targ
   }
   CHECK(off < 0.01);
   CHECK(loop.reached());
+}
+
+TEST_CASE("a chain of 16 joints with motors far stronger than it needs wakes within its speed limits") {
+  Random random(GENERATE(1, 2));
+  const Robot chain = testing::random_chain(16, random);
+  RigidDynamics dynamics(chain);
+  ArmLoop loop(chain, {.dt = dt / 2});
+  VectorXd q = VectorXd::Zero(16), v = q, a = q, torques = q;
+  double fastest = 0;
+  for (int t = 0; t < 1000; ++t) {
+    torques = loop.step(q);
+    for (Index j = 0; j < 16; ++j) torques(j) *= chain.joints[j].gain;
+    dynamics.accelerations(q, v, torques, a);
+    v += dt / 2 * a, q += dt / 2 * v;
+    fastest = std::max(fastest, v.cwiseAbs().maxCoeff());
+  }
+  CHECK((fastest < 1.1 && !loop.fault()));
 }
 
 TEST_CASE("an arm refuses a path that is too fast or too wide, and stops for a frozen encoder") {

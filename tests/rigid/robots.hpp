@@ -34,6 +34,17 @@ inline probedyn::Robot random_tree(Eigen::Index joints, probedyn::Random& random
   return robot;
 }
 
+/// The same as a chain of hinges, with the limits that a loop needs.
+inline probedyn::Robot random_chain(Eigen::Index joints, probedyn::Random& random) {
+  probedyn::Robot robot = random_tree(joints, random);
+  for (Eigen::Index j = 0; j < joints; ++j) {
+    probedyn::Joint& joint = robot.joints[j];
+    joint.kind = probedyn::Joint::Kind::hinge, joint.parent = j - 1;
+    joint.lower = -2, joint.upper = 2, joint.max_torque = 2000;
+  }
+  return robot;
+}
+
 /// The slopes of f at x, by central differences.
 template <class F>
 Eigen::MatrixXd differenced(const F& f, Eigen::VectorXd x, double step = 1e-6) {

@@ -178,9 +178,14 @@ class TorqueLearner {
     return std::sqrt(std::max(spread(), 0.0));
   }
 
-  /// A joint that has yet to answer is probably heavy, since a light one would have. So its inertia is taken
-  /// to be a share of its doubt, which rises with the inputs that it has ignored.
-  double least_inertia(Index j) const { return std::max(start_.joints[j].rotor / 2, floor_ * doubt_(j)); }
+  /// A joint that has yet to answer is probably heavy, since a light one would have. So its rotor is taken to
+  /// be a share of its doubt, which rises with the inputs that it has ignored. Doubt of the links does not
+  /// count, since they hardly move when neighbouring joints turn against each other.
+  double least_inertia(Index j) const {
+    const Index rotor = joint_terms * j + rotor_term;
+    const double doubt = std::min(doubt_(j), std::sqrt(std::max(covariance_(rotor, rotor), 0.0)));
+    return std::max(start_.joints[j].rotor / 2, floor_ * doubt);
+  }
 
   /// Of the window's k-th sample, and of the step after it. Either kind adds up to 1.
   double weight_at(Index k) const {
