@@ -8,6 +8,7 @@
 #include "probedyn/core/delay_line.hpp"
 #include "probedyn/numerics/kernels/lanes.hpp"
 #include "probedyn/numerics/robust_loss.hpp"
+#include "probedyn/rigid/detail/acceleration_window.hpp"
 #include "probedyn/rigid/detail/robot_parameters.hpp"
 
 namespace probedyn {
@@ -103,8 +104,6 @@ class TorqueLearner {
   }
 
  private:
-  static constexpr double shortest_half = 0.024, longest_half = 0.1;  // s
-  static constexpr double most_blur = 0.12;                           // speed limits in a second
   static constexpr double first_floor = 0.02, last_floor = 0.7, floor_rise = 0.06;  // the last in s
   static constexpr double slip_speed = 0.01;
   static constexpr double slip_width = 0.7, least_slip = -1, most_slip = 2.5;  // in its logarithm
@@ -167,15 +166,14 @@ class TorqueLearner {
     return true;
   }
 
-  /// The deviation of the mass matrix's j-th diagonal entry.
-  double inertia_doubt(Index j) {
+  void find_doubts() {
     v_.setZero(), a_.setZero();
-    dynamics_.regressor(q_, v_, a_, Y_);
-    row_.setZero().head(Y_.rows()) = -Y_.col(j);
-    a_(j) = 1;
-    dynamics_.regressor(q_, v_, a_, Y_);
-    row_.head(Y_.rows()) += Y_.col(j);
-    return std::sqrt(std::max(spread(), 0.0));
+    dynamics_.regressor(q_, v_, a_, resting_);
+    for (Index j = 0; j < n_; ++j) {
+      dynamics_.regressor(q_, v_, a_ = Signal::Unit(n_, j), Y_);
+      row_.setZero().head(Y_.rows()) = Y_.col(j) - resting_.col(j);
+      doubt_(j) = std::sqrt(std::max(spread(), 0.0));
+    }
   }
 
   /// A joint that has yet to answer is probably heavy, since a light one would have. So its rotor is taken to
@@ -187,41 +185,16 @@ class TorqueLearner {
     return std::max(start_.joints[j].rotor / 2, floor_ * doubt);
   }
 
-  /// Of the window's k-th sample, and of the step after it. Either kind adds up to 1.
-  double weight_at(Index k) const {
-    const auto half = static_cast<double>(half_);
-    const double s = static_cast<double>(k) / half - 1;
-    return (1 - s * s) * (1 - s * s) * 15 / (16 * half - 1 / (half * half * half));
-  }
-  double weight_of(Index k) const { return (weight_at(k) + weight_at(k + 1)) / 2; }
-
-  Index samples_in(double time) const {
-    return static_cast<Index>(std::clamp(std::ceil(time / dt_), 1.0, 200.0));
-  }
-
-  /// The deviation of the window's acceleration, over that of a position.
-  double blur() const { return std::sqrt(22.5 * dt_ / std::pow(static_cast<double>(half_) * dt_, 5)); }
-
-  /// The shortest window that shows the acceleration of the coarsest joint, or else all that is unbroken.
-  /// Noise in the accelerations makes inertias seem small. Returns whether there are samples enough.
-  bool fit_window(const Signal& noise) {
-    double coarsest = 0;
-    for (Index j = 0; j < n_; ++j) coarsest = std::max(coarsest, noise(j) / start_.joints[j].max_speed);
-    const Index most = std::min(samples_in(longest_half), static_cast<Index>((unbroken_ - 1) / 2));
-    half_ = samples_in(shortest_half);
-    while (half_ < most && coarsest * blur() > most_blur) ++half_;
-    return half_ <= most;
-  }
-
   Robot start_;
-  Index n_, half_ = 1;  // joints; samples on each side of the window's middle
+  Index n_;
   double dt_;
+  detail::AccelerationWindow window_;
   mutable RigidDynamics dynamics_;
   Signal z_;        // phi, 1 / gain, log(slip speed / its first value), and the delay
   Signal adopted_;  // z_ as it is in force
   Signal payload_;  // what a payload adds to the variance of z_
   Signal usual_;    // each joint's squared error
-  Signal doubt_;    // each joint's inertia_doubt()
+  Signal doubt_;    // the deviations of the mass matrix's diagonal
   Eigen::MatrixXd covariance_, inertia_, factor_;
   DelayLine positions_, sent_;
   std::int64_t unbroken_ = 0, updates_ = 0;
@@ -230,12 +203,14 @@ class TorqueLearner {
   Signal q_, v_, a_;
   mutable Signal row_, gain_, scratch_;
   mutable Eigen::MatrixXd Y_;
+  Eigen::MatrixXd resting_;  // Y_ at rest
 };
 
 inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay)
     : start_(with_slip(map.start())),
       n_(start_.size()),
       dt_(dt),
+      window_(dt),
       dynamics_(start_),
       z_(Signal::Zero(unknowns(n_))),
       payload_(z_),
@@ -244,15 +219,16 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
       covariance_(Eigen::MatrixXd::Zero(z_.size(), z_.size())),
       inertia_(Eigen::MatrixXd::Zero(n_, n_)),
       factor_(inertia_),
-      positions_(n_, 2 * samples_in(longest_half)),
-      sent_(n_, 2 * samples_in(longest_half) + longest_delay + 1),
+      positions_(n_, window_.most_steps()),
+      sent_(n_, window_.most_steps() + longest_delay + 1),
       q_(Signal::Zero(n_)),
       v_(q_),
       a_(q_),
       row_(z_),
       gain_(z_),
       scratch_(q_),
-      Y_(joint_terms * n_, n_) {
+      Y_(joint_terms * n_, n_),
+      resting_(Y_.rows(), n_) {
   const Prior<double> prior = map.prior();
   double load = 0;
   for (const Joint& joint : start_.joints) load += payload_share * joint.inertia.mass;
@@ -281,14 +257,12 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
 }
 
 inline void TorqueLearner::learn(const Signal& noise) {
-  if (--due_ > 0 || !fit_window(noise)) return;
-  due_ = std::max<Index>(half_ / 3, 1);
-  q_.setZero(), v_.setZero(), a_.setZero();
-  for (Index k = 0; k < 2 * half_; ++k) {
-    a_ += (weight_at(k + 1) - weight_at(k)) / (dt_ * dt_) * (positions_[k] - positions_[k + 1]);
-    q_ += weight_of(k) / 2 * (positions_[k] + positions_[k + 1]);
-    v_ += weight_of(k) / dt_ * (positions_[k] - positions_[k + 1]);
-  }
+  if (--due_ > 0) return;
+  double coarsest = 0;
+  for (Index j = 0; j < n_; ++j) coarsest = std::max(coarsest, noise(j) / start_.joints[j].max_speed);
+  if (!window_.fit(coarsest, unbroken_)) return;
+  due_ = std::max<Index>(window_.half() / 3, 1);
+  window_.average(positions_, q_, v_, a_);
   dynamics_.regressor(q_, v_, a_, Y_);
   double surprise = 0;
   for (Index j = 0; j < n_; ++j) surprise += update(j, noise(j)) / static_cast<double>(n_);
@@ -303,8 +277,8 @@ inline double TorqueLearner::update(Index j, double noise) {
   const auto whole = std::min(static_cast<Index>(delay()), longest_delay - 1);
   const double turning = dt_ * slip_speed * std::exp(z_(slip_of(j)));  // a move
   double input = 0, later = 0, slip = 0, by_turning = 0, stuck = 0;
-  for (Index k = 0; k < 2 * half_; ++k) {
-    const double weight = weight_of(k);
+  for (Index k = 0; k < 2 * window_.half(); ++k) {
+    const double weight = window_.weight_of(k);
     const double move = positions_[k](j) - positions_[k + 1](j);
     input += weight * sent_[k + whole](j);
     later += weight * (sent_[k + whole + 1](j) - sent_[k + whole](j));
@@ -320,7 +294,7 @@ inline double TorqueLearner::update(Index j, double noise) {
   const double error = input + (delay() - static_cast<double>(whole)) * later - per_torque * torque;
   // A joint that sticks has any friction up to its greatest.
   const double friction = stuck * per_torque * (std::abs(z_(dry)) + 2 * std::sqrt(covariance_(dry, dry)));
-  const double jitter = std::hypot(inertia_.row(j).norm(), per_torque * doubt_(j)) * noise * blur();
+  const double jitter = std::hypot(inertia_.row(j).norm(), per_torque * doubt_(j)) * noise * window_.blur();
   const double variance = spread() + overlap * (usual_(j) + jitter * jitter + friction * friction);
   if (!std::isfinite(error / variance)) return 0;
   const double surprise = overlap * error * error / variance;
@@ -342,7 +316,7 @@ inline void TorqueLearner::put_in_force() {
   if ((z_.segment(terms, n_).array() * per_torque().array() > 0).all()) adopted_ = z_;
   for (Index j = 0; j < n_; ++j) adopt(adopted_, j);
   dynamics_.torque_slopes(q_, v_, a_, factor_, factor_, inertia_);
-  for (Index j = 0; j < n_; ++j) doubt_(j) = inertia_doubt(j);
+  find_doubts();
   for (double share = 0;; share = std::max(growth * share, first_share)) {
     factor_ = inertia_;
     for (Index j = 0; j < n_; ++j) {

@@ -77,7 +77,7 @@ class MoveDesigner {
         best_(moment_.q),
         end_(best_),
         u_(best_),
-        weight_(best_),
+        holding_(best_),
         slopes_(Eigen::MatrixXd::Zero(TorqueLearner::unknowns(joints), joints)),
         samples_(Eigen::MatrixXd::Zero(slopes_.rows(), instants * joints)),
         shifts_(samples_),
@@ -137,10 +137,10 @@ class MoveDesigner {
       moment_.rest_at(to);
       move_.add_to(moment_, share * Moves::duration);
       learner.inputs_for(moment_.q, moment_.v.setZero(), moment_.a, u_);
-      learner.inputs_for(moment_.q, moment_.v, moment_.v, weight_);
+      learner.inputs_for(moment_.q, moment_.v, moment_.v, holding_);
       for (Index j = 0; j < u_.size(); ++j) {
-        const double limit = u_(j) > weight_(j) ? inputs.highest(j) : inputs.lowest(j);
-        const double needed = (u_(j) - weight_(j)) / (torque_share * (limit - weight_(j)));
+        const double limit = u_(j) > holding_(j) ? inputs.highest(j) : inputs.lowest(j);
+        const double needed = (u_(j) - holding_(j)) / (torque_share * (limit - holding_(j)));
         if (std::isfinite(needed)) squared = std::max(squared, needed);
       }
     }
@@ -210,7 +210,7 @@ class MoveDesigner {
   Random random_;
   Approach move_;
   JointGoal moment_;
-  Signal best_, end_, u_, weight_;  // the last holds the arm still
+  Signal best_, end_, u_, holding_;
   Eigen::MatrixXd slopes_, samples_, shifts_, weighted_;
   Eigen::MatrixXd weights_, covariance_;  // W and P
   double gain_ = -unlimited;

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "probedyn/core/delay_line.hpp"
+
+namespace probedyn::detail {
+
+/// Weights (1 − s²)² over 2 half() + 1 samples, with s from −1 to 1. The mean acceleration under them is a
+/// weighted sum of the positions.
+class AccelerationWindow {
+ public:
+  using Signal = Eigen::VectorXd;
+
+  explicit AccelerationWindow(double dt) : dt_(dt) {}
+
+  Index half() const { return half_; }
+  Index most_steps() const { return 2 * samples_in(longest_half); }
+
+  /// Of the step after the k-th sample. They add up to 1.
+  double weight_of(Index k) const { return (weight_at(k) + weight_at(k + 1)) / 2; }
+
+  /// The deviation of the mean acceleration, over that of a position.
+  double blur() const { return std::sqrt(22.5 * dt_ / std::pow(static_cast<double>(half_) * dt_, 5)); }
+
+  /// Takes the shortest length that shows an acceleration, or else all the `unbroken` samples, since noise in
+  /// the accelerations makes inertias seem small. `noise` is a position's deviation over its speed limit.
+  /// Returns whether there are samples enough.
+  bool fit(double noise, std::int64_t unbroken) {
+    const Index most = std::min(samples_in(longest_half), static_cast<Index>((unbroken - 1) / 2));
+    half_ = samples_in(shortest_half);
+    while (half_ < most && noise * blur() > most_blur) ++half_;
+    return half_ <= most;
+  }
+
+  /// The mean position, speed and acceleration.
+  void average(const DelayLine& positions, Signal& q, Signal& v, Signal& a) const {
+    q.setZero(), v.setZero(), a.setZero();
+    for (Index k = 0; k < 2 * half_; ++k) {
+      a += (weight_at(k + 1) - weight_at(k)) / (dt_ * dt_) * (positions[k] - positions[k + 1]);
+      q += weight_of(k) / 2 * (positions[k] + positions[k + 1]);
+      v += weight_of(k) / dt_ * (positions[k] - positions[k + 1]);
+    }
+  }
+
+ private:
+  static constexpr double shortest_half = 0.024, longest_half = 0.1;  // s
+  static constexpr double most_blur = 0.12;                           // speed limits in a second
+
+  Index samples_in(double time) const {
+    return static_cast<Index>(std::clamp(std::ceil(time / dt_), 1.0, 200.0));
+  }
+
+  double weight_at(Index k) const {
+    const auto half = static_cast<double>(half_);
+    const double s = static_cast<double>(k) / half - 1;
+    return (1 - s * s) * (1 - s * s) * 15 / (16 * half - 1 / (half * half * half));
+  }
+
+  double dt_;
+  Index half_ = 1;
+};
+
+}  // namespace probedyn::detail
