@@ -79,6 +79,27 @@ TEST_CASE("a MAT file that is cut short is refused") {
   if (version == MAT_FT_MAT5) CHECK(log_texts::says(log.message(), "cut short"));
 }
 
+TEST_CASE(
+    "a MAT file that claims more numbers than it has bytes is refused, but a sparse matrix is no such "
+    "claim") {
+  const testing::Scratch scratch;
+  const std::string path = scratch / "run.mat";
+  const auto read = [&] { return read_log({path}, {{"y.1"}, {"y.2"}}, open_mat_or_text); };
+  std::vector<mat_uint32_t> rows{0}, starts{0, 1};
+  double entry = 1;
+  mat_sparse_t sparse{1, rows.data(), 1, starts.data(), 2, 1, &entry};
+  std::array<std::size_t, 2> sides{200'000'000, 1};
+  save(path,
+       {variable("y", {3, 2}, {1, 2, 3, 4, 5, 6}),
+        Mat_VarCreate("S", MAT_C_SPARSE, MAT_T_DOUBLE, 2, sides.data(), &sparse, 0)},
+       MAT_FT_MAT5, MAT_COMPRESSION_NONE);
+  CHECK(values_of(read()) == std::vector<double>{1, 4, 2, 5, 3, 6});
+
+  constexpr std::streamoff first_side = 160;  // after the header, two tags and the flags
+  std::fstream(path, std::ios::binary | std::ios::in | std::ios::out).seekp(first_side + 2).put(1);
+  CHECK(log_texts::says(read().message(), "is damaged"));
+}
+
 TEST_CASE("a wrong byte in a MAT file stops no program, and changes no number that was compressed") {
   const testing::Scratch scratch;
   const std::string path = scratch / "run.mat";

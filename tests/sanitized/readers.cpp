@@ -11,6 +11,7 @@
 #include "probedyn/io/checkpoint.hpp"
 #include "probedyn/io/dynamics_json.hpp"
 #include "probedyn/io/log.hpp"
+#include "probedyn/io/mat.hpp"
 #include "probedyn/io/model_json.hpp"
 #include "probedyn/io/read_c_header.hpp"
 #include "probedyn/io/read_path.hpp"
@@ -23,7 +24,8 @@ namespace {
 using namespace probedyn;
 
 std::filesystem::path as_file(std::string_view bytes) {
-  static const auto path = std::filesystem::temp_directory_path() / ("input" + std::to_string(::getpid()));
+  static const auto path =
+      std::filesystem::temp_directory_path() / ("input" + std::to_string(::getpid()) + ".mat");
   std::ofstream(path, std::ios::binary) << bytes;
   return path;
 }
@@ -77,6 +79,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     case 'm': static_cast<void>(read_model(as_file(bytes))); break;
     case 'd': static_cast<void>(read_dynamics(as_file(bytes))); break;
     case 'u': static_cast<void>(parse_urdf(std::string(bytes))); break;
+    case 'M': static_cast<void>(read_log({as_file(bytes)}, {{"x"}, {"run.u"}}, open_mat_or_text)); break;
     case 'c': read_checkpoint(bytes); break;
     default: return -1;
   }

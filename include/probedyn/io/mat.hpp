@@ -11,6 +11,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,7 @@ struct MatColumns {
 
   /// What the variable holds, by its description alone.
   static double count(matvar_t* variable) {
-    if (variable == nullptr) return 0;
+    if (variable == nullptr || variable->class_type == MAT_C_SPARSE) return 0;
     double size = 1;
     for (int k = 0; k < variable->rank; ++k) size *= static_cast<double>(variable->dims[k]);
     if (variable->class_type != MAT_C_STRUCT || size != 1 || variable->data == nullptr) return size;
@@ -151,12 +152,17 @@ inline Result<LogText> open_mat_or_text(const std::filesystem::path& path,
   const std::unique_ptr<mat_t, int (*)(mat_t*)> file(Mat_Open(path.string().c_str(), MAT_ACC_RDONLY),
                                                      Mat_Close);
   if (!file) return open_text(path, wanted);
-  if (Mat_GetVersion(file.get()) == MAT_FT_MAT5) {
-    if (Outcome sound = detail::check_mat_bytes(path, max_mat_values * sizeof(double)); !sound) return sound;
-  }
+  const mat_ft version = Mat_GetVersion(file.get());
+  const Result<std::int64_t> inflated =
+      version == MAT_FT_MAT5 ? detail::inflated_mat_bytes(path, max_mat_values * sizeof(double)) : 0;
+  if (!inflated) return inflated.outcome();
   double values = 0;
   while (const Variable variable{Mat_VarReadNextInfo(file.get()), Mat_VarFree})
     values += detail::MatColumns::count(variable.get());
+  // matio makes up the numbers that a wrong size asks for. Outside HDF5, each takes at least a byte.
+  std::error_code ignored;
+  const auto bytes = static_cast<double>(std::filesystem::file_size(path, ignored) + *inflated);
+  if (version != MAT_FT_MAT73 && values > bytes) return detail::damaged(path);
   if (values > max_mat_values) {
     return {Status::too_large,
             path.string() + " is past the limit of " + std::to_string(max_mat_values) + " numbers"};

@@ -38,8 +38,14 @@ inline bool inflates(std::istream& file, std::streamoff bytes, std::int64_t& roo
   return state == Z_STREAM_END;
 }
 
-/// Refuses a file that is cut short or damaged, or whose compressed variables take more than `room` bytes.
-inline Outcome check_mat_bytes(const std::filesystem::path& path, std::int64_t room) {
+inline Outcome damaged(const std::filesystem::path& path) {
+  return {Status::parse_error, path.string() + " is damaged; save or copy it again"};
+}
+
+/// The bytes that the compressed variables take. Refuses a file that is cut short or damaged, or in which
+/// they take more than `most`.
+inline Result<std::int64_t> inflated_mat_bytes(const std::filesystem::path& path, std::int64_t most) {
+  std::int64_t room = most;
   constexpr std::streamoff header_bytes = 128, compressed = 15;
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   const std::streamoff size = file.tellg();
@@ -60,9 +66,9 @@ inline Outcome check_mat_bytes(const std::filesystem::path& path, std::int64_t r
     if (type != compressed || inflates(file, bytes, room)) continue;
     if (room < 0)
       return {Status::too_large, path.string() + " unpacks to more than the limit of its numbers"};
-    return {Status::parse_error, path.string() + " is damaged; save or copy it again"};
+    return damaged(path);
   }
-  return {};
+  return most - room;
 }
 
 }  // namespace probedyn::detail
