@@ -92,7 +92,12 @@ TEST_CASE("the lags chosen for a delay are the fewest that hold it") {
   const auto late = [past = std::array<double, 2>{}](double x, double u, Index t) mutable {
     return 0.9 * x + std::exchange(past[t % 2], u);
   };
-  CHECK(choose_lags(scalar_log(late, 0.1))->fit.model.layout.lags == 3);
+  const Recording log = scalar_log(late, 0.1);
+  const Diagnosis chosen = *choose_lags(log);
+  CHECK(chosen.fit.model.layout.lags == 3);
+  const ResidualChecks checks = *diagnose(log, 3)->checks;
+  for (std::size_t k = 0; k < checks.all().size(); ++k)
+    CHECK(chosen.checks->all()[k]->p_value == checks.all()[k]->p_value);
 }
 
 TEST_CASE("the constant for estimated noise has its stated coverage") {

@@ -30,6 +30,21 @@ TEST_CASE("least squares meets the normal equations, in one run or merged from t
   CHECK((fit.residual_gram() - square_of(residuals)).norm() < 1e-12);
 }
 
+TEST_CASE("samples give the same factor in blocks as one at a time, and a bad block changes nothing") {
+  MatrixXd samples = Random(6).normal(7, 20);
+  samples.row(2).setZero();
+  const LeastSquares singly = fit_of(samples.topRows(5), samples.bottomRows(2));
+  LeastSquares fit(5, 2);
+  MatrixXd first = samples, rest = samples.rightCols(17), bad = samples;
+  bad(3, 19) = std::numeric_limits<double>::quiet_NaN();
+  REQUIRE(fit.add_columns(first, 3) == Status::ok);
+  CHECK(fit.add_columns(bad, 20) == Status::non_finite);
+  CHECK(fit.add_columns(rest, 18) == Status::wrong_size);
+  REQUIRE(fit.add_columns(rest, 17) == Status::ok);
+  CHECK(fit.samples() == 20);
+  CHECK((fit.factor() - singly.factor()).norm() < 1e-12);
+}
+
 TEST_CASE("a ridge adds to the Gram matrix, and the leverages of the samples sum to the regressors") {
   Random random(4);
   const MatrixXd Z = random.normal(3, 20);

@@ -21,11 +21,12 @@ struct Diagnosis {
 };
 
 template <SampleSource Source>
-Result<Diagnosis> diagnose(const Source& source, Index lags, const ChannelNames& names = {}) {
+Result<Diagnosis> diagnose(const Source& source, Index lags, const ChannelNames& names = {},
+                           CheckScope scope = CheckScope::all) {
   Result<LaggedFit> fit = fit_lagged(source, lags);
   if (!fit) return fit.outcome();
   if (transitions_lacking(*fit) > 0 || !fit->unexcited.empty()) return Diagnosis{*std::move(fit), {}, lags};
-  Result<ResidualChecks> checks = check_residuals(source, *fit, names);
+  Result<ResidualChecks> checks = check_residuals(source, *fit, names, scope);
   if (!checks) return checks.outcome();
   return Diagnosis{*std::move(fit), *std::move(checks), lags};
 }
@@ -71,14 +72,15 @@ inline int sufficiency(const Diagnosis& diagnosis) {
 }
 
 /// Tries more lags, from `first` to `last`, for a diagnosis that needs them. What they leave out fades only
-/// gradually, so it looks past the first narrow pass. Among equals Schwarz's criterion decides.
+/// gradually, so it looks past the first narrow pass. Among equals Schwarz's criterion decides. Only the lags
+/// are checked.
 template <SampleSource Source>
 Result<Diagnosis> add_lags(const Source& source, Diagnosis best, Index first, Index last, double growth,
                            const ChannelNames& names) {
   if (!best.needs_more_lags()) return best;
   const Index all_transitions = best.fit.transitions;
   for (Index lags = first; sufficiency(best) < 2 && lags <= last;) {
-    Result<Diagnosis> next = diagnose(source, lags, names);
+    Result<Diagnosis> next = diagnose(source, lags, names, CheckScope::lags);
     if (!next) return next;
     // Do not let the checks pass for want of power, on what short segments leave.
     const Index needed = std::max(all_transitions / 4, 5 * next->fit.model.layout.regressors());
@@ -93,6 +95,17 @@ Result<Diagnosis> add_lags(const Source& source, Diagnosis best, Index first, In
     lags = std::max(lags + 1, std::min(last, static_cast<Index>(growth * static_cast<double>(lags))));
   }
   return best;
+}
+
+/// With all the checks, if more lags were chosen than the `first`, which has them.
+template <SampleSource Source>
+Result<Diagnosis> completed(const Source& source, Result<Diagnosis> chosen, Index first,
+                            const ChannelNames& names) {
+  if (!chosen || !chosen->checks || chosen->fit.model.layout.lags == first) return chosen;
+  Result<ResidualChecks> checks = check_residuals(source, chosen->fit, names);
+  if (!checks) return checks.outcome();
+  chosen->checks = *std::move(checks);
+  return chosen;
 }
 
 /// Feedback from a state that is nearly all noise, and that the fit takes for fast. A slow, unstable mode
@@ -134,19 +147,20 @@ Result<Diagnosis> choose_lags(const Source& source, const ChannelNames& names = 
   const Index lags = first->fit.model.layout.lags;
   const Index samples = first->fit.transitions + lags * first->fit.segments;
   if (samples <= 2 * detail::excerpt_samples) {
-    return detail::add_lags(source, *std::move(first), lags + 1, most, 1.3, names);
+    return detail::completed(source, detail::add_lags(source, *std::move(first), lags + 1, most, 1.3, names),
+                             lags, names);
   }
 
   const Result<Recording> excerpt = detail::excerpt(source, samples);
   if (!excerpt) return excerpt.outcome();
-  Result<Diagnosis> guess = diagnose(*excerpt, lags, names);
+  Result<Diagnosis> guess = diagnose(*excerpt, lags, names, CheckScope::lags);
   if (guess) guess = detail::add_lags(*excerpt, *std::move(guess), lags + 1, most, 1.3, names);
   if (!guess) return guess;
   const Index start = std::max(lags + 1, guess->fit.model.layout.lags);
   const Index last = guess->needs_more_lags() ? std::min(start, most) : most;
   Result<Diagnosis> whole = detail::add_lags(source, *std::move(first), start, last, 2, names);
   if (whole) whole->most_lags_tried = std::max(whole->most_lags_tried, guess->most_lags_tried);
-  return whole;
+  return detail::completed(source, std::move(whole), lags, names);
 }
 
 }  // namespace probedyn

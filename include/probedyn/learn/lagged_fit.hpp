@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "probedyn/core/wording.hpp"
@@ -126,17 +127,21 @@ Result<LaggedFit> fit_lagged(const Source& source, Index lags) {
   LeastSquares squares(1 + p, layout.states);
   // Measuring from the first sample keeps a large offset out of the sums, and a constant column exactly zero.
   Eigen::VectorXd origin = Eigen::VectorXd::Zero(p + layout.states);
-  Eigen::VectorXd row = Eigen::VectorXd::Ones(1 + origin.size());
+  Eigen::MatrixXd block(1 + origin.size(), 32);
+  Index waiting = 0;
   bool finite = true;
+  const auto flush = [&] {
+    finite = squares.add_columns(block, std::exchange(waiting, 0)) == Status::ok && finite;
+  };
   const auto add = [&](const Eigen::VectorXd& z, const Eigen::VectorXd& next, bool first) {
     if (fit.transitions++ == 0) origin << z, next;
     fit.fitted_segments += first ? 1 : 0;
-    row.segment(1, p) = z - origin.head(p);
-    row.tail(next.size()) = next - origin.tail(next.size());
-    finite = finite && squares.add(row.head(1 + p), row.tail(next.size())) == Status::ok;
+    block.col(waiting) << 1, z - origin.head(p), next - origin.tail(next.size());
+    if (++waiting == block.cols()) flush();
   };
   const detail::SegmentCounter<Source> counted{&source, &fit.segments};
   if (Outcome outcome = for_each_transition(counted, layout, add); !outcome) return outcome;
+  flush();
   if (!finite) return Status::non_finite;
   detail::solve_fit(squares.factor(), origin, fit);
   return fit;

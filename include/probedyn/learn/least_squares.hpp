@@ -57,28 +57,23 @@ class LeastSquares {
     return add_row();
   }
 
+  /// Adds the samples [z; y] in the first `count` columns, and overwrites them. That is several times faster
+  /// than one at a time.
+  Status add_columns(Eigen::MatrixXd& samples, Index count) {
+    if (samples.rows() != row_.size() || count < 0 || count > samples.cols()) return Status::wrong_size;
+    if (!(samples.leftCols(count).array().abs() <= largest_entry).all()) return Status::non_finite;
+    for (Index j = 0; j < row_.size(); ++j) reflect_in(samples, j, count);
+    samples_ += count;
+    return Status::ok;
+  }
+
   /// Adds each weight × |that column of Θ|² to what is minimised, which counts as no sample. `room` has the
-  /// factor's rows, and a column for each regressor. It takes all at once, by one reflection for each row.
+  /// factor's rows, and a column for each regressor.
   void add_ridge(const Eigen::VectorXd& weights, Eigen::MatrixXd& room) {
-    using detail::patch;
     room.setZero();
     for (Index j = 0; j < row_.size(); ++j) {
       if (j < regressors()) room(j, j) = std::sqrt(weights(j));
-      const Index count = std::min(j + 1, regressors()), below = row_.size() - j - 1;
-      const auto tail = patch(room).block(j, 0, 1, count), rest = patch(room).block(j + 1, 0, below, count);
-      double square = 0;
-      for (Index k = 0; k < count; ++k) square += tail(0, k) * tail(0, k);
-      const double radius = std::sqrt(factor_(j, j) * factor_(j, j) + square);
-      if (!std::isnormal(square)) continue;
-      // The reflection is along [head; tail].
-      const double head = -square / (factor_(j, j) + radius);
-      double* column = &factor_(j, j) + 1;
-      factor_(j, j) = radius;
-      detail::set_scaled(row_.data(), head, column, below);
-      detail::add_product(patch(row_.data(), below), rest, tail.transposed());
-      detail::set_scaled(row_.data(), -2 / (head * head + square), row_.data(), below);
-      detail::add_scaled(column, head, row_.data(), below);
-      detail::add_product(rest, patch(row_.data(), below), tail);
+      reflect_in(room, j, std::min(j + 1, regressors()));
     }
   }
 
@@ -151,12 +146,34 @@ class LeastSquares {
  private:
   /// The share of a regressor's norm that must be its own. Rounding leaves about 1e-16 √samples.
   static constexpr double rank_tolerance = 1e-11;
+  static constexpr double largest_entry = 1e-10 * max_magnitude;
 
   Status add_row() {
-    if (!(row_.array().abs() <= 1e-10 * max_magnitude).all()) return Status::non_finite;
+    if (!(row_.array().abs() <= largest_entry).all()) return Status::non_finite;
     rotate_in();
     ++samples_;
     return Status::ok;
+  }
+
+  /// One reflection, which moves row j of the first `count` columns into the factor.
+  void reflect_in(Eigen::MatrixXd& columns, Index j, Index count) {
+    using detail::patch;
+    const Index below = row_.size() - j - 1;
+    const auto tail = patch(columns).block(j, 0, 1, count),
+               rest = patch(columns).block(j + 1, 0, below, count);
+    double square = 0;
+    for (Index k = 0; k < count; ++k) square += tail(0, k) * tail(0, k);
+    const double radius = std::sqrt(factor_(j, j) * factor_(j, j) + square);
+    if (!std::isnormal(square)) return;
+    // It is along [head; tail].
+    const double head = -square / (factor_(j, j) + radius);
+    double* column = &factor_(j, j) + 1;
+    factor_(j, j) = radius;
+    detail::set_scaled(row_.data(), head, column, below);
+    detail::add_product(patch(row_.data(), below), rest, tail.transposed());
+    detail::set_scaled(row_.data(), -2 / (head * head + square), row_.data(), below);
+    detail::add_scaled(column, head, row_.data(), below);
+    detail::add_product(rest, patch(row_.data(), below), tail);
   }
 
   void rotate_in() {

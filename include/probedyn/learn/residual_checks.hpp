@@ -42,23 +42,26 @@ inline Index transitions_lacking(const LaggedFit& fit) {
   return std::max<Index>({0, needed - fit.transitions, 10 - (fit.transitions - fit.fitted_segments)});
 }
 
+/// The checks of nonlinearity and drift take most of the time, and do not bear on the number of lags.
+enum class CheckScope { all, lags };
+
 namespace detail {
 
 PROBEDYN_HEAVY Result<ResidualChecks> test_residuals(const AnySource& source, const LaggedFit& fit,
-                                                     const ChannelNames& names);
+                                                     const ChannelNames& names, CheckScope scope);
 
 }  // namespace detail
 
 /// Tests the residuals of a fit, in one pass over the samples that it was fitted to.
 template <SampleSource Source>
 Result<ResidualChecks> check_residuals(const Source& source, const LaggedFit& fit,
-                                       const ChannelNames& names = {}) {
+                                       const ChannelNames& names = {}, CheckScope scope = CheckScope::all) {
   const LagLayout& layout = fit.model.layout;
   if (source.states() != layout.states || source.inputs() != layout.inputs) return Status::wrong_size;
   if (transitions_lacking(fit) > 0) return Status::too_few_samples;
   if (!fit.unexcited.empty()) return Status::rank_deficient;
   if (fit.noise_whitening.rows() == 0) return ResidualChecks();
-  return detail::test_residuals(AnySource(source), fit, names);
+  return detail::test_residuals(AnySource(source), fit, names, scope);
 }
 
 }  // namespace probedyn

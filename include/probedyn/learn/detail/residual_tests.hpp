@@ -13,8 +13,9 @@ namespace probedyn::detail {
 /// Gathers the transitions into blocks, so that the sums are matrix products.
 class ResidualTests {
  public:
-  ResidualTests(const LaggedFit& fit, const ChannelNames& names)
+  ResidualTests(const LaggedFit& fit, const ChannelNames& names, CheckScope scope)
       : fit_(&fit),
+        scope_(scope),
         layout_(fit.model.layout),
         noises_(fit.noise_whitening.rows()),
         probes_(fit, names),
@@ -45,8 +46,10 @@ class ResidualTests {
     };
     record(checks.whiteness, whiteness_.evidence(noises_));
     record(checks.past_inputs, past_inputs_.evidence(noises_));
-    record(checks.nonlinearity, nonlinearity_.evidence(noises_));
-    record(checks.drift, drift_.evidence(noises_));
+    if (scope_ == CheckScope::all) {
+      record(checks.nonlinearity, nonlinearity_.evidence(noises_));
+      record(checks.drift, drift_.evidence(noises_));
+    }
     if (!checks.whiteness.passed() && fit_->coarse_noises < noises_) {
       checks.white_noises = fit_->coarse_noises;
       record(checks.whiteness,
@@ -74,18 +77,20 @@ class ResidualTests {
     const Eigen::ArrayXd elapsed = elapsed_.head(rows_);
     const Eigen::MatrixXd oldest_inputs =
         z.middleCols(layout_.position(layout_.states, layout_.lags - 1), layout_.inputs);
-    const Eigen::MatrixXd signals = probes_.signals(z);
-    Eigen::ArrayXd time(rows_);
-    for (double& t : time) t = 2 * static_cast<double>(done_++) / static_cast<double>(fit_->transitions) - 1;
-
     whiteness_.add(regressors, residuals_.features(errors, elapsed), errors);
     past_inputs_.add(regressors, inputs_.features(oldest_inputs, elapsed), errors);
+    rows_ = 0;
+    if (scope_ == CheckScope::lags) return;
+
+    const Eigen::MatrixXd signals = probes_.signals(z);
+    Eigen::ArrayXd time(z.rows());
+    for (double& t : time) t = 2 * static_cast<double>(done_++) / static_cast<double>(fit_->transitions) - 1;
     nonlinearity_.add(regressors, probes_.nonlinear_features(signals, nonlinearity_.features()), errors);
     drift_.add(regressors, probes_.drift_features(signals, time), errors);
-    rows_ = 0;
   }
 
   const LaggedFit* fit_;
+  CheckScope scope_;
   LagLayout layout_;
   Index noises_;
   Probes probes_;
@@ -105,8 +110,8 @@ class ResidualTests {
 
 template <class>
 Result<ResidualChecks> test_residuals(const AnySource& source, const LaggedFit& fit,
-                                      const ChannelNames& names) {
-  ResidualTests tests(fit, names);
+                                      const ChannelNames& names, CheckScope scope) {
+  ResidualTests tests(fit, names, scope);
   const auto add = [&](const Eigen::VectorXd& z, const Eigen::VectorXd& next, bool first) {
     tests.add(z, next, first);
   };
