@@ -67,6 +67,24 @@ TEST_CASE("padded sums, products and transposes agree with Eigen") {
   }
 }
 
+TEST_CASE("a linear recursion meets its equation at every step") {
+  const testing::KernelPath path(GENERATE(false, true));
+  Random random(2);
+  constexpr Index steps = 6;
+  for (const Index n : sizes) {
+    for (const Index signals : {0, 1, 5}) {
+      CAPTURE(n, signals);
+      const MatrixXd M = 0.2 * random.normal(n, n + signals), Z = random.normal(signals, steps);
+      MatrixXd X = random.normal(n, steps + padded::widest);
+      const MatrixXd start = X.col(0);
+      run_recursion({X.data(), n, steps + 1, n}, padded::Matrix(M), Z.data());
+      CHECK(X.col(0) == start);
+      CHECK(close(X.middleCols(1, steps),
+                  times(M.leftCols(n), X.leftCols(steps)) + times(M.rightCols(signals), Z)));
+    }
+  }
+}
+
 TEST_CASE("the kernels for symmetric and triangular matrices agree with Eigen") {
   const testing::KernelPath path(GENERATE(false, true));
   Random random(2);

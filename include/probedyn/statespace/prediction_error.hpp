@@ -58,9 +58,8 @@ class PredictionErrorStep {
     constexpr Index block_size = 128;
     const Index length = segment.length();
     const MatrixXd predicted = stacked(times(model_->C, run.x), MatrixXd::Ones(1, length));
-    MatrixXd signals(signals_, length);
-    if (plant_signals_ > 0) signals.topRows(plant_signals_) = stacked(predicted, segment.u);
-    if (signals_ > plant_signals_) signals.bottomRows(p_) = run.error;
+    MatrixXd signals = plant_signals_ > 0 ? stacked(predicted, segment.u) : MatrixXd(0, length);
+    if (signals_ > plant_signals_) signals = stacked(signals, run.error);
     const MatrixXd errors = times(W_, run.error);
     MatrixXd start = fading_start(F_, weighted_C_, length);
     MatrixXd with_start = MatrixXd::Zero(size_ + 1, n_);
@@ -146,12 +145,6 @@ inline Index step_work(Index order, Index outputs, Index inputs) {
   return outputs * unknowns * (unknowns / 2 + order);
 }
 
-/// Whether a free run of this many samples stays in range.
-inline bool can_run_free(const StateSpaceModel& model, Index samples) {
-  constexpr double most_growth = 100;
-  return std::log(spectral_radius(model.A)) * static_cast<double>(samples) < std::log(most_growth);
-}
-
 /// Improves a standardised model by at most `iterations` steps of Levenberg and Marquardt, and sets its
 /// noise.
 inline Evaluation refine(StateSpaceModel& model, const Batch& batch, Unknowns unknowns, int iterations,
@@ -200,7 +193,7 @@ inline void level_free_run(StateSpaceModel& model, const Batch& batch, const Eva
   for (std::size_t k = 0; k < batch.size(); ++k) {
     const Eigen::MatrixXd& error = evaluation.runs[k].error;
     const Eigen::MatrixXd missed =
-        times(shown.transpose(), error + times(model.C, propagate(model.A, times(model.K, error))));
+        times(shown.transpose(), error + times(model.C, propagate(model.A, model.K, error)));
     for (Index t = 0; t < missed.cols(); ++t) {
       trend += static_cast<double>(t) * missed(0, t);
       squares += static_cast<double>(t * t) * shown.squaredNorm();

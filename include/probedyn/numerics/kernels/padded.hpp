@@ -26,6 +26,12 @@ inline void multiply_unpadded(const View& C, const View& A, const Strided& B) {
   PROBEDYN_DISPATCH(unpadded_product(C, A, B));
 }
 
+/// X(t + 1) = M [X(t); Z(t)] for each column of X after the first. Only M is padded, but `widest` − 1 numbers
+/// after the last column of X are overwritten.
+inline void run_recursion(const View& X, const View& M, const double* Z) {
+  PROBEDYN_DISPATCH(linear_recursion(X, M, Z));
+}
+
 /// C = A B, for a product that is known to be symmetric.
 inline void multiply_symmetric(const View& C, const View& A, const Strided& B) {
   PROBEDYN_DISPATCH(symmetric_product(C, A, B, false));

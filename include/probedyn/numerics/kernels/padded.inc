@@ -74,6 +74,25 @@ PROBEDYN_OUTLINE void unpadded_product(const View& C, const View& A, const Strid
   if (C.rows % lanes > 0) product_strip<1>(C, A, B, C.rows - lanes, 1, false);  // overlaps the rows above
 }
 
+/// Each step waits for the last, so the states' part is added last, and in two sums.
+PROBEDYN_OUTLINE void linear_recursion(const View& states, const View& matrix, const double* z) {
+  const View X = states, M = matrix;
+  const Index n = X.rows, signals = M.cols - n;
+  for (Index t = 1; t < X.cols; ++t, z += signals) {
+    const double* x = X.col(t - 1);
+    for (Index row = 0; row < n; row += lanes) {
+      Packet even = {}, odd = {};
+      for (Index k = 0; k < signals; ++k) odd = fused(load(&M(row, n + k)), splat(z[k]), odd);
+      for (Index k = 0; k + 1 < n; k += 2) {
+        even = fused(load(&M(row, k)), splat(x[k]), even);
+        odd = fused(load(&M(row, k + 1)), splat(x[k + 1]), odd);
+      }
+      if (n % 2 == 1) even = fused(load(&M(row, n - 1)), splat(x[n - 1]), even);
+      store(&X(row, t), even + odd);
+    }
+  }
+}
+
 PROBEDYN_OUTLINE void scaled_sum(double* y, const double* x, double scale, const double* z, Index size) {
   const Packet weight = splat(scale);
   for (Index i = 0; i < size; i += lanes) store(y + i, fused(weight, load(z + i), load(x + i)));

@@ -96,10 +96,11 @@ inline Eigen::MatrixXd mirrored(Eigen::MatrixXd lower) {
   return lower;
 }
 
-inline Eigen::MatrixXd stacked(const Eigen::MatrixXd& top, const Eigen::MatrixXd& bottom) {
+/// By rows, since Eigen's copy of a block pays for each column, and signals have few rows and many columns.
+PROBEDYN_OUTLINE Eigen::MatrixXd stacked(const Eigen::MatrixXd& top, const Eigen::MatrixXd& bottom) {
   Eigen::MatrixXd both(top.rows() + bottom.rows(), top.cols());
-  both.topRows(top.rows()) = top;
-  both.bottomRows(bottom.rows()) = bottom;
+  for (Index i = 0; i < both.rows(); ++i)
+    both.row(i) = i < top.rows() ? top.row(i) : bottom.row(i - top.rows());
   return both;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "probedyn/statespace/detail/basis.hpp"
@@ -20,11 +21,21 @@ inline void add_product(const Eigen::MatrixXd& F, const double* x, double* next)
   }
 }
 
-/// The states of x⁺ = F x + drive from zero, one a column.
-inline Eigen::MatrixXd propagate(const Eigen::MatrixXd& F, const Eigen::MatrixXd& drive) {
-  Eigen::MatrixXd x = Eigen::MatrixXd::Zero(drive.rows(), drive.cols());
-  x.rightCols(x.cols() - 1) = drive.leftCols(x.cols() - 1);
-  for (Index t = 1; t < x.cols(); ++t) add_product(F, &x(0, t - 1), &x(0, t));
+/// The states of x⁺ = F x + G z, one a column, from `start` or zero at every `horizon` samples.
+inline Eigen::MatrixXd propagate(const Eigen::MatrixXd& F, const Eigen::MatrixXd& G, const Eigen::MatrixXd& z,
+                                 const Eigen::VectorXd& start = {},
+                                 Index horizon = std::numeric_limits<Index>::max()) {
+  const Index n = F.rows(), length = z.cols();
+  const padded::Matrix both(n, n + G.cols());
+  both.middle_cols(0, n).assign(F), both.middle_cols(n, G.cols()).assign(G);
+  Eigen::MatrixXd x(n, length + padded::widest - 1);
+  for (Index t = 0; t < length;) {
+    const Index count = std::min(horizon, length - t);
+    for (Index i = 0; i < n; ++i) x(i, t) = start.size() > 0 ? start(i) : 0;
+    padded::run_recursion({&x(0, t), n, count, n}, both, z.data() + t * z.rows());
+    t += count;
+  }
+  x.conservativeResize(Eigen::NoChange, length);
   return x;
 }
 
@@ -64,17 +75,20 @@ inline PredictedRun predict(const StateSpaceModel& model, const Segment& segment
   const Index n = model.order();
   const Index p = model.outputs();
   const Eigen::MatrixXd F = model.A - times(model.K, model.C);
-  const Eigen::MatrixXd y = segment.y.colwise() - model.output_offset;
-  PredictedRun run{propagate(F, forcing(model, segment) + times(model.K, y)), {}};
+  Eigen::MatrixXd G(n, p + model.inputs() + 1);
+  G << model.K, model.B, model.drift - times(model.B, model.input_offset);
+  Eigen::MatrixXd y = segment.y;
+  for (Index i = 0; i < p; ++i) y.row(i).array() -= model.output_offset(i);
+  const Eigen::MatrixXd signals = stacked(stacked(y, segment.u), Eigen::MatrixXd::Ones(1, y.cols()));
+  PredictedRun run{propagate(F, G, signals), {}};
 
   const Eigen::MatrixXd W = whitener(model.noise);
   const Eigen::MatrixXd start = fading_start(F, times(W, model.C), segment.length());
   const Index span = start.cols() / p;
   const Eigen::MatrixXd early = times(W, y.leftCols(span) - times(model.C, run.x.leftCols(span)));
-  Eigen::MatrixXd kick = Eigen::MatrixXd::Zero(n, span + 1);
-  kick.col(0) = ridged_solve(square_of(start) + identity(n) / start_variance,
-                             times(start, Eigen::MatrixXd::Map(early.data(), p * span, 1)));
-  run.x.leftCols(span) += propagate(F, kick).rightCols(span);
+  const Eigen::VectorXd first = ridged_solve(square_of(start) + identity(n) / start_variance,
+                                             times(start, Eigen::MatrixXd::Map(early.data(), p * span, 1)));
+  run.x.leftCols(span) += propagate(F, Eigen::MatrixXd(n, 0), Eigen::MatrixXd(0, span), first);
   run.error = y - times(model.C, run.x);
   return run;
 }
@@ -106,22 +120,21 @@ inline Evaluation evaluate(const StateSpaceModel& model, const Batch& batch,
   return found;
 }
 
+/// Whether a free run of this many samples stays in range.
+inline bool can_run_free(const StateSpaceModel& model, Index samples) {
+  constexpr double most_growth = 100;
+  return std::log(spectral_radius(model.A)) * static_cast<double>(samples) < std::log(most_growth);
+}
+
 /// Each output's mean squared error over simulations of `horizon` samples, started from the predictor's
 /// states.
 inline Eigen::VectorXd multi_step_error(const StateSpaceModel& model, const Batch& batch,
                                         const Evaluation& evaluation, Index horizon) {
-  const Index n = model.order();
   Eigen::VectorXd squares = Eigen::VectorXd::Zero(model.outputs());
   for (std::size_t k = 0; k < batch.size(); ++k) {
     // The simulation falls behind the predictor by gap⁺ = A gap + K e.
     const Eigen::MatrixXd& error = evaluation.runs[k].error;
-    const Eigen::MatrixXd missed = times(model.K, error);
-    Eigen::MatrixXd gap = Eigen::MatrixXd::Zero(n, error.cols());
-    for (Index t = 1; t < gap.cols(); ++t) {
-      if (t % horizon == 0) continue;
-      std::copy_n(&missed(0, t - 1), n, &gap(0, t));
-      add_product(model.A, &gap(0, t - 1), &gap(0, t));
-    }
+    const Eigen::MatrixXd gap = propagate(model.A, model.K, error, {}, horizon);
     squares += (error + times(model.C, gap)).rowwise().squaredNorm();
   }
   for (double& value : squares) value = std::isnan(value) ? HUGE_VAL : value;
