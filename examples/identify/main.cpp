@@ -74,8 +74,8 @@ void add_options(CLI::App& app, Request& request, Lists& lists) {
                  "Log to measure prediction errors on; may be repeated")
       ->allow_extra_args(false)
       ->type_name("LOG.csv");
-  app.add_option("--model", request.model, "A network (mlp) or a mechanism is exported, and gets no gain")
-      ->check(CLI::IsMember({"linear", "mlp", "mechanism"}))
+  app.add_option("--model", request.model, "Any but linear only predicts, and gets no gain; mlp is a network")
+      ->check(CLI::IsMember({"linear", "output_error", "mlp", "mechanism"}))
       ->capture_default_str();
   add_list(app, "--actuated", request.actuated,
            "For a mechanism, the joint that each input drives, from 1 [1,2,...]");
@@ -179,7 +179,7 @@ void complete_options(Request& request, const Lists& lists) {
 
 Findings find(LogJob job, const Log& log) {
   std::optional<ProgressLine> line;
-  if (job.model != "linear") job.fitting.progress = std::ref(line.emplace("Fitting"));
+  if (job.nonlinear()) job.fitting.progress = std::ref(line.emplace("Fitting"));
   return {value_of(identify_logs(job, log))};
 }
 

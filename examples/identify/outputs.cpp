@@ -84,7 +84,7 @@ void write_linear_results(const Request& request, const Log& log, const Findings
 }  // namespace
 
 std::vector<std::string> output_names(const Request& request) {
-  const bool linear = request.model == "linear";
+  const bool linear = !request.nonlinear();
   std::vector<std::string> names{"fit.csv"};
   for (const std::string plot : {"fit", "free_run"}) names.insert(names.end(), {plot + ".svg", plot + ".gp"});
   for (const std::string table : {"residual_correlations", "frequency_response", "closed_loop"})

@@ -35,7 +35,7 @@ class Identification:
 
     @property
     def verdict(self) -> str:
-        """'certified' and 'validated' have a controller, and 'uncertified' a nonlinear model."""
+        """'certified' and 'validated' have a controller, and 'uncertified' a model alone."""
         return str(self.report["verdict"])
 
     @property

@@ -78,6 +78,7 @@ inline nb::dict identify_files(const LogRecipe& recipe) {
     results["state_space"] = text(state_space_to_json(found.linear.state_space->model, log.sample_time()));
   if (!found.answered()) return results;
   if (found.nonlinear) return results["model"] = Model::learned(found.nonlinear->dynamics), results;
+  if (!found.linear.controller) return results;
   CHeaderOptions options = header_options(job, log, found.linear);
   options.prefix = recipe.name;
   results["c_header"] = value_of(c_header(found.linear.controller->law, options));

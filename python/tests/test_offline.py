@@ -31,6 +31,12 @@ def test_the_controller_holds_the_plant_and_survives_a_pickle():
     assert result.verdict in repr(result)
 
 
+def test_an_output_error_model_has_no_controller():
+    result = probedyn.identify(first_order_log(), ["y"], ["u"], model="output_error")
+    assert (result.verdict, result.controller) == ("uncertified", None)
+    assert control.dcgain(result.to_control()) == pytest.approx(5, rel=0.02)
+
+
 def test_an_error_names_the_column_and_no_temporary_file():
     with pytest.raises(probedyn.Error, match=r'^table 1.*"z"'):
         probedyn.identify(first_order_log(), ["z"], ["u"])

@@ -96,6 +96,36 @@ TEST_CASE("identify's C header holds an unstable, delayed plant at its set point
   CHECK_FALSE(json::parse(testing::read_file(scratch / "out/model.json")).contains("gram"));
 }
 
+TEST_CASE("identify says why a free run diverges, and gives an output-error model no controller") {
+  const testing::Scratch scratch;
+  const std::string log = scratch.write("log.csv", delayed_log(0.5));
+  const Arguments job{log, "--states", "x", "--inputs", "u", "--validate", log, "--out", scratch / "out"};
+  CHECK(mentions(answer(job)["notes"].dump(), "its free run diverges"));
+
+  const json simulated = answer(job, {"--model", "output_error"});
+  CHECK(simulated["free_run_rmse"][0].get<double>() < 10);
+  CHECK(mentions(simulated["notes"].dump(), "stable even if the plant is not"));
+  CHECK(std::filesystem::exists(scratch / "out/state_space.json"));
+  CHECK_FALSE(std::filesystem::exists(scratch / "out/controller.h"));
+}
+
+TEST_CASE("an output-error model is an answer only if it explains the log") {
+  const testing::Scratch scratch;
+  const double gain = GENERATE(0.0, 1.0);
+  probedyn::Random random(2);
+  std::ostringstream text;
+  text << "x,u\n";
+  for (double x = 0; text.tellp() < 10'000;) {
+    const double u = random.normal();
+    text << x + 0.1 * random.normal() << ',' << u << '\n';
+    x = 0.5 * x + gain * u;
+  }
+  const json result = answer(
+      {scratch.write("log.csv", text.str()), "--states", "x", "--inputs", "u", "--model", "output_error"});
+  CHECK(result["verdict"] == (gain > 0 ? "uncertified" : "model_inadequate"));
+  if (gain > 0) CHECK(result["state_space"]["steady_gain"][0][0].get<double>() == Approx(2).epsilon(0.03));
+}
+
 TEST_CASE("identify puts the input limits into its C header, and says if they miss the set point") {
   const testing::Scratch scratch;
   const json result = answer({scratch.write("log.csv", delayed_log(0.5)), "--states", "x", "--inputs", "u",

@@ -111,6 +111,21 @@ TEST_CASE("the fit is unbiased for an unstable plant under feedback, from two ru
   CHECK(times(fit.model.C, fit.model.B)(0, 0) == Approx(0.1).epsilon(0.05));
 }
 
+TEST_CASE("an output-error fit finds a stable plant, and never runs away") {
+  const LinearPlant plant{MatrixXd{{0.9, 0.3}, {-0.3, 0.9}}, MatrixXd{{0}, {2}}, MatrixXd{{50, 0}}, 3};
+  const StateSpaceFit fit =
+      *fit_state_space(recorded(run(plant, {.process = 0, .sensor = 20})), {.output_error = true});
+  CHECK(std::abs(modes(fit.model)[0].pole - std::complex(0.9, 0.3)) < 0.005);
+  CHECK(steady_gain(fit.model)(0, 0) == Approx(300).epsilon(0.05));
+
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    const Recording held = recorded(run(lag(1.05, 0.1), {.feedback = -2, .dither = 0.5, .seed = seed}));
+    const double free_run =
+        validate(fit_state_space(held, {.output_error = true})->model, held)->free_run_rmse(0);
+    CHECK(free_run < 1.5 * load_dataset(held)->scaling.spread(0));
+  }
+}
+
 TEST_CASE("the fit refuses bad options and too few samples") {
   const Recording log = recorded(run(lag(0.9, 1), {.rows = 20}));
   CHECK(fit_state_space(log).status() == Status::too_few_samples);

@@ -31,6 +31,8 @@ struct IdentifyOptions {
   Eigen::VectorXd input_range{};  ///< as for design_controller()
   std::optional<double>
       turn{};  ///< what the angles' sensors read over one turn; else their wraps must show it
+  bool output_error =
+      false;  ///< as for fit_state_space(); such a model only simulates, and gets no controller
 };
 
 namespace detail {

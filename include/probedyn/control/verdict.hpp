@@ -12,11 +12,12 @@
 
 namespace probedyn {
 
-enum class Verdict { certified, insufficient_data, model_inadequate, validated };
+enum class Verdict { certified, insufficient_data, model_inadequate, validated, uncertified };
 
 constexpr std::string_view name_of(Verdict verdict) {
   if (verdict == Verdict::certified) return "certified";
   if (verdict == Verdict::validated) return "validated";
+  if (verdict == Verdict::uncertified) return "uncertified";
   return verdict == Verdict::insufficient_data ? "insufficient_data" : "model_inadequate";
 }
 

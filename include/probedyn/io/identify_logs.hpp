@@ -172,6 +172,21 @@ inline void note_unreachable_point(const LogJob& job, Identification& result) {
                            ", which the input limits do not allow, so it will not be reached.");
 }
 
+/// A model that is right for feedback need not simulate a log well.
+inline void note_free_run(Identification& result) {
+  if (!result.state_space) return;
+  const StateSpaceFit& fit = *result.state_space;
+  if (!can_run_free(fit.model, fit.samples)) {
+    result.caveats.emplace_back(
+        "The model is unstable, so its free run diverges however well it predicts. If the plant is known to "
+        "be stable, the model \"output_error\" simulates it.");
+  } else if (!result.controller && std::ranges::any_of(fit.inputs, &InputFinding::feedback)) {
+    result.caveats.emplace_back(
+        "The inputs seem to answer the states, so the model is chosen to predict a short way ahead. If they "
+        "did not, the model \"output_error\" simulates better.");
+  }
+}
+
 inline Outcome assess_linear(const LogJob& job, const JobSources& sources, LogFindings& found) {
   const Identification& linear = found.linear;
   if (!uses_state_space(linear))
@@ -195,8 +210,9 @@ inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
   using namespace detail;
   InputLimits limits = job.limits;
   limits.max_norm = std::min(limits.max_norm, max_magnitude);  // check() wants a bound
-  if (Outcome valid = first_failure({check_name("model", job.model, {"linear", "mlp", "mechanism"}),
-                                     check(job.options, log.states(), log.inputs())});
+  if (Outcome valid =
+          first_failure({check_name("model", job.model, {"linear", "output_error", "mlp", "mechanism"}),
+                         check(job.options, log.states(), log.inputs())});
       !valid)
     return valid;
   if (Outcome valid = limits.check(log.inputs() - job.options.disturbances); !valid) return valid;
@@ -204,7 +220,9 @@ inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
   if (!job.validation_logs.empty() && !held_out.emplace(read_validation(job, log)))
     return held_out->outcome();
 
-  Result<Identification> identified = identify(log, job.options);
+  IdentifyOptions asked = job.options;
+  asked.output_error = job.model == "output_error";
+  Result<Identification> identified = identify(log, asked);
   if (!identified) return identified.outcome();
   LogFindings found{.linear = *std::move(identified)};
   note_unreachable_point(job, found.linear);
@@ -220,7 +238,7 @@ inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
   if (linear.without_friction) (held_out ? *modelled.held_out : modelled.fitted) = AnySource(eased);
   if (Outcome outcome = assess_linear(job, modelled, found); !outcome) return outcome;
 
-  if (job.model != "linear") {
+  if (job.nonlinear()) {
     LogFitOptions options = job.fitting;
     options.dt = time_step(log);
     auto nonlinear = (job.model == "mlp" ? fit_mlp : fit_mechanism)(job, sources, linear, options);
@@ -230,6 +248,8 @@ inline Result<LogFindings> identify_logs(const LogJob& job, const Log& log) {
     if (Outcome noted = note_range(job, sources, found); !noted) return noted;
     return found;
   }
+  if (asked.output_error) return found;
+  if (held_out) note_free_run(found.linear);
   if (!linear.controller && log.states() > 2 && log.states() == log.inputs())
     found.linear.caveats.emplace_back("If this is a robot arm, no linear model fits it: give its URDF.");
   if (job.uncertified_gain && linear.checks && !linear.certificate) {

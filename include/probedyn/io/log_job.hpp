@@ -23,13 +23,15 @@ struct LogJob {
   LogColumns columns{};  ///< with any disturbances as the last inputs
   IdentifyOptions options{};
   InputLimits limits{};           ///< that the exported controller keeps
-  std::string model = "linear";   ///< or "mlp" or "mechanism", which give no controller
+  std::string model = "linear";   ///< or "output_error", "mlp" or "mechanism", which give no controller
   std::vector<Index> actuated{};  ///< the joint of each input, for a mechanism
   LogFitOptions fitting{};        ///< of a nonlinear model, but for its dt, which is the log's
   bool uncertified_gain = false;  ///< asks for the fitted model's LQR gain where there is no certificate
   bool traces = true;             ///< whether to simulate the fitted log, if there is none to validate on
 
   LogOpener open = open_text;
+
+  bool nonlinear() const { return model == "mlp" || model == "mechanism"; }
 
   /// Sets the options that follow from the columns' names. Each disturbance becomes one of the last inputs.
   Outcome name_columns(const std::vector<std::string>& disturbances, const std::vector<std::string>& angles) {
@@ -85,8 +87,10 @@ struct LogFindings {
   std::optional<Result<Pid>> pid{};  ///< with a controller of one state and one input
   std::optional<Eigen::MatrixXd> uncertified_gain{};
 
-  /// Whether there is what was asked for: a controller, or a nonlinear model with skill.
-  bool answered() const { return nonlinear ? bool(nonlinear->skill) : linear.controller.has_value(); }
+  /// Whether there is what was asked for: a controller, or another kind of model with skill.
+  bool answered() const {
+    return nonlinear ? bool(nonlinear->skill) : linear.controller || linear.verdict == Verdict::uncertified;
+  }
 };
 
 /// Whether the controller, or the attempt at one, rests on the state-space model and not on the lagged one.

@@ -48,6 +48,24 @@ inline void weigh_doubts(Identification& result, const Dataset& data, const Iden
   }
 }
 
+/// The verdict on an output-error model.
+inline void weigh_simulation(Identification& result, const Dataset& data) {
+  if (!result.state_space) {
+    result.reason = "The data are too few for an output-error model.";
+    return;
+  }
+  const StateSpaceModel model = result.state_space->standardised();
+  const Batch batch = aligned(data, model);
+  const bool skilled = multi_step_error(model, batch, evaluate(model, batch), data.y.cols()).mean() < 0.5;
+  result.verdict = skilled ? Verdict::uncertified : Verdict::model_inadequate;
+  result.reason = skilled ? "An output-error model only simulates: it carries no certificate and no gain."
+                          : "The output-error model explains under half of the variance of the states.";
+  if (std::ranges::any_of(result.state_space->inputs, &InputFinding::feedback))
+    result.caveats.emplace_back(
+        "The inputs seem to answer the states. If they did, this model is partly the controller's inverse, "
+        "and it is stable even if the plant is not.");
+}
+
 /// All but the caveats about the screening.
 inline Result<Identification> identify_screened(const AnySource& source, const IdentifyOptions& options) {
   Identification result;
@@ -62,23 +80,29 @@ inline Result<Identification> identify_screened(const AnySource& source, const I
 
   std::vector<Index> idle;
   if (Result<StateSpaceFit> fit = fit_without_outliers(
-          *data, result.screening, {options.order, options.delays, false, options.in_step})) {
+          *data, result.screening,
+          {options.order, options.delays, false, options.in_step, options.output_error})) {
     result.state_space = *std::move(fit);
     const Index commanded = source.inputs() - options.disturbances;
     for (Index j = 0; j < commanded; ++j) {
       if (!result.state_space->inputs[j].established) idle.push_back(j);
     }
   }
+  if (from_rest)
+    result.caveats.emplace_back("This is a step test, so the plant is taken to have been at rest before it.");
   const Result<Diagnosis> diagnosis = diagnose(Screened(source, result.screening), options);
   if (!diagnosis) return diagnosis.outcome();
+  if (options.output_error) {
+    result.fit = diagnosis->fit;
+    weigh_simulation(result, *data);
+    return result;
+  }
   const bool drives = std::ssize(idle) + options.disturbances < source.inputs();
   Result<Certification> proof = reach_verdict(*diagnosis, options, drives ? idle : std::vector<Index>());
   if (!proof) return proof.outcome();
   static_cast<Certification&>(result) = *std::move(proof);
   if (!drives) result.certificate.reset();
 
-  if (from_rest)
-    result.caveats.emplace_back("This is a step test, so the plant is taken to have been at rest before it.");
   const std::string unexcited = result.checks ? "" : result.reason;
   choose_controller(result, *data, options);
   weigh_doubts(result, *data, options);
@@ -116,7 +140,7 @@ Result<Identification> identify_samples(const AnySource& source, const IdentifyO
                                         const Locator& locate) {
   Result<Identification> result = identify_screened(source, options);
   if (!result) return result;
-  try_without_friction(*result, source, options);
+  if (!options.output_error) try_without_friction(*result, source, options);
   const SamplePlaces places = locate(result->screening.ends(most_named_stretches));
   const std::vector<std::string> caveats = screening_caveats(result->screening, places, options);
   result->caveats.insert(result->caveats.begin(), caveats.begin(), caveats.end());

@@ -57,9 +57,10 @@ inline std::vector<Index> study_timing(const Dataset& data, const StateSpaceOpti
 
 inline Candidate search_structure(const Dataset& data, const StateSpaceOptions& options,
                                   const std::vector<Index>& guess, bool feedback) {
-  const Horizon horizon = options.one_step ? Horizon::one_step
-                          : feedback       ? Horizon::while_small
-                                           : Horizon::whole_run;
+  const Horizon horizon = options.one_step       ? Horizon::one_step
+                          : options.output_error ? Horizon::output_error
+                          : feedback             ? Horizon::while_small
+                                                 : Horizon::whole_run;
   const Index p = data.y.rows();
   const Index affordable = data.size() * p / (10 * (2 * p + data.u.rows()));
   const Index most = options.order.value_or(std::clamp(affordable, p, p + max_hidden_states));
@@ -88,6 +89,7 @@ inline Candidate choose_model(const Dataset& data, const StateSpaceOptions& opti
                               const std::vector<Index>& guess, bool feedback) {
   constexpr double false_alarm_rate = 1e-3;
   Candidate best = search_structure(data, options, guess, feedback);
+  if (options.output_error) return best;
   if (!feedback && best.free_run_fit) {
     const Batch batch = aligned(data, best.model);
     if (look_ahead(batch, evaluate(best.model, batch)).p_value() < false_alarm_rate)

@@ -66,6 +66,15 @@ inline StateSpaceModel with_state(StateSpaceModel model, double pole) {
   return model;
 }
 
+/// A stable model near this one: the predictor for a plant with hardly any noise mirrors its growing poles.
+inline StateSpaceModel with_mirrored_poles(StateSpaceModel model) {
+  StateSpaceModel quiet = model;
+  quiet.K.setZero();
+  stabilise_predictor(quiet);
+  model.A -= times(quiet.K, model.C);
+  return model;
+}
+
 /// The other modes of a model, each as it is.
 inline StateSpaceModel without_mode(StateSpaceModel model, std::complex<double> pole) {
   using Eigen::MatrixXd;
@@ -88,6 +97,7 @@ inline constexpr double delay_objection = 12;
 /// How far ahead a model's errors count.
 enum class Horizon {
   whole_run,
+  output_error,  ///< likewise, and every model is fitted to its free run
   /// Under feedback the later inputs betray the noise, and a wrong model can use that to simulate better. So
   /// an error counts only while it is too small a share of the output's variance for that to matter.
   while_small,
@@ -171,7 +181,7 @@ class StructureSearch {
     const double shift = std::round(0.5 - first.dot(growth) / growth.squaredNorm());
     if (model.order() == model.outputs() || model.delays[input] < 0 || !(std::abs(shift) < farthest))
       return false;
-    const bool runs_free = horizon_ == Horizon::whole_run && can_run_free(model, data_->usual_length());
+    const bool runs_free = !under_feedback() && can_run_free(model, data_->usual_length());
     Candidate moved{model, runs_free || best_.free_run_fit, best_.held_pole};
     moved.model.delays[input] = std::max<Index>(model.delays[input] + std::lround(shift), 0);
     if (moved.model.delays == model.delays) return false;
@@ -190,6 +200,8 @@ class StructureSearch {
   static constexpr double middling_pole = 0.6;
   static constexpr double oversampled = 0.5;  // radians a sample
   static constexpr Index longest_span = 16;
+
+  bool under_feedback() const { return horizon_ == Horizon::while_small || horizon_ == Horizon::one_step; }
 
   /// Where the outputs' power lies, in radians a sample, if they are smooth: each change is much like the
   /// last, over some span that their noise does not swamp.
@@ -288,11 +300,17 @@ class StructureSearch {
       }
     }
 
+    const bool runs_free = can_run_free(fitted.model, length);
+    Candidate simulated{fitted.model, true, fitted.held_pole};
+    if (horizon_ == Horizon::output_error) {
+      if (!runs_free) simulated = {with_mirrored_poles(fitted.model), true};
+      judge(simulated, batch, 15);
+      return simulated;
+    }
     // A free run that is much worse than the one-step errors shows slow noise or a misfit.
-    if (!can_run_free(fitted.model, length)) return fitted;
+    if (!runs_free) return fitted;
     const double free_run = multi_step_error(fitted.model, batch, evaluation, length).sum();
     if (free_run < 1.1 * evaluation.noise.trace()) return fitted;
-    Candidate simulated{fitted.model, true, fitted.held_pole};
     judge(simulated, batch, 15);
     return simulated.beats(fitted) ? simulated : fitted;
   }
@@ -303,7 +321,7 @@ class StructureSearch {
     candidate.score = HUGE_VAL;
     if (!std::isfinite(evaluation.cost)) return evaluation;
     const auto rows = static_cast<double>(rows_of(batch));
-    const bool feedback = horizon_ != Horizon::whole_run;
+    const bool feedback = under_feedback();
     const double ceiling = feedback ? largest_error_under_feedback : 1;
     const auto per_state = static_cast<double>(model.inputs() + 2 * model.outputs() + std::ssize(batch) - 1);
     std::vector<Index> horizons;
