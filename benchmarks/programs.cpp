@@ -191,6 +191,7 @@ int main(int argc, char** argv) try {
   time_rigs(table, argv[0]);
   for (const Index factor : {1, 10}) {
     time_identify(table, "", 5'000 * factor, {});
+    time_identify(table, " --model output_error", 5'000 * factor, {"--model", "output_error"});
     for (const std::string model : {"mlp", "mechanism"})
       time_identify(table, " --model " + model, 500 * factor,
                     {"--model", model, "--effort", "0.1", "--threads", "1"});

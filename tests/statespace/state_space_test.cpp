@@ -124,6 +124,16 @@ TEST_CASE("an output-error fit finds a stable plant, and never runs away") {
         validate(fit_state_space(held, {.output_error = true})->model, held)->free_run_rmse(0);
     CHECK(free_run < 1.5 * load_dataset(held)->scaling.spread(0));
   }
+
+  Recording brief_runs(1, 1);
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const MatrixXd rows = run(lag(1.05, 0.1), {.rows = 30, .seed = seed});
+    for (Index t = 0; t < rows.cols(); ++t)
+      REQUIRE(brief_runs.add(rows.block<1, 1>(0, t), rows.block<1, 1>(1, t)) == Status::ok);
+    brief_runs.end_segment();
+  }
+  CHECK(spectral_radius(fit_state_space(brief_runs)->model.A) == Approx(1.05).margin(0.005));
+  CHECK(spectral_radius(fit_state_space(brief_runs, {.output_error = true})->model.A) < 1.0001);
 }
 
 TEST_CASE("the fit refuses bad options and too few samples") {

@@ -22,7 +22,7 @@ struct StateSpaceOptions {
   bool one_step =
       false;  ///< fits and chooses by the one-step errors alone, which weighs high frequencies more
   bool in_step = false;  ///< no input is logged a row late, so the delay −1 is not tried
-  /// Fits a model that does not run away to its free run, whatever the data. Under feedback that is biased
+  /// Fits a model with no growing mode to its free run, whatever the data. Under feedback that is biased
   /// towards the controller's inverse, and it hides a plant's instability.
   bool output_error = false;
 };

@@ -300,15 +300,15 @@ class StructureSearch {
       }
     }
 
-    const bool runs_free = can_run_free(fitted.model, length);
     Candidate simulated{fitted.model, true, fitted.held_pole};
     if (horizon_ == Horizon::output_error) {
-      if (!runs_free) simulated = {with_mirrored_poles(fitted.model), true};
+      constexpr double integrator = 1 + 1e-6;
+      if (spectral_radius(fitted.model.A) > integrator) simulated = {with_mirrored_poles(fitted.model), true};
       judge(simulated, batch, 15);
       return simulated;
     }
     // A free run that is much worse than the one-step errors shows slow noise or a misfit.
-    if (!runs_free) return fitted;
+    if (!can_run_free(fitted.model, length)) return fitted;
     const double free_run = multi_step_error(fitted.model, batch, evaluation, length).sum();
     if (free_run < 1.1 * evaluation.noise.trace()) return fitted;
     judge(simulated, batch, 15);
