@@ -53,7 +53,7 @@ inline Result<double> policy_cost(const Eigen::MatrixXd& A, const Eigen::MatrixX
       !valid) {
     return valid;
   }
-  const Eigen::MatrixXd feedback = B * policy.K;
+  const Eigen::MatrixXd feedback = detail::product_of(B, policy.K);
   const auto W = solve_lyapunov(A + feedback, noise_covariance + congruence(B, policy.Sigma));
   if (!W) return W.outcome();
   return inner_product(weights.joint(), detail::joint_covariance(policy, *W));

@@ -57,13 +57,13 @@ inline Combination least_excited(const LaggedFit& fit) {
   const SymmetricEigen eigen =
       symmetric_eigen(congruence(current * scale.cwiseInverse().asDiagonal(), fit.gram));
   if (eigen.values(0) < 0.1) {
-    Eigen::VectorXd weights = current.transpose() * eigen.vectors.col(0);
+    Eigen::VectorXd weights = product_of(current.transpose(), eigen.vectors.col(0));
     Index largest = 0;
     const double peak = weights.cwiseAbs().maxCoeff(&largest);
     weights = (weights.array().abs() < 0.15 * peak).select(0, weights);
     return combination_of(largest, weights, scale);
   }
-  const Eigen::MatrixXd effects = fit.noise_whitening * fit.model.coefficients;
+  const Eigen::MatrixXd effects = product_of(fit.noise_whitening, fit.model.coefficients);
   Eigen::VectorXd strength = Eigen::VectorXd::Zero(layout.inputs);
   for (Index k = layout.states * layout.lags; k < layout.regressors(); ++k) {
     strength(layout.channel(k) - layout.states) += (fit.spread(k) * effects.col(k)).squaredNorm();

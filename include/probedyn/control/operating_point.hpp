@@ -13,10 +13,10 @@ namespace detail {
 
 /// The shortest v that brings M v nearest to b. The rows of M are at most of unit length.
 inline Eigen::MatrixXd shortest_solution(const Eigen::MatrixXd& M, const Eigen::MatrixXd& b) {
-  const SymmetricEigen eigen = symmetric_eigen(M * M.transpose());
+  const SymmetricEigen eigen = symmetric_eigen(square_of(M));
   const Eigen::VectorXd inverse = (eigen.values.array() > 1e-13).select(eigen.values.cwiseInverse(), 0);
-  const Eigen::MatrixXd multipliers = congruence(eigen.vectors, inverse.asDiagonal()) * b;
-  return M.transpose() * multipliers;
+  const Eigen::MatrixXd multipliers = product_of(congruence(eigen.vectors, inverse.asDiagonal()), b);
+  return product_of(M.transpose(), multipliers);
 }
 
 }  // namespace detail
@@ -42,7 +42,7 @@ inline Result<OperatingPoint> operating_point(const LaggedFit& fit, const Eigen:
   spread << fit.spread.head(n), fit.spread.tail(layout.inputs);
   Eigen::MatrixXd M = Eigen::MatrixXd::Identity(n, size);
   for (Index k = 0; k < layout.regressors(); ++k) M.col(layout.channel(k)) -= fit.model.coefficients.col(k);
-  Eigen::VectorXd gap = fit.model.offset - M * mean;
+  Eigen::VectorXd gap = fit.model.offset - detail::product_of(M, mean);
   for (const Index input : idle_inputs) spread(n + input) = 0;
   M = M * spread.asDiagonal();
   for (Index i = 0; i < n; ++i) {
@@ -61,7 +61,7 @@ inline Result<OperatingPoint> operating_point(const LaggedFit& fit, const Eigen:
     wanted.row(i) = along_equilibria.row(i);
     distance(i) = (set_point(i) - mean(i)) / spread(i) - v(i);
   }
-  v += along_equilibria * detail::shortest_solution(wanted, distance);
+  v += detail::product_of(along_equilibria, detail::shortest_solution(wanted, distance));
   const Eigen::VectorXd point = mean + spread.cwiseProduct(v);
   return OperatingPoint{point.head(n), point.tail(layout.inputs)};
 }

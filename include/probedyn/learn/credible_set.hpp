@@ -134,7 +134,7 @@ inline Eigen::VectorXd normalised_errors(const CredibleSet& set, const Eigen::Ma
   centre << set.A, set.B;
   plant << A, B;
   const Eigen::MatrixXd root = semidefinite_factor(set.noise_covariance);
-  Eigen::MatrixXd noise = root * root.transpose();
+  Eigen::MatrixXd noise = square_of(root);
   noise.diagonal() += 1e-13 * noise.diagonal() + 1e-22 * congruence(centre, set.gram).diagonal();
   noise.diagonal().array() += std::numeric_limits<double>::min();
   const auto L = cholesky_factor(noise);

@@ -45,7 +45,7 @@ struct LaggedFit {
   std::vector<Index> redundant;
 
   Index degrees_of_freedom() const { return transitions - 1 - whitening.rows(); }
-  Eigen::MatrixXd noise_covariance() const { return symmetric_part(noise_factor * noise_factor.transpose()); }
+  Eigen::MatrixXd noise_covariance() const { return square_of(noise_factor); }
 
   /// Whether the data determine the coefficients of these regressors.
   bool determines(Index first, Index count) const {

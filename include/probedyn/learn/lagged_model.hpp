@@ -6,6 +6,7 @@
 
 #include "probedyn/core/delay_line.hpp"
 #include "probedyn/learn/samples.hpp"
+#include "probedyn/numerics/kernels/lanes.hpp"
 
 namespace probedyn {
 
@@ -71,7 +72,7 @@ struct LaggedModel {
 
   void predict(const Eigen::VectorXd& z, Eigen::VectorXd& next) const {
     next = offset;
-    next.noalias() += coefficients * z;
+    detail::add_product(detail::patch(next), detail::patch(coefficients), detail::patch(z));
   }
 
   /// [A B] of s(t+1) = A s + B u + [offset; 0]. The rows below the first n_x only move the lags along.

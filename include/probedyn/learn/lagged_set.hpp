@@ -58,7 +58,7 @@ inline Result<CredibleSet> lagged_set(const LaggedFit& fit, const ResidualChecks
   factor.rightCols(noises - std::min(noises, checks.white_noises)) *=
       2 * std::sqrt(std::max(1.0, static_cast<double>(fit.transitions) / *constant));
   Eigen::MatrixXd noise = Eigen::MatrixXd::Zero(order, order);
-  noise.topLeftCorner(n, n) = symmetric_part(factor * factor.transpose());
+  noise.topLeftCorner(n, n) = square_of(factor);
   if (noises == 0) noise.diagonal().head(n) = (detail::negligible_noise * fit.spread.head(n)).cwiseAbs2();
 
   // A redundant lag's coefficient is zero by choice, so it is as good as known.

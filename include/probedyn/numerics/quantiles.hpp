@@ -74,12 +74,12 @@ class LargestSingularValue {
     }
     if (small % 2 == 1) integral_.col(small).setOnes();  // an odd size is bordered by ∫ φ
     const Eigen::MatrixXd whole = skew_from(0);          // A⁻¹ = −A (A Aᵀ)⁻¹, as A is skew
-    inverse_whole_ = -Eigen::MatrixXd(whole * invert_definite(square_of(whole)).value_or(whole));
+    inverse_whole_ = -product_of(whole, invert_definite(square_of(whole)).value_or(whole));
   }
 
   /// P(r > cell × cell_width).
   double tail(Index cell) const {
-    const Eigen::MatrixXd share = inverse_whole_ * skew_from(cell);
+    const Eigen::MatrixXd share = product_of(inverse_whole_, skew_from(cell));
     const double first_order = share.trace() / 2;
     if (std::abs(first_order) < 1e-7) return first_order;
     const Eigen::MatrixXd rest = Eigen::MatrixXd::Identity(share.rows(), share.rows()) - share;
@@ -104,7 +104,7 @@ class LargestSingularValue {
   Eigen::MatrixXd skew_from(Index cell) const {
     const Eigen::MatrixXd left = integral_.bottomRows(cells - cell).transpose();
     const Eigen::MatrixXd right = density_.bottomRows(cells - cell);
-    const Eigen::MatrixXd half = left * right;
+    const Eigen::MatrixXd half = product_of(left, right);
     return half - half.transpose();
   }
 

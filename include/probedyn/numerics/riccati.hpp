@@ -28,12 +28,10 @@ struct BalancedRiccati {
     const Eigen::MatrixXd Bt = B.transpose();
     const auto inverse = invert_definite(congruence(Bt, X) + Eigen::MatrixXd::Identity(B.cols(), B.cols()));
     if (!inverse) return std::nullopt;
-    const Eigen::MatrixXd XA = X * A;
-    const Eigen::MatrixXd pull = Bt * XA;
-    return -Eigen::MatrixXd(*inverse * pull);
+    return -product_of(*inverse, product_of(Bt, product_of(X, A)));
   }
 
-  Eigen::MatrixXd loop(const Eigen::MatrixXd& K) const { return A + Eigen::MatrixXd(B * K); }
+  Eigen::MatrixXd loop(const Eigen::MatrixXd& K) const { return A + product_of(B, K); }
 
   Eigen::MatrixXd stage_cost(const Eigen::MatrixXd& K) const {
     return Q + congruence(K.transpose(), Eigen::MatrixXd::Identity(K.rows(), K.rows()));
@@ -42,16 +40,15 @@ struct BalancedRiccati {
   /// Q + KᵀK + FᵀX F − X, with F = I + E written out so that a slow loop does not cancel X against itself.
   Eigen::MatrixXd defect(const Eigen::MatrixXd& X, const Eigen::MatrixXd& K) const {
     Eigen::MatrixXd E = A - Eigen::MatrixXd::Identity(A.rows(), A.rows());
-    E += Eigen::MatrixXd(B * K);
-    return stage_cost(K) + 2 * symmetric_part(X * E) + congruence(E.transpose(), X);
+    E += product_of(B, K);
+    return stage_cost(K) + 2 * symmetric_part(product_of(X, E)) + congruence(E.transpose(), X);
   }
 
   /// The solution for Q + lift I, which sees every mode and so gives a stabilising gain if there is one.
   std::optional<Eigen::MatrixXd> lifted_solution(double lift) const {
     const padded::Matrix X(Q);
     add_to_diagonal(X, lift);
-    if (!Doubling(A.rows()).riccati(padded::Matrix(A), padded::Matrix(B * B.transpose()), X))
-      return std::nullopt;
+    if (!Doubling(A.rows()).riccati(padded::Matrix(A), padded::Matrix(square_of(B)), X)) return std::nullopt;
     return Eigen::MatrixXd(X.map());
   }
 

@@ -34,7 +34,8 @@ inline Eigen::MatrixXd unreachable_subspace(const Eigen::MatrixXd& A, const Eige
   Eigen::MatrixXd basis(n, n);
   Index count = 0;
   for (Index j = 0; j < B.cols(); ++j) extend_basis(basis, count, B.col(j), tolerance * B.col(j).norm());
-  for (Index k = 0; k < count; ++k) extend_basis(basis, count, A * basis.col(k), tolerance * A.norm());
+  for (Index k = 0; k < count; ++k)
+    extend_basis(basis, count, product_of(A, basis.col(k)), tolerance * A.norm());
   const Index reachable = count;
   for (Index i = 0; i < n; ++i) extend_basis(basis, count, Eigen::VectorXd::Unit(n, i), 0.1);
   return basis.middleCols(reachable, count - reachable);

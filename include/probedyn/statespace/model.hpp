@@ -85,9 +85,9 @@ inline StandardForm standard_form(const StateSpaceModel& model) {
   Index next = n;
   for (Index j = 0; j < model.inputs(); ++j) {
     const MatrixXd b = model.B.col(j);
-    if (model.delays[j] < 0) form.D.col(j) = MatrixXd(model.C * b);
+    if (model.delays[j] < 0) form.D.col(j) = detail::product_of(model.C, b);
     if (model.delays[j] <= 0) {
-      form.B.block(0, j, n, 1) = model.delays[j] < 0 ? MatrixXd(model.A * b) : b;
+      form.B.block(0, j, n, 1) = model.delays[j] < 0 ? detail::product_of(model.A, b) : b;
       continue;
     }
     form.B(next, j) = 1;
