@@ -15,7 +15,7 @@ namespace probedyn {
 struct Identification : Certification {
   Screening screening;
   std::optional<StateSpaceFit> state_space;     ///< unless the data are too few
-  std::optional<PlausiblePlants> plants;        ///< likewise
+  std::optional<PlausiblePlants> plants;        ///< likewise, but not for an output-error model
   std::optional<CheckedController> controller;  ///< exactly if certified or validated
   std::vector<std::string> caveats;             ///< what the user should know beside the verdict
   std::size_t data_caveats = 0;  ///< how many of the first of those are about the data, whatever the model
