@@ -180,7 +180,7 @@ inline void note_free_run(Identification& result) {
     result.caveats.emplace_back(
         "The model is unstable, so its free run diverges however well it predicts. If the plant is known to "
         "be stable, the model \"output_error\" simulates it.");
-  } else if (!result.controller && std::ranges::any_of(fit.inputs, &InputFinding::feedback)) {
+  } else if (!result.controller && fit.shows_feedback()) {
     result.caveats.emplace_back(
         "The inputs seem to answer the states, so the model is chosen to predict a short way ahead. If they "
         "did not, the model \"output_error\" simulates better.");

@@ -46,6 +46,8 @@ struct StateSpaceFit {
   Index samples = 0;
   bool free_run_fit = false;  ///< the plant was fitted to its free run, and only K to the one-step errors
 
+  bool shows_feedback() const { return std::ranges::any_of(inputs, &InputFinding::feedback); }
+
   bool may_have_feedback() const {
     return std::ranges::any_of(inputs,
                                [](const InputFinding& input) { return input.feedback || input.wanders; });

@@ -60,7 +60,7 @@ inline void weigh_simulation(Identification& result, const Dataset& data) {
   result.verdict = skilled ? Verdict::uncertified : Verdict::model_inadequate;
   result.reason = skilled ? "An output-error model only simulates: it carries no certificate and no gain."
                           : "The output-error model explains under half of the variance of the states.";
-  if (std::ranges::any_of(result.state_space->inputs, &InputFinding::feedback))
+  if (result.state_space->shows_feedback())
     result.caveats.emplace_back(
         "The inputs seem to answer the states. If they did, this model is partly the controller's inverse, "
         "and it is stable even if the plant is not.");

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "probedyn/numerics/quantiles.hpp"
-#include "probedyn/statespace/detail/structure_search.hpp"
+#include "probedyn/statespace/detail/candidate.hpp"
 #include "probedyn/statespace/detail/timing.hpp"
 
 // A mode x⁺ = a x + b u with a > 1 stays bounded only because later inputs undo it: x(t) = −Σ a^(−k−1) b u(t

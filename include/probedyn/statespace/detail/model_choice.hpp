@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probedyn/statespace/detail/hidden_mode.hpp"
+#include "probedyn/statespace/detail/structure_search.hpp"
 #include "probedyn/statespace/detail/timing.hpp"
 #include "probedyn/statespace/fit.hpp"
 
@@ -116,8 +117,7 @@ Result<StateSpaceFit> fit_state_space(const Dataset& data, const StateSpaceOptio
   const Dataset part = search_part(data);
   StateSpaceFit fit{{}, data.scaling, std::vector<InputFinding>(m), data.size()};
   const std::vector<Index> guess = study_timing(part, options, fit.inputs);
-  const bool feedback = std::ranges::any_of(fit.inputs, &InputFinding::feedback);
-  Candidate best = choose_model(part, options, guess, feedback);
+  Candidate best = choose_model(part, options, guess, fit.shows_feedback());
   if (!std::isfinite(best.score)) return {Status::insufficient_data, "no state-space model fits the data"};
 
   const Batch batch = aligned(data, best.model);
