@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <concepts>
 #include <filesystem>
 #include <set>
@@ -41,11 +42,14 @@ class Log {
     });
   }
 
-  /// For each sample that replay() gives, the time since the one before by the clock; 0 without one.
+  /// For each sample that replay() gives, the time since the one before by the clock. It is NaN without a
+  /// clock, and at the start of a file.
   std::vector<double> steps() const {
     std::vector<double> all;
-    static_cast<void>(for_each_sample(
-        [&](const double* row, const File& file) { all.push_back(file.step > 0 ? row[Row::step] : 0); }));
+    const File* last = nullptr;
+    static_cast<void>(for_each_sample([&](const double* row, const File& file) {
+      all.push_back(std::exchange(last, &file) == &file && file.step > 0 ? row[Row::step] : std::nan(""));
+    }));
     return all;
   }
 

@@ -2,23 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "probedyn/core/coordinates.hpp"
-#include "probedyn/rigid/detail/smoothing.hpp"
-#include "probedyn/rigid/robot.hpp"
-#include "probedyn/statespace/dataset.hpp"
+#include "probedyn/rigid/detail/joint_runs.hpp"
 
 namespace probedyn {
 
 struct SmoothingOptions {
   double dt = 0;      ///< the sample time, in seconds
   double cutoff = 0;  ///< in Hz, below 0.4 / dt; 0 takes ten times the typical frequency of the motion
-  /// Optional: the time from the sample before to each, by the log's clock. It is believed if that makes the
-  /// motion smoother.
+  /// Optional: the time from the sample before to each, or NaN, as Log::steps() gives it. Short gaps are then
+  /// bridged, and the clock is believed if that makes the motion smoother.
   std::vector<double> steps{};
 };
 
@@ -37,66 +33,6 @@ struct JointMotion {
 };
 
 namespace detail {
-
-/// The positions of a segment, above its inputs.
-using JointRuns = std::vector<Eigen::MatrixXd>;
-
-/// The mean square of the positions' second differences.
-inline double roughness(const Eigen::MatrixXd& run, Index joints) {
-  return derivative(run.topRows(joints), 1, 2).squaredNorm() / static_cast<double>(run.cols());
-}
-
-inline JointRuns joint_runs(const Robot& robot, const Dataset& data, const SmoothingOptions& options) {
-  constexpr Index shortest = 20;
-  const Index n = robot.size();
-  JointRuns runs;
-  for (const Dataset::Run& run : data.runs) {
-    if (run.length() < shortest) continue;
-    Eigen::MatrixXd x(n + data.u.rows(), run.length());
-    std::vector<double> times{0};
-    bool timed = data.samples[run.end - 1] < std::ssize(options.steps);
-    for (Index t = 0; t < x.cols(); ++t) {
-      for (Index i = 0; i < x.rows(); ++i) {
-        const double value = i < n ? data.y(i, run.begin + t) : data.u(i - n, run.begin + t);
-        x(i, t) = data.scaling.centre(i) + data.scaling.spread(i) * value;
-        if (t > 0 && i < n && robot.joints[i].kind == Joint::Kind::hinge)
-          x(i, t) = unwrapped(x(i, t), x(i, t - 1));
-      }
-      const double step = timed && t > 0 ? options.steps[data.samples[run.begin + t]] : options.dt;
-      timed = timed && step > 0 && step < 2 * options.dt;
-      if (t > 0) times.push_back(times.back() + step);
-    }
-    Eigen::MatrixXd even =
-        timed && times.back() > shortest * options.dt ? resampled(x, times, options.dt) : x;
-    runs.push_back(roughness(even, n) < roughness(x, n) / 2 ? std::move(even) : std::move(x));
-  }
-  return runs;
-}
-
-/// A filter's edges spoil this many of its periods at each end of a run.
-inline constexpr double spoiled_periods = 2;
-
-/// In cycles a sample. Noise raises the ratio of acceleration to speed, so the search comes from below.
-inline double suitable_cutoff(const JointRuns& runs, Index joints) {
-  constexpr double margin = 10, highest = 0.2, most_spoiled = 0.2;
-  Index longest = 0;
-  for (const Eigen::MatrixXd& run : runs) longest = std::max(longest, run.cols());
-  const double lowest =
-      std::min(2 * spoiled_periods / (most_spoiled * static_cast<double>(longest)), highest);
-  double cutoff = lowest;
-  for (int round = 0; round < 4; ++round) {
-    double speeds = 0, accelerations = 0;
-    for (const Eigen::MatrixXd& run : runs) {
-      const Eigen::MatrixXd q = low_passed(run.topRows(joints), cutoff);
-      speeds += derivative(q, 1, 1).squaredNorm();
-      accelerations += derivative(q, 1, 2).squaredNorm();
-    }
-    if (speeds > 0)
-      cutoff =
-          std::clamp(margin * std::sqrt(accelerations / speeds) / (2 * std::numbers::pi), lowest, highest);
-  }
-  return cutoff;
-}
 
 inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, Index m, double dt, double cutoff) {
   constexpr double columns_a_period = 8, rest_share = 0.01;
@@ -172,7 +108,7 @@ Result<JointMotion> joint_motion(const Robot& robot, const Source& source, const
   const Result<Dataset> data = load_dataset(source);
   if (!data) return data.outcome();
   if (Outcome valid = detail::check_positions(robot, *data); !valid) return valid;
-  const detail::JointRuns runs = detail::joint_runs(robot, *data, options);
+  const detail::JointRuns runs = detail::joint_runs(robot, *data, options.steps, options.dt);
   JointMotion motion = detail::smoothed(robot, runs, source.inputs(), options.dt,
                                         given > 0 ? given : detail::suitable_cutoff(runs, robot.size()));
   if (motion.size() >= fewest_columns) return motion;

@@ -54,18 +54,15 @@ inline Eigen::MatrixXd derivative(const Eigen::MatrixXd& x, double dt, int order
   return rate;
 }
 
-/// The signals every dt, by the cubic through the four nearest samples. `times` rise from 0.
+/// The signals every dt, on the lines between the samples. `times` rise from 0. A curve through samples that
+/// are stamped close together would magnify their noise.
 inline Eigen::MatrixXd resampled(const Eigen::MatrixXd& x, const std::vector<double>& times, double dt) {
-  Eigen::MatrixXd even = Eigen::MatrixXd::Zero(x.rows(), static_cast<Index>(times.back() / dt) + 1);
-  for (Index t = 0, first = 0; t < even.cols(); ++t) {
+  Eigen::MatrixXd even(x.rows(), static_cast<Index>(times.back() / dt) + 1);
+  for (Index t = 0, k = 0; t < even.cols(); ++t) {
     const double now = static_cast<double>(t) * dt;
-    while (first + 4 < x.cols() && times[first + 2] < now) ++first;
-    for (Index j = first; j < first + 4; ++j) {
-      double weight = 1;
-      for (Index k = first; k < first + 4; ++k)
-        weight *= k == j ? 1 : (now - times[k]) / (times[j] - times[k]);
-      even.col(t) += weight * x.col(j);
-    }
+    while (k + 2 < x.cols() && times[k + 1] <= now) ++k;
+    const double share = times[k + 1] > times[k] ? (now - times[k]) / (times[k + 1] - times[k]) : 0;
+    even.col(t) = x.col(k) + share * (x.col(k + 1) - x.col(k));
   }
   return even;
 }
