@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "identify/folder.hpp"
+#include "probedyn/control/detail/log_caveats.hpp"
 #include "probedyn/io/robot_c.hpp"
 #include "probedyn/io/urdf.hpp"
 #include "support/table.hpp"
@@ -28,17 +29,22 @@ Robot robot_to_fit(const Request& request, const RobotRequest& flags, Robot robo
 }
 
 JointMotion read_motion(const std::vector<std::filesystem::path>& files, const LogColumns& columns,
-                        const LogOpener& open, const Robot& robot, double cutoff,
+                        const Request& request, const Robot& robot, double cutoff,
                         std::vector<std::string>& notes) {
-  const Log log = value_of(read_log(files, columns, open));
+  const Log log = value_of(read_log(files, columns, request.open));
   const std::string context = files.front().string() + ": ";
   if (log.sample_time() == 0)
     throw BadInput(context + "--urdf needs a clock in seconds; name its column with --time, or give --dt");
   if (log.sample_time() >= 1)
     throw BadInput(context + "--urdf needs a clock in seconds, but this advances by " +
                    detail::brief(log.sample_time()));
-  notes.insert(notes.end(), log.notes().begin(), log.notes().end());
-  return value_of(joint_motion(robot, log, {log.sample_time(), cutoff, log.steps()}), context);
+  JointMotion motion = value_of(joint_motion(robot, log, {log.sample_time(), cutoff, log.steps()}), context);
+  const SamplePlaces places = log.locate(motion.screening.ends(detail::most_named_stretches));
+  for (const auto& more :
+       {log.notes(),
+        detail::screening_caveats(motion.screening, places, {.names = {columns.states, columns.inputs}})})
+    notes.insert(notes.end(), more.begin(), more.end());
+  return motion;
 }
 
 void write_trajectory(const Request& request, const Robot& robot, const JointTrajectory& next) {
@@ -151,13 +157,13 @@ Exit run_robot(const Request& request, const RobotRequest& flags) {
   const Urdf urdf = value_of(read_urdf(flags.urdf, flags.joints), "--urdf: ");
   const Robot robot = robot_to_fit(request, flags, urdf.robot());
   RobotFindings found;
-  found.motion = read_motion(request.logs, request.columns, request.open, robot, flags.cutoff, found.notes);
+  found.motion = read_motion(request.logs, request.columns, request, robot, flags.cutoff, found.notes);
   found.fit =
       value_of(fit_robot(robot, found.motion, {!flags.gains.empty(), request.options.confidence.delta}));
   found.fitted = compare_inputs(found.fit.robot, found.motion, found.fit.lag);
   found.times = found.motion.times;
   if (!request.validation_logs.empty()) {
-    const JointMotion other = read_motion(request.validation_logs, request.whole_files(), request.open, robot,
+    const JointMotion other = read_motion(request.validation_logs, request.whole_files(), request, robot,
                                           found.motion.cutoff, found.notes);
     found.held_out = compare_inputs(found.fit.robot, other, found.fit.lag);
     found.times = other.times;

@@ -31,17 +31,41 @@ std::vector<Index> determined_inertias(const RobotFit& fit) {
   return found;
 }
 
-std::pair<std::string, std::string> robot_verdict(const RobotFindings& found) {
-  if (found.skilled())
-    return {"uncertified", "A robot's model only predicts: it carries no certificate and no gain."};
-  return {"no_skill",
-          std::string("The model explains less than half of the inputs' variance on the ") +
-              (found.fitted.skilled() ? "validation" : "fitted") +
-              " log. Check that the columns are in the joints' order, and in radians, metres and seconds."};
+std::string unexplained_inputs(const Request& request, const InputComparison& compared) {
+  std::vector<std::string> names(compared.unexplained.size());
+  std::ranges::transform(compared.unexplained, names.begin(),
+                         [&](Index j) { return request.columns.inputs[j]; });
+  return "The model explains under half of the variance of " + detail::joined(names, ", ");
 }
 
-std::vector<std::string> robot_notes(const RobotFindings& found) {
-  std::vector<std::string> notes = found.notes, guessed;
+std::pair<std::string, std::string> robot_verdict(const Request& request, const RobotFindings& found) {
+  if (found.skilled())
+    return {"uncertified", "A robot's model only predicts: it carries no certificate and no gain."};
+  const bool fits = found.fitted.skilled();
+  const InputComparison& failed = fits ? *found.held_out : found.fitted;
+  const std::string log = fits ? "the validation log" : "the fitted log";
+  if (failed.unexplained.empty()) return {"no_skill", "The joints move too little in " + log + "."};
+  return {"no_skill", unexplained_inputs(request, failed) + " on " + log +
+                          ". Check that the columns are in the joints' order, and in radians, metres and "
+                          "seconds. It has no place for joints that share a motor, as in many wrists."};
+}
+
+std::vector<std::string> robot_notes(const Request& request, const RobotFindings& found) {
+  std::vector<std::string> notes = found.notes, guessed, left_out;
+  const InputComparison& tested = found.held_out ? *found.held_out : found.fitted;
+  if (found.skilled() && !tested.unexplained.empty())
+    notes.push_back(unexplained_inputs(request, tested) + ".");
+  if (!found.fit.doubt.empty())
+    notes.push_back("The log fits better with " + found.fit.doubt +
+                    ". Check that it and the URDF agree in that.");
+  for (std::size_t j = 0; j < found.fit.left_out.size(); ++j) {
+    if (found.fit.left_out[j] > 0)
+      left_out.push_back(detail::brief(found.fit.left_out[j], 2) + " s of " + request.columns.inputs[j]);
+  }
+  if (!left_out.empty()) {
+    notes.push_back("The fit leaves out what lies far from the model, as in a contact: " +
+                    detail::joined(left_out, ", ") + ".");
+  }
   for (const Index j : found.fit.guessed) guessed.push_back(found.fit.robot.name_of(j));
   if (!guessed.empty()) {
     notes.push_back("The URDF has no inertia, or one that no solid body has, for the links of " +
@@ -71,7 +95,7 @@ Json robot_json(const Request& request, const RobotFindings& found) {
     return std::vector<double>(values.begin(), values.end());
   };
   const RobotFit& fit = found.fit;
-  const auto [verdict, reason] = robot_verdict(found);
+  const auto [verdict, reason] = robot_verdict(request, found);
   Json json = {{"verdict", verdict},
                {"reason", reason},
                {"model", "robot"},
@@ -79,7 +103,7 @@ Json robot_json(const Request& request, const RobotFindings& found) {
                {"inputs", request.columns.inputs},
                {"sample_time", found.motion.dt},
                {"cutoff", found.motion.cutoff},
-               {"notes", robot_notes(found)},
+               {"notes", robot_notes(request, found)},
                {"fitted_input_rmse", numbers(found.fitted.rmse)}};
   if (found.held_out) json["input_rmse"] = numbers(found.held_out->rmse);
   if (!found.skilled()) return json;
@@ -130,14 +154,14 @@ void print_robot_parameters(const Request& request, const RobotFit& fit) {
 }
 
 void print_robot(const Request& request, const RobotFindings& found) {
-  const auto [verdict, reason] = robot_verdict(found);
+  const auto [verdict, reason] = robot_verdict(request, found);
   std::cout << "Verdict: " << verdict << '\n';
   paragraph(reason);
   std::cout << "\nData\n";
   paragraph(detail::brief(static_cast<double>(found.motion.size()) * found.motion.spacing) +
             " s of motion, smoothed at " + detail::brief(found.motion.cutoff) +
             " Hz. The torques follow the inputs by " + detail::brief(1000 * found.fit.lag, 2) + " ms.");
-  for (const std::string& note : robot_notes(found)) paragraph(note, "  - ");
+  for (const std::string& note : robot_notes(request, found)) paragraph(note, "  - ");
   if (found.skilled()) print_robot_parameters(request, found.fit);
 
   std::vector<std::string> columns{"spread", "fitted log"};

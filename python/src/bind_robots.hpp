@@ -41,7 +41,7 @@ inline nb::dict fit_arm(const RobotFitRecipe& recipe) {
     const RobotFit found = value_of(fit_robot(recipe.arm->urdf.robot(), motion, recipe.options));
     return std::pair(found, compare_inputs(found.robot, motion, found.lag));
   });
-  if (!compared.skilled()) throw Error("the model explains less than half of the inputs' variance");
+  if (!compared.skilled()) throw Error("the model explains too little of the inputs' variance");
   VectorXd gains(fit.robot.size()), rotors(fit.robot.size());
   for (Index j = 0; j < gains.size(); ++j)
     gains(j) = fit.robot.joints[j].gain, rotors(j) = fit.robot.joints[j].rotor;

@@ -108,8 +108,8 @@ inline Result<NonlinearFindings> fit_mechanism(const LogJob& job, const JobSourc
   const double lag = (static_cast<double>(fit->discretisation.delays.front()) + 0.5) * options.dt;
   const InputComparison inputs = compare_inputs(fit->model, *tested, lag);
   if (sources.held_out) found->input_rmse = inputs.rmse;
-  if (geared && found->skill && !(inputs.rmse.allFinite() && inputs.skilled()))
-    found->skill = {Status::no_skill, "it explains under half of the variance of the inputs"};
+  if (geared && found->skill && !inputs.skilled())
+    found->skill = {Status::no_skill, "it explains too little of the variance of the inputs"};
   return found;
 }
 

@@ -52,7 +52,7 @@ inline InputComparison compare_inputs(const MechanismModel<>& model, const Joint
                       model.parameters()(equations.index(Equations::gain, j));
     }
   }
-  return {motion.u - lag * motion.u_rate, std::move(inputs)};
+  return {motion, lag, std::move(inputs), model.regressor().options().actuated};
 }
 
 namespace detail {

@@ -28,8 +28,19 @@ struct JointMotion {
   double spacing = 0;           ///< of the columns, where none was left out
   double cutoff = 0;
   double rest_speed = 0;  ///< a joint that is slower may be stuck
+  Screening screening{};  ///< the spikes and error codes that were left out
 
   Index size() const { return q.cols(); }
+
+  /// The columns in which a joint is not stuck; none if they are too few to tell its parameters.
+  std::vector<Index> moving_columns(Index joint) const {
+    constexpr std::size_t too_few = 28;
+    std::vector<Index> moving;
+    for (Index t = 0; t < size(); ++t) {
+      if (std::abs(v(joint, t)) > rest_speed) moving.push_back(t);
+    }
+    return moving.size() > too_few ? moving : std::vector<Index>();
+  }
 };
 
 namespace detail {
@@ -67,7 +78,7 @@ inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, Index m, 
       moving.push_back(t), motion.times.push_back(times[t]);
   }
   for (Index first = 0; Eigen::MatrixXd * signal : signals) {
-    const Index rows = first < 4 * n ? n : m;
+    const Index rows = signal->rows();
     signal->resize(rows, std::ssize(moving));
     for (Index t = 0; t < signal->cols(); ++t) signal->col(t) = all.col(moving[t]).segment(first, rows);
     first += rows;
@@ -76,13 +87,13 @@ inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, Index m, 
 }
 
 /// Positions a whole range past a limit are in other units, or another joint's.
-inline Outcome check_positions(const Robot& robot, const Dataset& data) {
+inline Outcome check_positions(const Robot& robot, const Dataset& data, const std::vector<bool>& fresh) {
   for (Index i = 0; i < robot.size(); ++i) {
     const Joint& joint = robot.joints[i];
     const double slack = joint.upper - joint.lower;
-    for (const double value : data.y.row(i).head(std::ssize(data.samples))) {
-      const double q = data.scaling.centre(i) + data.scaling.spread(i) * value;
-      if (q >= joint.lower - slack && q <= joint.upper + slack) continue;
+    for (Index t = 0; t < std::ssize(fresh); ++t) {
+      const double q = data.scaling.centre(i) + data.scaling.spread(i) * data.y(i, t);
+      if (!fresh[t] || (q >= joint.lower - slack && q <= joint.upper + slack)) continue;
       return {Status::invalid_limits,
               "the log has " + robot.name_of(i) +
                   " far past its limits; positions must be in radians and metres, in the joints' order"};
@@ -105,12 +116,16 @@ Result<JointMotion> joint_motion(const Robot& robot, const Source& source, const
   const double given = options.cutoff * options.dt;
   if (!(given == 0 || (given >= 1e-6 && given < 0.4)))
     return {Status::invalid_option, "the cutoff must lie between a millionth and 0.4 of the sample rate"};
-  const Result<Dataset> data = load_dataset(source);
+  Result<Screening> screening = detail::find_spikes(source);
+  if (!screening) return screening.outcome();
+  const Result<Dataset> data = load_dataset(Screened(source, *screening, true));
   if (!data) return data.outcome();
-  if (Outcome valid = detail::check_positions(robot, *data); !valid) return valid;
-  const detail::JointRuns runs = detail::joint_runs(robot, *data, options.steps, options.dt);
+  const std::vector<bool> fresh = detail::fresh_columns(*data, *screening);
+  if (Outcome valid = detail::check_positions(robot, *data, fresh); !valid) return valid;
+  const detail::JointRuns runs = detail::joint_runs(robot, *data, fresh, options.steps, options.dt);
   JointMotion motion = detail::smoothed(robot, runs, source.inputs(), options.dt,
                                         given > 0 ? given : detail::suitable_cutoff(runs, robot.size()));
+  motion.screening = *std::move(screening);
   if (motion.size() >= fewest_columns) return motion;
   return {
       Status::too_few_samples,

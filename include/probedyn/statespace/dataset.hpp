@@ -206,6 +206,15 @@ inline Batch aligned(const Dataset& data, const StateSpaceModel& model) {
                  std::clamp<Index>(std::ranges::max(model.delays), 0, data.usual_length() / 2));
 }
 
+/// At most `most` of the items, evenly spread.
+template <class T>
+std::vector<T> some_of(const std::vector<T>& items, Index most) {
+  std::vector<T> kept(std::min<Index>(std::max<Index>(most, 1), std::ssize(items)));
+  for (Index k = 0; k < std::ssize(kept); ++k)
+    kept[k] = items[(2 * k + 1) * std::ssize(items) / (2 * std::ssize(kept))];
+  return kept;
+}
+
 /// About `most` samples, in a few long stretches: from each part of the data, that where the inputs vary
 /// most.
 inline Dataset thinned(Dataset data, Index most) {

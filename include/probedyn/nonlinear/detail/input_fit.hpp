@@ -9,7 +9,7 @@
 #include "probedyn/learn/adaptive_prior.hpp"
 #include "probedyn/nonlinear/detail/definite_mass.hpp"
 #include "probedyn/nonlinear/detail/linkage.hpp"
-#include "probedyn/rigid/fit_robot.hpp"
+#include "probedyn/rigid/compare_inputs.hpp"
 
 namespace probedyn::detail {
 

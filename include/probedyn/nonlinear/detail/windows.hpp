@@ -40,15 +40,6 @@ class BatchSource {
   const Batch* batch_;
 };
 
-/// At most `most` of the items, evenly spread.
-template <class T>
-std::vector<T> some_of(const std::vector<T>& items, Index most) {
-  std::vector<T> kept(std::min<Index>(std::max<Index>(most, 1), std::ssize(items)));
-  for (Index k = 0; k < std::ssize(kept); ++k)
-    kept[k] = items[(2 * k + 1) * std::ssize(items) / (2 * std::ssize(kept))];
-  return kept;
-}
-
 /// Starts each window from the Kalman filter's state.
 template <FilteredModel M>
 void start_windows(const FittedModel<M>& fitted, std::vector<Window>& windows) {

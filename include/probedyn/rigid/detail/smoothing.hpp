@@ -54,12 +54,12 @@ inline Eigen::MatrixXd derivative(const Eigen::MatrixXd& x, double dt, int order
   return rate;
 }
 
-/// The signals every dt, on the lines between the samples. `times` rise from 0. A curve through samples that
+/// The signals every dt, on the lines between the samples. `times` never fall. A curve through samples that
 /// are stamped close together would magnify their noise.
 inline Eigen::MatrixXd resampled(const Eigen::MatrixXd& x, const std::vector<double>& times, double dt) {
-  Eigen::MatrixXd even(x.rows(), static_cast<Index>(times.back() / dt) + 1);
+  Eigen::MatrixXd even(x.rows(), static_cast<Index>((times.back() - times.front()) / dt) + 1);
   for (Index t = 0, k = 0; t < even.cols(); ++t) {
-    const double now = static_cast<double>(t) * dt;
+    const double now = times.front() + static_cast<double>(t) * dt;
     while (k + 2 < x.cols() && times[k + 1] <= now) ++k;
     const double share = times[k + 1] > times[k] ? (now - times[k]) / (times[k + 1] - times[k]) : 0;
     even.col(t) = x.col(k) + share * (x.col(k + 1) - x.col(k));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -11,14 +12,19 @@
 
 namespace probedyn::detail {
 
+/// For each joint, the columns of a motion that a fit rests on.
+using JointColumns = std::vector<std::vector<Index>>;
+
 /// A joint that is stuck has any friction, so it tells nothing. One that hardly ever moves must do with that.
-inline std::vector<Index> telling_columns(const JointMotion& motion, Index joint) {
-  std::vector<Index> moving, all;
-  for (Index t = 0; t < motion.size(); ++t) {
-    all.push_back(t);
-    if (std::abs(motion.v(joint, t)) > motion.rest_speed) moving.push_back(t);
+inline JointColumns telling_columns(const JointMotion& motion) {
+  JointColumns found;
+  for (Index j = 0; j < motion.q.rows(); ++j) {
+    std::vector<Index>& columns = found.emplace_back(motion.moving_columns(j));
+    if (!columns.empty()) continue;
+    columns.resize(motion.size());
+    std::iota(columns.begin(), columns.end(), 0);
   }
-  return std::ssize(moving) > 2 * joint_terms ? moving : all;
+  return found;
 }
 
 /// The least squares of the errors in the inputs,
@@ -31,14 +37,17 @@ class InputErrors {
  public:
   Eigen::VectorXd weights;  ///< of each joint's squared errors
 
-  InputErrors(const Robot& robot, const JointMotion& motion)
-      : weights(Eigen::VectorXd::Ones(robot.size())), n_(robot.size()), terms_(joint_terms * n_) {
+  InputErrors(const Robot& robot, const JointMotion& motion, JointColumns used)
+      : weights(Eigen::VectorXd::Ones(robot.size())),
+        columns_(std::move(used)),
+        n_(robot.size()),
+        terms_(joint_terms * n_) {
     constexpr Index batch = 256;
     RigidDynamics dynamics(robot);
     Eigen::MatrixXd Y(terms_, n_), rows(terms_ + 2, batch);
     for (Index j = 0; j < n_; ++j) {
       Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(terms_ + 2, terms_ + 2);
-      const std::vector<Index> columns = telling_columns(motion, j);
+      const std::vector<Index>& columns = columns_[j];
       for (Index first = 0; first < std::ssize(columns); first += batch) {
         rows.setZero();
         for (Index k = 0; k < std::min(batch, std::ssize(columns) - first); ++k) {
@@ -55,6 +64,7 @@ class InputErrors {
   }
 
   Index unknowns() const { return terms_ + n_ + 1; }
+  const JointColumns& columns() const { return columns_; }
   const Eigen::MatrixXd& gram(Index joint) const { return grams_[joint]; }
 
   /// The weighted sum of squares. If asked, also sets half its gradient in z, and half its Gauss-Newton
@@ -91,6 +101,7 @@ class InputErrors {
   }
 
  private:
+  JointColumns columns_;
   Index n_, terms_;
   std::vector<Eigen::MatrixXd> grams_;
 };
