@@ -58,8 +58,9 @@ std::vector<std::string> robot_notes(const Request& request, const RobotFindings
   if (!found.fit.doubt.empty())
     notes.push_back("The log fits better with " + found.fit.doubt +
                     ". Check that it and the URDF agree in that.");
+  const double notable = 0.02 * static_cast<double>(found.motion.size()) * found.motion.spacing;  // s
   for (std::size_t j = 0; j < found.fit.left_out.size(); ++j) {
-    if (found.fit.left_out[j] > 0)
+    if (found.fit.left_out[j] > notable)
       left_out.push_back(detail::brief(found.fit.left_out[j], 2) + " s of " + request.columns.inputs[j]);
   }
   if (!left_out.empty()) {

@@ -53,6 +53,7 @@ TEST_CASE("a few bad rows, a frozen logger or a contact leave an arm's fit as it
   SECTION("rows of zeros") { rows.col(500).setZero(), rows.col(1700).setZero(); }
   SECTION("an error code for a position") { rows(1, 900) = 1e30; }
   SECTION("an error code for an input") { rows(n + 2, 900) = 9999; }
+  SECTION("rows of garbage") { rows.middleCols(2, 2).topRows(n).setConstant(-1e282), rows(n, 3) = 1e98; }
   SECTION("a frozen logger") { rows.middleCols(2000, 60).colwise() = VectorXd(rows.col(1999)); }
   SECTION("a contact") { rows.block(n + 1, 1500, 2, 200).array() += 10; }
   CHECK(error_elsewhere(arm, motion_of(arm, rows)) < 0.03);
@@ -82,7 +83,7 @@ TEST_CASE("inputs that are logged 16 samples late give that lag") {
         Approx(-16 * dt).epsilon(0.15));
 }
 
-TEST_CASE("a log whose joint has another sign or zero than the drawing's is refused by its name") {
+TEST_CASE("a log with another sign, zero or mounting than the drawing's is refused by its name") {
   LoggedArm arm;
   Eigen::MatrixXd rows = arm.rows();
   std::string expected;
@@ -90,11 +91,15 @@ TEST_CASE("a log whose joint has another sign or zero than the drawing's is refu
     rows.row(2) *= -1, rows.row(n + 2) *= -1, expected = " negated";
   }
   SECTION("a zero") {
-    rows.row(1).array() += std::numbers::pi / 2, expected = "is -90 degrees added to shoulder";
+    rows.row(1).array() += std::numbers::pi / 2, expected = "has -90 degrees added to shoulder";
+  }
+  SECTION("a wall") {
+    arm.truth.gravity = {0, 9.81, 0};
+    rows = arm.rows(), expected = "has gravity along the base's +y";
   }
   SECTION("two zeros that cancel") {
     rows.row(1).array() -= std::numbers::pi / 2, rows.row(2).array() += std::numbers::pi / 2;
-    expected = "is 90 degrees added to shoulder and -90 degrees added to elbow";
+    expected = "has 90 degrees added to shoulder and -90 degrees added to elbow";
   }
   const Result<RobotFit> fit = fit_robot(arm.drawing, motion_of(arm, rows));
   REQUIRE(!fit);

@@ -40,7 +40,7 @@ struct RobotFit {
   std::vector<Index> guessed{};  ///< the joints whose links had no inertia, or an impossible one
   /// For each joint, the seconds in which its input was so far from the model's that the fit left it out.
   std::vector<double> left_out{};
-  /// A change of a joint's sign or zero with which the log would fit somewhat better, if there is one.
+  /// A change of sign, zero or mounting with which the log would fit somewhat better, if there is one.
   std::string doubt{};
   std::vector<Drive> drives{};
   BaseParameters base{};
@@ -95,7 +95,7 @@ inline Outcome add_intervals(RobotFit& fit, const InputErrors& errors, double sc
 /// Fits a robot's inertias, rotors, friction and gains to the inputs that a logged motion took, with the
 /// robot as the prior. It fits torque and not motion, since on a geared arm friction swamps a simulation.
 /// Each joint is weighted by its own errors, and by how long they stay correlated. It fails if the log fits
-/// far better with another sign or zero of a joint.
+/// far better with another sign or zero of a joint, or another mounting.
 inline Result<RobotFit> fit_robot(const Robot& robot, const JointMotion& motion,
                                   const RobotFitOptions& options = {}) {
   constexpr int rounds = 5, most_passes = 4;
@@ -137,8 +137,8 @@ inline Result<RobotFit> fit_robot(const Robot& robot, const JointMotion& motion,
   fit.doubt = detail::joined(rival.changes, " and ");
   if (rival.gain > std::numbers::ln10) {
     return {Status::invalid_option,
-            "the log and the robot differ in a joint's sign or zero; one change to the log that fits far "
-            "better is " +
+            "the log and the robot differ in a joint's sign or zero, or in the mounting; one reading of the "
+            "log that fits far better has " +
                 fit.doubt};
   }
   for (Index j = 0; j < robot.size(); ++j)

@@ -87,13 +87,13 @@ inline JointMotion smoothed(const Robot& robot, const JointRuns& runs, Index m, 
 }
 
 /// Positions a whole range past a limit are in other units, or another joint's.
-inline Outcome check_positions(const Robot& robot, const Dataset& data, const std::vector<bool>& fresh) {
+inline Outcome check_positions(const Robot& robot, const JointRuns& runs) {
   for (Index i = 0; i < robot.size(); ++i) {
     const Joint& joint = robot.joints[i];
     const double slack = joint.upper - joint.lower;
-    for (Index t = 0; t < std::ssize(fresh); ++t) {
-      const double q = data.scaling.centre(i) + data.scaling.spread(i) * data.y(i, t);
-      if (!fresh[t] || (q >= joint.lower - slack && q <= joint.upper + slack)) continue;
+    for (const Eigen::MatrixXd& run : runs) {
+      if (run.row(i).minCoeff() >= joint.lower - slack && run.row(i).maxCoeff() <= joint.upper + slack)
+        continue;
       return {Status::invalid_limits,
               "the log has " + robot.name_of(i) +
                   " far past its limits; positions must be in radians and metres, in the joints' order"};
@@ -120,9 +120,8 @@ Result<JointMotion> joint_motion(const Robot& robot, const Source& source, const
   if (!screening) return screening.outcome();
   const Result<Dataset> data = load_dataset(Screened(source, *screening, true));
   if (!data) return data.outcome();
-  const std::vector<bool> fresh = detail::fresh_columns(*data, *screening);
-  if (Outcome valid = detail::check_positions(robot, *data, fresh); !valid) return valid;
-  const detail::JointRuns runs = detail::joint_runs(robot, *data, fresh, options.steps, options.dt);
+  const detail::JointRuns runs = detail::joint_runs(robot, *data, *screening, options.steps, options.dt);
+  if (Outcome valid = detail::check_positions(robot, runs); !valid) return valid;
   JointMotion motion = detail::smoothed(robot, runs, source.inputs(), options.dt,
                                         given > 0 ? given : detail::suitable_cutoff(runs, robot.size()));
   motion.screening = *std::move(screening);

@@ -9,8 +9,8 @@
 
 #include "probedyn/rigid/detail/settled_fit.hpp"
 
-// A robot's controller and its URDF often differ in a joint's sign or zero. A fit would bend the inertias to
-// make up for that, so each such difference is tried as a rival drawing.
+// A robot's controller and its URDF often differ in a joint's sign or zero, or in how it is mounted. A fit
+// would bend the inertias to make up for that, so each such difference is tried as a rival drawing.
 
 namespace probedyn::detail {
 
@@ -29,8 +29,13 @@ struct RivalDrawing {
   }
 
   std::vector<RivalDrawing> neighbours() const {
-    std::vector<RivalDrawing> all{*this};
-    all.back().robot.gravity *= -1, all.back().changes.emplace_back("the base upside down");
+    std::vector<RivalDrawing> all;
+    for (Index k = 0; k < 6; ++k) {
+      all.push_back(*this);
+      all.back().robot.gravity = (k < 3 ? 1 : -1) * robot.gravity.norm() * Eigen::Vector3d::Unit(k % 3);
+      all.back().changes.push_back(std::string("gravity along the base's ") + (k < 3 ? '+' : '-') +
+                                   "xyz"[k % 3]);
+    }
     for (Index j = 0; j < robot.size(); ++j) {
       const Joint& joint = robot.joints[j];
       all.push_back(*this);

@@ -73,9 +73,11 @@ inline std::vector<Dataset::Run> bridged(const Dataset& data, const std::vector<
 /// has none: what stands out there is all that a coarse sensor shows.
 template <SampleSource Source>
 Result<Screening> find_spikes(const Source& source) {
-  const Result<Dataset> data = load_dataset(source);
-  Result<Screening> found = data ? screen(source) : data.outcome();
+  Result<Screening> found = screen(source);
   if (!found) return found;
+  found->periods.setZero();
+  const Result<Dataset> data = load_dataset(Screened(source, *found, true));
+  if (!data) return data.outcome();
   std::vector<bool> coarse(source.states(), false);
   for (const auto input : data->u.rowwise()) {
     const std::vector<double> values(input.begin(), input.end());
@@ -84,7 +86,6 @@ Result<Screening> find_spikes(const Source& source) {
   std::erase_if(found->stretches, [&](const BadStretch& bad) {
     return bad.kind != BadStretch::Kind::spike || coarse[bad.channel];
   });
-  found->periods.setZero();
   return found;
 }
 
@@ -128,9 +129,10 @@ inline Eigen::MatrixXd evenly_timed(const LoggedRows& rows, Index joints, double
 }
 
 /// `steps` are as in SmoothingOptions.
-inline JointRuns joint_runs(const Robot& robot, const Dataset& data, const std::vector<bool>& fresh,
+inline JointRuns joint_runs(const Robot& robot, const Dataset& data, const Screening& screening,
                             const std::vector<double>& steps, double dt) {
   const Index n = robot.size(), width = n + data.u.rows();
+  const std::vector<bool> fresh = fresh_columns(data, screening);
   JointRuns runs;
   LoggedRows rows;
   const auto end_run = [&] {
