@@ -108,22 +108,24 @@ inline TorqueFit rough_fit(const Robot& rough, InputErrors& errors, const JointM
   return fit;
 }
 
-/// The same from the better sign of each gain. A payload that the drawing lacks can mislead the rough one, so
-/// the other is tried wherever much is left unexplained.
+/// The same from the better sign of each gain. A payload that the drawing lacks can mislead the rough ones,
+/// so they are also tried all positive, and each the other way where much is left unexplained.
 inline TorqueFit free_fit(const Robot& robot, InputErrors& errors, const JointMotion& motion, int rounds) {
   constexpr double much = 0.1, clearly_less = 0.5;
   Robot rough = with_rough_gains(robot, motion, errors);
   TorqueFit best = rough_fit(rough, errors, motion, rounds);
+  Eigen::ArrayXd left = shares_left(best, errors, motion);
+  const auto try_flipping = [&](const auto& flips) {
+    Robot flipped = rough;
+    for (Index j = 0; j < robot.size(); ++j) flipped.joints[j].gain *= flips(j) ? -1 : 1;
+    TorqueFit other = rough_fit(flipped, errors, motion, rounds);
+    const Eigen::ArrayXd its = shares_left(other, errors, motion);
+    if ((its / left).prod() < clearly_less) best = std::move(other), rough = std::move(flipped), left = its;
+  };
+  if (std::ranges::min(rough.joints, {}, &Joint::gain).gain < 0)
+    try_flipping([&](Index j) { return rough.joints[j].gain < 0; });
   for (Index j = 0; j < robot.size(); ++j) {
-    const Eigen::ArrayXd left = shares_left(best, errors, motion);
-    if (left(j) < much) continue;
-    rough.joints[j].gain *= -1;
-    TorqueFit other = rough_fit(rough, errors, motion, rounds);
-    if ((shares_left(other, errors, motion) / left).prod() < clearly_less) {
-      best = std::move(other);
-    } else {
-      rough.joints[j].gain *= -1;
-    }
+    if (left(j) > much) try_flipping([&](Index k) { return k == j; });
   }
   settle(best, errors, motion, 1);
   return best;
