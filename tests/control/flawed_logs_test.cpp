@@ -285,6 +285,14 @@ TEST_CASE("a smoothed column under feedback does not pass for an input that is a
   CHECK(stabilises(result.controller->law, rig.truth()));
 }
 
+TEST_CASE("a gain that barely stabilises what smoothing may hide is not certified") {
+  Rig rig(LogFlaw::smoothed, 3'700'033);
+  const Identification result = *identify(rig.record(), {.method = RobustMethod::riccati});
+  CHECK(!result.certificate);
+  REQUIRE(result.controller);
+  CHECK(stabilises(result.controller->law, rig.truth()));
+}
+
 TEST_CASE("the plain gain is exported on request, as proved") {
   const Identification result = identified(run(lag(0.9, 0.5)), {.plain_gain = true});
   REQUIRE(result.verdict == Verdict::certified);

@@ -92,7 +92,12 @@ inline std::optional<CheckedController> cross_examine(Identification& result,
   if (!result.certificate) return std::nullopt;
   CheckedController plain = gain_controller(result, result.certificate->policy.K, options);
   const bool in_step = !result.state_space || std::ranges::min(result.state_space->model.delays) >= 0;
-  if (in_step && (!plain.margins || plain.margins->stabilises_models())) return plain;
+  // A smoothed row holds part of the next, against the proof's premise, so the gain needs the usual margins.
+  const bool smoothed =
+      result.plants && std::ranges::count(result.plants->rivals, Rival::Kind::smoothing, &Rival::kind) > 0;
+  if (in_step &&
+      (!plain.margins || (smoothed ? plain.margins->suffice_on_time() : plain.margins->stabilises_models())))
+    return plain;
   result.certificate.reset();
   result.set.reset();
   return std::nullopt;
