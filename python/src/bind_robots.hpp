@@ -48,6 +48,7 @@ inline nb::dict fit_arm(const RobotFitRecipe& recipe) {
   nb::dict results;
   results["robot"] = Arm(value_of(recipe.arm->urdf.text_with(fit.robot)), recipe.arm->joints);
   results["input_rmse"] = VectorXd(compared.rmse);
+  results["doubt"] = fit.doubt;
   results["gains"] = std::move(gains);
   results["rotors"] = std::move(rotors);
   return results;

@@ -83,6 +83,8 @@ def test_a_heavier_robot_is_found_from_its_motion():
     phases = np.outer(0.002 * np.arange(4000), [2, 3.1])
     q, v, a = np.sin(phases), [2, 3.1] * np.cos(phases), -np.square([2, 3.1]) * np.sin(phases)
     torques = [heavy.torques(*point) for point in zip(q, v, a, strict=True)]
-    found = probedyn.fit_robot(robot, q, torques, dt=0.002, gains_known=True)["robot"]
+    fit = probedyn.fit_robot(robot, q, torques, dt=0.002, gains_known=True)
+    found = fit["robot"]
+    assert fit["doubt"] == ""
     rest = [0, 0]
     assert found.torques(rest, rest, rest) == pytest.approx(heavy.torques(rest, rest, rest), rel=0.02)

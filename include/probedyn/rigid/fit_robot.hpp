@@ -98,7 +98,7 @@ inline Outcome add_intervals(RobotFit& fit, const InputErrors& errors, double sc
 /// far better with another sign or zero of a joint, or another mounting.
 inline Result<RobotFit> fit_robot(const Robot& robot, const JointMotion& motion,
                                   const RobotFitOptions& options = {}) {
-  constexpr int rounds = 5, most_passes = 4;
+  constexpr int most_passes = 4;
   if (Outcome valid = robot.check(); !valid) return valid;
   if (motion.q.rows() != robot.size() || motion.u.rows() != robot.size() || motion.size() == 0)
     return {Status::wrong_size, "the motion is not of this robot"};
@@ -108,33 +108,22 @@ inline Result<RobotFit> fit_robot(const Robot& robot, const JointMotion& motion,
     if (motion.u.row(j).isZero(0))
       return {Status::rank_deficient, "the input of " + robot.name_of(j) + " is always zero"};
   }
-  RobotFit fit{.guessed = RobotParameters(robot).guessed(), .base = base_parameters(robot)};
-  detail::InputErrors errors(robot, motion, detail::telling_columns(motion));
-  const detail::JointColumns telling = errors.columns();
-  double scale_variance = 0;
-  const auto fitted = [&] {
-    detail::TorqueFit given = detail::start_fit(robot, motion, 0);
-    detail::settle(given, errors, motion, rounds);
-    if (options.gains_known) return given;
-    detail::TorqueFit free = detail::free_fit(robot, errors, motion, rounds);
-    given.solve(errors);  // all are compared under the same weights
-    fit.gains_fitted = free.surprise(errors) < given.surprise(errors);
-    if (!fit.gains_fitted) return given;
-    scale_variance = free.scale_variance();
-    detail::TorqueFit alike = detail::alike_fit(robot, free, errors, motion);
-    if (!(alike.surprise(errors) < free.surprise(errors))) return free;
-    detail::settle(alike, errors, motion, 1);
-    return alike;
-  };
-  detail::TorqueFit best = fitted();
+  const detail::JointColumns telling = detail::telling_columns(motion);
+  detail::InputErrors errors(robot, motion, telling);
+  detail::LikeliestFit best = detail::likeliest_fit(robot, errors, motion, options.gains_known);
   for (int pass = 0; pass < most_passes; ++pass) {
-    detail::JointColumns kept = detail::explained_columns(best, motion);
+    detail::JointColumns kept = detail::explained_columns(best.fit, motion);
     if (kept == errors.columns()) break;
     errors = {robot, motion, std::move(kept)};
-    best = fitted();
+    best = detail::likeliest_fit(robot, errors, motion, options.gains_known);
   }
-  const detail::RivalDrawing rival = detail::best_drawing(robot, best, motion, errors.columns());
-  fit.doubt = detail::joined(rival.changes, " and ");
+  const detail::RivalDrawing rival = detail::best_drawing(robot, best.fit, motion, errors.columns());
+  RobotFit fit{.robot = best.fit.robot(),
+               .lag = best.fit.lag(),
+               .gains_fitted = best.scale_variance.has_value(),
+               .guessed = RobotParameters(robot).guessed(),
+               .doubt = detail::joined(rival.changes, " and "),
+               .base = base_parameters(robot)};
   if (rival.gain > std::numbers::ln10) {
     return {Status::invalid_option,
             "the log and the robot differ in a joint's sign or zero, or in the mounting; one reading of the "
@@ -144,11 +133,11 @@ inline Result<RobotFit> fit_robot(const Robot& robot, const JointMotion& motion,
   for (Index j = 0; j < robot.size(); ++j)
     fit.left_out.push_back(static_cast<double>(telling[j].size() - errors.columns()[j].size()) *
                            motion.spacing);
-  fit.robot = best.robot();
-  fit.lag = best.lag();
   fit.precision = errors.weights / motion.spacing;
   for (Index j = 0; j < robot.size(); ++j) fit.precision(j) /= std::pow(fit.robot.joints[j].gain, 2);
-  if (Outcome found = detail::add_intervals(fit, errors, scale_variance, std::sqrt(*squared_width)); !found)
+  if (Outcome found =
+          detail::add_intervals(fit, errors, best.scale_variance.value_or(0), std::sqrt(*squared_width));
+      !found)
     return found;
   return fit;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -144,6 +145,27 @@ inline TorqueFit alike_fit(Robot robot, const TorqueFit& free, const InputErrors
   TorqueFit fit = start_fit(robot, motion, gain_width);
   fit.solve(errors);
   return fit;
+}
+
+struct LikeliestFit {
+  TorqueFit fit;
+  std::optional<double> scale_variance{};  ///< of the gains' common factor, if they were fitted
+};
+
+/// With the robot's gains, with free ones or with ones alike, by the evidence under the same weights.
+inline LikeliestFit likeliest_fit(const Robot& robot, InputErrors& errors, const JointMotion& motion,
+                                  bool gains_known) {
+  constexpr int rounds = 5;
+  TorqueFit given = start_fit(robot, motion, 0);
+  settle(given, errors, motion, rounds);
+  if (gains_known) return {given};
+  const TorqueFit free = free_fit(robot, errors, motion, rounds);
+  given.solve(errors);
+  if (!(free.surprise(errors) < given.surprise(errors))) return {given};
+  TorqueFit alike = alike_fit(robot, free, errors, motion);
+  if (!(alike.surprise(errors) < free.surprise(errors))) return {free, free.scale_variance()};
+  settle(alike, errors, motion, 1);
+  return {alike, free.scale_variance()};
 }
 
 /// The telling columns, less those in which a joint's error is many times its usual one and no small part of
