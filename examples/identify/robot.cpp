@@ -29,9 +29,9 @@ Robot robot_to_fit(const Request& request, const RobotRequest& flags, Robot robo
 }
 
 JointMotion read_motion(const std::vector<std::filesystem::path>& files, const LogColumns& columns,
-                        const Request& request, const Robot& robot, double cutoff,
+                        const LogOpener& open, const Robot& robot, double cutoff,
                         std::vector<std::string>& notes) {
-  const Log log = value_of(read_log(files, columns, request.open));
+  const Log log = value_of(read_log(files, columns, open));
   const std::string context = files.front().string() + ": ";
   if (log.sample_time() == 0)
     throw BadInput(context + "--urdf needs a clock in seconds; name its column with --time, or give --dt");
@@ -157,13 +157,13 @@ Exit run_robot(const Request& request, const RobotRequest& flags) {
   const Urdf urdf = value_of(read_urdf(flags.urdf, flags.joints), "--urdf: ");
   const Robot robot = robot_to_fit(request, flags, urdf.robot());
   RobotFindings found;
-  found.motion = read_motion(request.logs, request.columns, request, robot, flags.cutoff, found.notes);
+  found.motion = read_motion(request.logs, request.columns, request.open, robot, flags.cutoff, found.notes);
   found.fit =
       value_of(fit_robot(robot, found.motion, {!flags.gains.empty(), request.options.confidence.delta}));
   found.fitted = compare_inputs(found.fit.robot, found.motion, found.fit.lag);
   found.times = found.motion.times;
   if (!request.validation_logs.empty()) {
-    const JointMotion other = read_motion(request.validation_logs, request.whole_files(), request, robot,
+    const JointMotion other = read_motion(request.validation_logs, request.whole_files(), request.open, robot,
                                           found.motion.cutoff, found.notes);
     found.held_out = compare_inputs(found.fit.robot, other, found.fit.lag);
     found.times = other.times;

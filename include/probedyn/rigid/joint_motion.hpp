@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probedyn/rigid/detail/joint_runs.hpp"
+#include "probedyn/rigid/rigid_dynamics.hpp"
 
 namespace probedyn {
 
@@ -34,12 +35,11 @@ struct JointMotion {
 
   /// The columns in which a joint is not stuck; none if they are too few to tell its parameters.
   std::vector<Index> moving_columns(Index joint) const {
-    constexpr std::size_t too_few = 28;
     std::vector<Index> moving;
     for (Index t = 0; t < size(); ++t) {
       if (std::abs(v(joint, t)) > rest_speed) moving.push_back(t);
     }
-    return moving.size() > too_few ? moving : std::vector<Index>();
+    return std::ssize(moving) > 2 * joint_terms ? moving : std::vector<Index>();
   }
 };
 

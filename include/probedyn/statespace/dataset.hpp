@@ -32,6 +32,9 @@ struct Dataset {
     return k < y.rows() ? y.row(k) : u.row(k - y.rows());
   }
 
+  /// The first column that is not before this sample of the source.
+  Index column_of(Index sample) const { return std::ranges::lower_bound(samples, sample) - samples.begin(); }
+
   Index size() const {
     Index count = 0;
     for (const Run& run : runs) count += run.length();

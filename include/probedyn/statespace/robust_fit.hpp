@@ -10,8 +10,7 @@ namespace detail {
 
 /// `stretch` counts the samples of the source.
 inline void leave_out(Dataset& data, const BadStretch& stretch) {
-  const Index begin = std::ranges::lower_bound(data.samples, stretch.begin) - data.samples.begin();
-  const Index end = std::ranges::lower_bound(data.samples, stretch.end) - data.samples.begin();
+  const Index begin = data.column_of(stretch.begin), end = data.column_of(stretch.end);
   if (begin < end) data.leave_out(begin, end, stretch.channel < data.y.rows());
 }
 

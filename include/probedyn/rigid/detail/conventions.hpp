@@ -31,8 +31,10 @@ struct RivalDrawing {
   std::vector<RivalDrawing> neighbours() const {
     std::vector<RivalDrawing> all;
     for (Index k = 0; k < 6; ++k) {
+      const Eigen::Vector3d gravity = (k < 3 ? 1 : -1) * robot.gravity.norm() * Eigen::Vector3d::Unit(k % 3);
+      if (gravity == robot.gravity) continue;
       all.push_back(*this);
-      all.back().robot.gravity = (k < 3 ? 1 : -1) * robot.gravity.norm() * Eigen::Vector3d::Unit(k % 3);
+      all.back().robot.gravity = gravity;
       all.back().changes.push_back(std::string("gravity along the base's ") + (k < 3 ? '+' : '-') +
                                    "xyz"[k % 3]);
     }

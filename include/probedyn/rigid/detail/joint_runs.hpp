@@ -99,11 +99,8 @@ struct LoggedRows {
 inline std::vector<bool> fresh_columns(const Dataset& data, const Screening& screening) {
   const Index size = std::ssize(data.samples);
   std::vector<bool> fresh(size, true);
-  const auto column_of = [&](Index sample) {
-    return fresh.begin() + (std::ranges::lower_bound(data.samples, sample) - data.samples.begin());
-  };
   for (const BadStretch& bad : screening.stretches)
-    std::fill(column_of(bad.begin), column_of(bad.end), false);
+    std::fill(fresh.begin() + data.column_of(bad.begin), fresh.begin() + data.column_of(bad.end), false);
   const auto step = [](const Eigen::MatrixXd& x, Index t) { return (x.col(t) - x.col(t - 1)).norm(); };
   for (Index t = 1, first = 1; t + 1 < size; ++t) {
     if (step(data.y, t) == 0 && step(data.u, t) == 0) continue;

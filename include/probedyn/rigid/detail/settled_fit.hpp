@@ -92,12 +92,13 @@ inline void settle(TorqueFit& fit, InputErrors& errors, const JointMotion& motio
 /// The share of each input's variance that a fit leaves, or a little more where that is next to none.
 inline Eigen::ArrayXd shares_left(const TorqueFit& fit, InputErrors errors, const JointMotion& motion) {
   constexpr double resolved = 1e-4;
-  Eigen::ArrayXd shares(errors.weights.size());
+  const Robot robot = fit.robot();
+  Eigen::ArrayXd shares(robot.size());
   for (Index j = 0; j < shares.size(); ++j) {
     const double variance = (motion.u.row(j).array() - motion.u.row(j).mean()).square().mean();
     errors.weights =
         Eigen::VectorXd::Unit(shares.size(), j) / static_cast<double>(errors.columns()[j].size());
-    shares(j) = resolved + (variance > 0 ? std::abs(errors.cost(fit.robot(), fit.lag())) / variance : 0);
+    shares(j) = resolved + (variance > 0 ? std::abs(errors.cost(robot, fit.lag())) / variance : 0);
   }
   return shares;
 }
