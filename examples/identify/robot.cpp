@@ -127,11 +127,15 @@ void add_robot_options(CLI::App& app, RobotRequest& robot) {
                  "With --urdf, the torque for a unit of each input, or of all [fitted]")
       ->delimiter(',')
       ->allow_extra_args(false);
+  app.add_option("--gravity", robot.gravity,
+                 "With --urdf, in the base's frame; 0,0,0 if the inputs leave it out [0,0,-9.81]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   app.add_option("--cutoff", robot.cutoff, "With --urdf, the smoothing filter's frequency in Hz [chosen]");
 }
 
 bool asks_for_robot(const CLI::App& app) {
-  const std::vector<std::string> own{"--urdf", "--joints", "--gains", "--cutoff"};
+  const std::vector<std::string> own{"--urdf", "--joints", "--gains", "--gravity", "--cutoff"};
   const std::vector<std::string> shared{"logs",    "--states", "--inputs",  "--time", "--validate",
                                         "--delta", "--effort", "--threads", "--dt",   "--from",
                                         "--to",    "--name",   "--seed",    "--json", "--out"};
@@ -154,7 +158,7 @@ Exit run_robot(const Request& request, const RobotRequest& flags) {
                             {"robot.urdf", stem + ".h", stem + ".c", "next_trajectory.csv", "inputs.csv",
                              "inputs.svg", "inputs.gp"},
                             given);
-  const Urdf urdf = value_of(read_urdf(flags.urdf, flags.joints), "--urdf: ");
+  const Urdf urdf = value_of(read_urdf(flags.urdf, flags.joints, flags.gravity), "--urdf: ");
   const Robot robot = robot_to_fit(request, flags, urdf.robot());
   RobotFindings found;
   found.motion = read_motion(request.logs, request.columns, request.open, robot, flags.cutoff, found.notes);

@@ -14,7 +14,7 @@ namespace examples {
 struct RobotRequest {
   std::filesystem::path urdf;
   std::vector<std::string> joints;
-  std::vector<double> gains;
+  std::vector<double> gains, gravity;
   double cutoff = 0;
 };
 

@@ -40,6 +40,10 @@ void add_plant_options(CLI::App& app, Request& request) {
   app.add_option("--joints", request.joints, "Its joints that are read and driven, in order [all that move]")
       ->needs("--urdf")
       ->group("explore and control");
+  app.add_option("--gravity", request.gravity,
+                 "In its base's frame; 0,0,0 if its drives hold it up [0,0,-9.81]")
+      ->needs("--urdf")
+      ->group("explore and control");
   app.add_option("--dt", settings.dt, "Sample time, s")->required();
   app.add_option("--steps", settings.steps, "Samples in the whole run")
       ->required()
@@ -228,7 +232,8 @@ void read_robot(const CLI::App& app, Request& request) {
   for (const std::string flag : {"--angles", "--actuated", "--hidden", "--model", "--policy"})
     require(app.count(flag) == 0, flag + " does not go with --urdf");
   Settings& settings = request.settings;
-  settings.urdf = value_of(probedyn::read_urdf(request.urdf_file, request.joints), "--urdf: ");
+  settings.urdf =
+      value_of(probedyn::read_urdf(request.urdf_file, request.joints, request.gravity), "--urdf: ");
   const probedyn::Robot& robot = settings.urdf->robot();
   settings.states = settings.inputs = robot.size();
   settings.mechanism = true;

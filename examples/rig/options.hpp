@@ -14,6 +14,7 @@ struct Request {
   std::vector<double> state_limits;  ///< on absolute values
   std::string path_file, model_file, urdf_file, stabiliser;
   std::vector<std::string> joints;
+  std::vector<double> gravity;
   bool resume = false;
   double save_interval = 1;  ///< s
 };

@@ -46,7 +46,8 @@ inline nb::dict fit_arm(const RobotFitRecipe& recipe) {
   for (Index j = 0; j < gains.size(); ++j)
     gains(j) = fit.robot.joints[j].gain, rotors(j) = fit.robot.joints[j].rotor;
   nb::dict results;
-  results["robot"] = Arm(value_of(recipe.arm->urdf.text_with(fit.robot)), recipe.arm->joints);
+  results["robot"] =
+      Arm(value_of(recipe.arm->urdf.text_with(fit.robot)), recipe.arm->joints, recipe.arm->gravity);
   results["input_rmse"] = VectorXd(compared.rmse);
   results["doubt"] = fit.doubt;
   results["gains"] = std::move(gains);
@@ -66,9 +67,10 @@ inline void bind_robots(nb::module_& module) {
     };
   };
   nb::class_<Arm>(module, "Robot",
-                  "A robot arm, from the text of its URDF. Joints that are not named are locked.")
-      .def(nb::init<std::string, std::vector<std::string>>(), "urdf"_a,
-           "joints"_a = std::vector<std::string>())
+                  "A robot arm, from the text of its URDF. Joints that are not named are locked. "
+                  "`gravity` is in the base's frame, and by default (0, 0, -9.81).")
+      .def(nb::init<std::string, std::vector<std::string>, std::vector<double>>(), "urdf"_a,
+           "joints"_a = std::vector<std::string>(), "gravity"_a = std::vector<double>())
       .def_ro("urdf", &Arm::text)
       .def_prop_ro("joints",
                    [](const Arm& self) {
@@ -96,16 +98,18 @@ inline void bind_robots(nb::module_& module) {
       .def(
           "__reduce__",
           [](const Arm& self) {
-            return nb::object(nb::make_tuple(nb::type<Arm>(), nb::make_tuple(self.text, self.joints)));
+            return nb::object(
+                nb::make_tuple(nb::type<Arm>(), nb::make_tuple(self.text, self.joints, self.gravity)));
           },
           reduce_signature);
   module.def(
       "read_urdf",
-      [](const std::filesystem::path& path, const std::vector<std::string>& joints) {
+      [](const std::filesystem::path& path, const std::vector<std::string>& joints,
+         const std::vector<double>& gravity) {
         const Urdf urdf = value_of(read_urdf(path, joints));
-        return Arm(urdf.text(), joints);
+        return Arm(urdf.text(), joints, gravity);
       },
-      "path"_a, "joints"_a = std::vector<std::string>(),
+      "path"_a, "joints"_a = std::vector<std::string>(), "gravity"_a = std::vector<double>(),
       "The Robot in a URDF file. Meshes are never opened.");
   define<RobotFitRecipe>(
       module, "fit_robot", "dict[str, typing.Any]",

@@ -42,10 +42,14 @@ struct Arm {
   static constexpr const char* python_name = "Robot";
   std::string text;
   std::vector<std::string> joints;
+  std::vector<double> gravity;
   Urdf urdf;
 
-  Arm(std::string given, std::vector<std::string> names)
-      : text(std::move(given)), joints(std::move(names)), urdf(value_of(parse_urdf(text, joints))) {}
+  Arm(std::string given, std::vector<std::string> names, std::vector<double> down)
+      : text(std::move(given)),
+        joints(std::move(names)),
+        gravity(std::move(down)),
+        urdf(value_of(parse_urdf(text, joints, gravity))) {}
 };
 
 /// Transitions of a linear plant, a row each.

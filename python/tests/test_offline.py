@@ -76,6 +76,8 @@ def test_a_robot_has_its_weight_and_its_inverse():
     q, v, a = [0.3, -1], [1, 2], [4, -5]
     assert arm.accelerations(q, v, arm.torques(q, v, a)) == pytest.approx(a)
     assert pickle.loads(pickle.dumps(arm.model())).states == 4
+    hung = pickle.loads(pickle.dumps(probedyn.Robot(robot.urdf, gravity=[0, 0, 1])))
+    assert hung.torques([0, 0], [0, 0], [0, 0]) == pytest.approx([1.3, 0.3])
 
 
 def test_a_heavier_robot_is_found_from_its_motion():

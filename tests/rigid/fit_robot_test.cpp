@@ -97,6 +97,10 @@ TEST_CASE("a log with another sign, zero or mounting than the drawing's is refus
     arm.truth.gravity = {0, 9.81, 0};
     rows = arm.rows(), expected = "has gravity along the base's +y";
   }
+  SECTION("drives that hold the arm up") {
+    arm.truth.gravity.setZero();
+    rows = arm.rows(), expected = "has no gravity";
+  }
   SECTION("two zeros that cancel") {
     rows.row(1).array() -= std::numbers::pi / 2, rows.row(2).array() += std::numbers::pi / 2;
     expected = "has 90 degrees added to shoulder and -90 degrees added to elbow";

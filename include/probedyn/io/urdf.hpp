@@ -75,8 +75,12 @@ class Urdf {
 };
 
 /// The named joints are driven, in that order, and the others are locked at zero. With no names, all that
-/// move are, in the file's order. A link on a fixed or a locked joint is merged into its parent.
-inline Result<Urdf> parse_urdf(std::string text, const std::vector<std::string>& joints = {}) {
+/// move are, in the file's order. A link on a fixed or a locked joint is merged into its parent. A URDF
+/// does not hold `gravity`, which is in the base's frame, and by default 9.81 m/s² along -z.
+inline Result<Urdf> parse_urdf(std::string text, const std::vector<std::string>& joints = {},
+                               const std::vector<double>& gravity = {}) {
+  if (!gravity.empty() && (gravity.size() != 3 || !Eigen::Vector3d::Map(gravity.data()).allFinite()))
+    return {Status::invalid_option, "gravity needs three finite numbers, such as 0,0,-9.81"};
   if (text.size() > max_urdf_bytes) return {Status::too_large, "a URDF may have at most 8 MB"};
   tinyxml2::XMLDocument document;
   if (document.Parse(text.data(), text.size()) != tinyxml2::XML_SUCCESS) {
@@ -87,19 +91,20 @@ inline Result<Urdf> parse_urdf(std::string text, const std::vector<std::string>&
   if (root == nullptr) return {Status::foreign_file, "this is no URDF, since it has no <robot> at the top"};
   detail::UrdfTree tree;
   if (Outcome outcome = tree.read(*root, joints); !outcome) return outcome;
+  if (!gravity.empty()) tree.robot.gravity = Eigen::Vector3d::Map(gravity.data());
   return Urdf(std::move(text), std::move(tree));
 }
 
 /// parse_urdf() on a file. An error names the file, and the line where it has one.
-inline Result<Urdf> read_urdf(const std::filesystem::path& path,
-                              const std::vector<std::string>& joints = {}) {
+inline Result<Urdf> read_urdf(const std::filesystem::path& path, const std::vector<std::string>& joints = {},
+                              const std::vector<double>& gravity = {}) {
   std::ifstream stream(path, std::ios::binary);
   std::string text(max_urdf_bytes + 1, '\0');
   text.resize(static_cast<std::size_t>(stream.read(text.data(), std::ssize(text)).gcount()));
   if (!stream.is_open() || stream.bad())
     return {Status::io_error, "cannot read " + path.string() + ": " + std::generic_category().message(errno)};
   text.shrink_to_fit();
-  Result<Urdf> urdf = parse_urdf(std::move(text), joints);
+  Result<Urdf> urdf = parse_urdf(std::move(text), joints, gravity);
   if (!urdf) return {urdf.status(), path.string() + ": " + urdf.message()};
   return urdf;
 }

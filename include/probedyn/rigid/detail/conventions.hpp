@@ -30,13 +30,18 @@ struct RivalDrawing {
 
   std::vector<RivalDrawing> neighbours() const {
     std::vector<RivalDrawing> all;
-    for (Index k = 0; k < 6; ++k) {
-      const Eigen::Vector3d gravity = (k < 3 ? 1 : -1) * robot.gravity.norm() * Eigen::Vector3d::Unit(k % 3);
+    const double strength = robot.gravity.isZero(0) ? Robot().gravity.norm() : robot.gravity.norm();
+    for (Index k = 0; k < 7; ++k) {
+      const Eigen::Vector3d gravity = (k < 3   ? strength
+                                       : k < 6 ? -strength
+                                               : 0) *
+                                      Eigen::Vector3d::Unit(k % 3);
       if (gravity == robot.gravity) continue;
       all.push_back(*this);
       all.back().robot.gravity = gravity;
-      all.back().changes.push_back(std::string("gravity along the base's ") + (k < 3 ? '+' : '-') +
-                                   "xyz"[k % 3]);
+      all.back().changes.push_back(k == 6 ? "no gravity"
+                                          : std::string("gravity along the base's ") + (k < 3 ? '+' : '-') +
+                                                "xyz"[k % 3]);
     }
     for (Index j = 0; j < robot.size(); ++j) {
       const Joint& joint = robot.joints[j];
