@@ -39,7 +39,7 @@ class Arming {
 
   Findings conclude(const std::filesystem::path& folder, bool /*completed*/) const {
     Findings found{{{"delay", loop.learner().delay()},
-                    {"bandwidth", loop.observer().bandwidth()},
+                    {"bandwidth", to_list(loop.observer().bandwidth())},
                     {"sensor_noise", to_list(loop.observer().noise())}},
                    ""};
     if (!settings_->target.empty()) report_arrival(loop, *settings_, found);

@@ -32,6 +32,20 @@ TEST_CASE("a frozen or dead sensor stops the loop, and is named") {
   CHECK(run.usage < 1.25);
 }
 
+TEST_CASE("a target is not reported as held while the readings are lost") {
+  const auto check = [](auto loop, const Bench& bench) {
+    drive_bench(loop, bench, 1);
+    REQUIRE(loop.reached());
+    const VectorXd lost = VectorXd::Constant(bench.readings(), std::numeric_limits<double>::quiet_NaN());
+    for (int t = 0; t <= longest_coast; ++t) loop.step(lost);
+    CHECK(!loop.reached());
+    CHECK(describe(loop.supervisor().doubt()).find("no number for 11 samples") != std::string::npos);
+  };
+  const Bench slide = random_bench("slide", 1), oven = random_bench("oven", 1);
+  check(CheckedTask(bench_model(slide), task_options(slide, 1)), slide);
+  check(Regulator(Recording(1, 1), regulator_options(oven, 1)), oven);
+}
+
 TEST_CASE("an unplugged motor is given up soon, and one that comes on late is met gently") {
   const BenchRun unplugged = run_bench(troubled("cartpole", "unplugged"), 1);
   CHECK(unplugged.fault.status == Status::no_response);

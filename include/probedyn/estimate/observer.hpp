@@ -7,6 +7,9 @@
 
 namespace probedyn {
 
+/// Samples for which an estimate stands in for readings that are lost.
+inline constexpr Index longest_coast = 10;
+
 /// A Drift that knows how unsure it is.
 ///
 ///     informed()      whether it knows what the inputs do

@@ -10,6 +10,7 @@
 
 #include "probedyn/estimate/detail/refit_schedule.hpp"
 #include "probedyn/estimate/detail/state_tracker.hpp"
+#include "probedyn/estimate/observer.hpp"
 #include "probedyn/learn/learner.hpp"
 #include "probedyn/learn/samples.hpp"
 #include "probedyn/models/discretisation.hpp"
@@ -221,7 +222,6 @@ class SensorLearner {
   static constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   static constexpr double work_per_second = 3e8;  // multiplications
   static constexpr double slowest_paced = 0.03;   // s
-  static constexpr Index longest_coast = 10;      // samples
   static constexpr std::int64_t fair_chance = 400;
   static constexpr double study_work = 2e5, least_study_effort = 12,
                           most_study_effort = 400;  // rows linearised

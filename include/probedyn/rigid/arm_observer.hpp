@@ -4,17 +4,21 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <utility>
+#include <vector>
 
-#include "probedyn/learn/mark.hpp"
-#include "probedyn/models/dynamics.hpp"
+#include "probedyn/estimate/observer.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
+#include "probedyn/rigid/detail/joint_speed.hpp"
+#include "probedyn/rigid/detail/ringing.hpp"
 #include "probedyn/rigid/torque_learner.hpp"
 
 namespace probedyn {
 
 /// The Observer of a robot arm. It follows each joint's position, its speed, and the input that the
-/// learned model misses. Its three poles lie at one bandwidth, which is the highest that the delay allows and
-/// that keeps the sensors' noise out of the inputs. Nothing allocates after construction.
+/// learned model misses. A joint's three poles lie at one bandwidth, which is the highest that the delay
+/// allows, that keeps the sensors' noise out of the inputs, and at which the joint does not ring. Nothing
+/// allocates after construction.
 class ArmObserver {
  public:
   using ModelType = ArmObserver;
@@ -30,11 +34,14 @@ class ArmObserver {
         n_(robot.size()),
         dt_(dt),
         most_bandwidth_(most_bandwidth),
-        bandwidth_(std::min(first_bandwidth, ceiling())),
+        bandwidth_(Reading::Constant(n_, std::min(first_bandwidth, ceiling()))),
+        ringing_(n_),
+        unseen_(n_),
         x_(State::Zero(2 * n_)),
         ahead_(x_),
         missed_(Reading::Zero(n_)),
         innovation_(missed_),
+        leap_(missed_),
         gained_(missed_),
         noise_(missed_),
         variance_(missed_),
@@ -55,7 +62,7 @@ class ArmObserver {
   const State& ahead() const { return ahead_; }
   const Reading& missed() const { return missed_; }
   const Reading& noise() const { return noise_; }  ///< the deviation of each reading
-  double bandwidth() const { return bandwidth_; }
+  const Reading& bandwidth() const { return bandwidth_; }
 
   const ArmObserver& model() const { return *this; }
   const ArmObserver& brake_model() const { return *this; }
@@ -66,12 +73,20 @@ class ArmObserver {
   static Integration integration() { return Integration::runge_kutta; }
   static bool informed() { return true; }
   static bool answers(bool /*moved*/) { return true; }
-  static bool misled() { return false; }
+  bool misled() { return std::exchange(misled_, false); }
   static void doubt(const State&, const Input&, State& deviation) { deviation.setZero(); }
   static void forget() {}
   Index delay() const { return std::lround(learner_.delay()); }
   const Reading& innovation() const { return innovation_; }
   double speed_gain(Index s) const { return gained_(s); }
+
+  /// The speed that joint j's readings prove, and the speed that it would have if its encoder had frozen.
+  double seen_speed(Index j) const {
+    return std::max(leap_(j), detail::least_speed(recent_, j, noise_(j), dt_));
+  }
+  double unseen_speed(Index j) const {
+    return recent_[0](j) == recent_[1](j) ? std::abs(unseen_[j].value) : 0;
+  }
 
   void drift(const State& x, const Input& u, State& f) const {
     f.head(n_) = x.tail(n_);
@@ -87,6 +102,7 @@ class ArmObserver {
     x_.setZero().head(n_) = y;
     ahead_ = x_;
     missed_.setZero();
+    std::ranges::fill(unseen_, detail::UnseenSpeed{});
     recent_.fill(y);
     seen_ = 1, refused_ = 0;
     return Status::ok;
@@ -98,9 +114,14 @@ class ArmObserver {
     const bool usable = (next.array().abs() <= max_magnitude).all();
     const bool wild =
         mark == Mark::clean && (innovation_.array().abs() > wild_samples * dt_ * speed_limits_.array()).any();
+    const double unseen_for = dt_ * static_cast<double>(refused_ + 1);
     refused_ = !usable || (wild && refused_ < longest_glitch) ? refused_ + 1 : 0;
     const bool seam = refused_ == 0 && (wild || mark == Mark::reset || mark == Mark::dropped || seen_ == 0);
     learner_.take(applied, refused_ == 0 ? next : y_, refused_ == 0 && !seam && mark == Mark::clean);
+    // A driver may send zeros until it is ready. Once the arm has moved, a leap is a fault.
+    misled_ = seam && wild && variance_.isZero(0);
+    leap_.setZero();
+    if (seam && wild && !misled_) leap_ = (next - recent_[0]).cwiseAbs() / unseen_for;
     if (seam) return relocate(), innovation_.setZero(), sense(next);
 
     learner_.acting(u_);
@@ -119,7 +140,8 @@ class ArmObserver {
   }
 
   void serialise(Archive auto& archive) {
-    archive.sized(learner_, bandwidth_, x_, ahead_, missed_, noise_, variance_, y_, recent_, seen_, refused_);
+    archive.sized(learner_, bandwidth_, ringing_, unseen_, x_, ahead_, missed_, noise_, variance_, y_,
+                  recent_, seen_, refused_);
   }
 
  private:
@@ -128,7 +150,7 @@ class ArmObserver {
       0.3;                                  // rad, that the delay and the sampling may cost at the bandwidth
   static constexpr double chatter = 0.005;  // of an input's reach, from one sample to the next
   static constexpr double wild_samples = 10;  // at full speed
-  static constexpr Index longest_glitch = 2, longest_coast = 10, noise_memory = 200;
+  static constexpr Index longest_glitch = 2, noise_memory = 200;
 
   double ceiling() const {
     return std::min(most_bandwidth_, delay_phase / (dt_ * (1 + static_cast<double>(delay()))));
@@ -142,12 +164,21 @@ class ArmObserver {
     x.tail(n_) += dt_ * a_;
   }
 
+  void follow_unseen(Index j, bool still) {
+    if (!still) return unseen_[j].moved(x_(n_ + j), missed_(j));
+    unseen_[j].stood(dt_ * a_(j), missed_(j), learner_.most_friction(j) + 3 * learner_.usual_miss(j),
+                     dt_ / learner_.inertia()(j, j));
+  }
+
   void correct(const Reading& y) {
-    const double pole = std::exp(-bandwidth_ * dt_), step = 1 - pole;
     innovation_ = y - x_.head(n_);
-    x_.head(n_) += (1 - pole * pole * pole) * innovation_;
-    x_.tail(n_) += 1.5 * step * step * (1 + pole) / dt_ * innovation_;
-    missed_ += step * step * step / (dt_ * dt_) * learner_.inertia().lazyProduct(innovation_);
+    for (Index j = 0; j < n_; ++j) follow_unseen(j, y(j) == recent_[0](j));
+    for (Index j = 0; j < n_; ++j) {
+      const double pole = std::exp(-bandwidth_(j) * dt_), step = 1 - pole;
+      x_(j) += (1 - pole * pole * pole) * innovation_(j);
+      x_(n_ + j) += 1.5 * step * step * (1 + pole) / dt_ * innovation_(j);
+      missed_ += step * step * step / (dt_ * dt_) * innovation_(j) * learner_.inertia().col(j);
+    }
     recent_.push(y_ = y);
     if (++seen_ <= 3) return;
     // A third difference of white noise has 20 times its variance. A joint that stands still shows none.
@@ -169,16 +200,28 @@ class ArmObserver {
       highest = std::min(highest, std::cbrt(chatter * reach_(j) / (8 * dt_ * shake)));
     }
     const double factor = std::exp(bandwidth_growth * dt_);
-    bandwidth_ = std::clamp(highest, bandwidth_ / factor, bandwidth_ * factor);
+    for (Index j = 0; j < n_; ++j) {
+      double& w = bandwidth_(j);
+      const double inertia = std::abs(learner_.inertia()(j, j));
+      const double stiffness = w * w * learner_.inertia().col(j).cwiseQuotient(reach_).cwiseAbs().maxCoeff();
+      if (refused_ == 0)
+        ringing_[j].take(innovation_(j), std::max(chatter / stiffness, 3 * noise_(j)), inertia, w, dt_);
+      w = std::min(std::clamp(highest, w / factor, w * factor),
+                   std::max(std::sqrt(ringing_[j].ceiling() / inertia), first_bandwidth));
+    }
   }
 
   TorqueLearner learner_;
   Index n_;
-  double dt_, most_bandwidth_, bandwidth_;
+  double dt_, most_bandwidth_;
+  Reading bandwidth_;
+  std::vector<detail::RingingWatch> ringing_;
+  std::vector<detail::UnseenSpeed> unseen_;
   Coordinates coordinates_;  // the loop has counted the angles' turns
   State x_, ahead_;
-  Reading missed_, innovation_, gained_, noise_, variance_, reach_, speed_limits_, y_, u_, a_;
+  Reading missed_, innovation_, leap_, gained_, noise_, variance_, reach_, speed_limits_, y_, u_, a_;
   DelayLine recent_;
+  bool misled_ = false;
   Index seen_ = 0, refused_ = 0;  // readings since the last seam; left out in a row
 };
 

@@ -43,7 +43,7 @@ class TorqueLearner {
     return robot;
   }
 
-  /// The input that a motion needs, and the motion that an input gives.
+  /// The input that a motion needs, and the motion that an input gives over a sample.
   void inputs_for(const RigidDynamics::Values& q, const RigidDynamics::Values& v, const Signal& a,
                   Signal& u) const {
     dynamics_.torques(q, v, a, u);
@@ -51,7 +51,14 @@ class TorqueLearner {
   }
   void accelerations(const RigidDynamics::Values& q, const RigidDynamics::Values& v, const Signal& u,
                      RigidDynamics::Output a) const {
-    dynamics_.accelerations(q, v, scratch_ = u.cwiseQuotient(per_torque()), a);
+    scratch_ = u.cwiseQuotient(per_torque());
+    // Friction that could reverse a joint within a sample is spread out, or a step under it would chatter.
+    for (Index j = 0; j < n_; ++j) {
+      const double dry = adopted_(joint_terms * j + dry_term), slip = slip_speed_of(adopted_, j);
+      const double stopped = dt_ * dry * per_torque()(j) / inertia_(j, j);
+      if (stopped > slip) scratch_(j) += dry * (std::tanh(v(j) / slip) - std::tanh(v(j) / stopped));
+    }
+    dynamics_.accelerations(q, v, scratch_, a);
     if (!a.allFinite()) a.setZero();
   }
 
@@ -64,6 +71,15 @@ class TorqueLearner {
 
   /// The variance of the part of each joint's torque that no parameter explains.
   double usual_error(Index j) const { return usual_(j) / (per_torque()(j) * per_torque()(j)); }
+
+  /// The most input that may hold joint j still.
+  double most_friction(Index j) const {
+    const Index dry = joint_terms * j + dry_term;
+    return std::abs(per_torque()(j)) * (std::abs(z_(dry)) + 2 * deviation(dry));
+  }
+
+  /// The deviation of the part of joint j's input that no parameter explains.
+  double usual_miss(Index j) const { return std::sqrt(usual_(j)); }
 
   /// Sets column j to the slopes in the unknowns of the torque that joint j would be sent for this motion.
   void slopes(const Signal& q, const Signal& v, const Signal& a, Eigen::MatrixXd& out) const {
@@ -105,14 +121,15 @@ class TorqueLearner {
 
  private:
   static constexpr double first_floor = 0.02, last_floor = 0.7, floor_rise = 0.06;  // the last in s
+  static constexpr double sure_rotor = 0.8;
   static constexpr double slip_speed = 0.01;
   static constexpr double slip_width = 0.7, least_slip = -1, most_slip = 2.5;  // in its logarithm
   // Prior widths: a rotor is the joint's torque over an acceleration, and a payload a share of the robot's
   // mass.
   static constexpr double rotor_acceleration = 100, payload_share = 0.15, payload_reach = 0.1,
                           gain_width = 0.1;
-  static constexpr double first_error = 0.003, least_error = 0.001;  // of a joint's torque
-  static constexpr double overlap = 3;                               // windows that share a sample
+  static constexpr double first_error = 0.003, least_error = 0.001, push_width = 0.05;  // of a joint's torque
+  static constexpr double overlap = 3;  // windows that share an error
   static constexpr double changed = 3;  // the mean squared error, in variances, that means a new payload
 
   TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay);
@@ -122,6 +139,9 @@ class TorqueLearner {
 
   Index slip_of(Index j) const { return (joint_terms + 1) * n_ + j; }
 
+  double slip_speed_of(const Signal& z, Index j) const { return slip_speed * std::exp(z(slip_of(j))); }
+  double deviation(Index k) const { return std::sqrt(std::max(covariance_(k, k), 0.0)); }
+
   void write(const Signal& z, Index j, Joint& joint) const {
     const double* const p = z.data() + joint_terms * j;
     joint.inertia.mass = p[0];
@@ -130,7 +150,7 @@ class TorqueLearner {
     joint.rotor = p[rotor_term], joint.bias = p[bias_term];
     joint.viscous = p[viscous_term], joint.dry = std::max(p[dry_term], 0.0);
     joint.gain = 1 / z(joint_terms * n_ + j);
-    joint.slip_speed = slip_speed * std::exp(z(slip_of(j)));
+    joint.slip_speed = slip_speed_of(z, j);
   }
 
   void adopt(const Signal& z, Index j) {
@@ -148,6 +168,18 @@ class TorqueLearner {
   static Robot with_slip(Robot robot) {
     for (Joint& joint : robot.joints) joint.slip_speed = slip_speed;
     return robot;
+  }
+
+  /// Rotors and friction are not negative. One that is goes to zero, and takes along what is correlated with
+  /// it.
+  void keep_possible() {
+    for (Index j = 0; j < n_; ++j) {
+      for (const Index term : {rotor_term, viscous_term, dry_term}) {
+        const Index k = joint_terms * j + term;
+        if (z_(k) < 0 && covariance_(k, k) > 0) z_ -= z_(k) / covariance_(k, k) * covariance_.col(k);
+      }
+    }
+    z_.tail<1>()(0) = std::clamp<double>(delay(), 0, longest_delay);
   }
 
   /// Conditions on joint j's input under the window. Returns its squared error, in variances.
@@ -178,11 +210,13 @@ class TorqueLearner {
 
   /// A joint that has yet to answer is probably heavy, since a light one would have. So its rotor is taken to
   /// be a share of its doubt, which rises with the inputs that it has ignored. Doubt of the links does not
-  /// count, since they hardly move when neighbouring joints turn against each other.
+  /// count, since they hardly move when neighbouring joints turn against each other. Nor is a joint lighter
+  /// than most of the rotor that it has shown.
   double least_inertia(Index j) const {
     const Index rotor = joint_terms * j + rotor_term;
-    const double doubt = std::min(doubt_(j), std::sqrt(std::max(covariance_(rotor, rotor), 0.0)));
-    return std::max(start_.joints[j].rotor / 2, floor_ * doubt);
+    const double doubt = std::min(doubt_(j), deviation(rotor));
+    return std::max(
+        {start_.joints[j].rotor / 2, floor_ * doubt, sure_rotor * (z_(rotor) - deviation(rotor))});
   }
 
   Robot start_;
@@ -250,6 +284,9 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
       payload_(first + k) = std::pow(load * std::pow(payload_reach, k == 0 ? 0 : k < 4 ? 1 : 2), 2);
   }
   covariance_.diagonal() += payload_;
+  // A change may be a push, which no payload explains. It must go into the biases, and spare the inertias.
+  for (Index j = 0; j < n_; ++j)
+    payload_(joint_terms * j + bias_term) = std::pow(push_width * start_.joints[j].max_torque, 2);
   z_(z_.size() - 1) = delay.value_or(1);
   covariance_(z_.size() - 1, z_.size() - 1) = delay ? 0 : 1;
   adopted_ = z_;
@@ -261,7 +298,7 @@ inline void TorqueLearner::learn(const Signal& noise) {
   double coarsest = 0;
   for (Index j = 0; j < n_; ++j) coarsest = std::max(coarsest, noise(j) / start_.joints[j].max_speed);
   if (!window_.fit(coarsest, unbroken_)) return;
-  due_ = std::max<Index>(window_.half() / 3, 1);
+  due_ = std::max<Index>(window_.half() / 6, 1);
   window_.average(positions_, q_, v_, a_);
   dynamics_.regressor(q_, v_, a_, Y_);
   double surprise = 0;
@@ -270,12 +307,13 @@ inline void TorqueLearner::learn(const Signal& noise) {
   if (surprise_ > changed) covariance_.diagonal() += payload_, surprise_ = 0;
   ++updates_;
   floor_ = std::min(floor_ * std::exp(static_cast<double>(due_) * dt_ / floor_rise), last_floor);
+  keep_possible();
   put_in_force();
 }
 
 inline double TorqueLearner::update(Index j, double noise) {
   const auto whole = std::min(static_cast<Index>(delay()), longest_delay - 1);
-  const double turning = dt_ * slip_speed * std::exp(z_(slip_of(j)));  // a move
+  const double turning = dt_ * slip_speed_of(z_, j);  // a move
   double input = 0, later = 0, slip = 0, by_turning = 0, stuck = 0;
   for (Index k = 0; k < 2 * window_.half(); ++k) {
     const double weight = window_.weight_of(k);
@@ -293,7 +331,7 @@ inline double TorqueLearner::update(Index j, double noise) {
   row_(terms + j) = torque, row_(slip_of(j)) = per_torque * z_(dry) * by_turning, row_(last) = -later;
   const double error = input + (delay() - static_cast<double>(whole)) * later - per_torque * torque;
   // A joint that sticks has any friction up to its greatest.
-  const double friction = stuck * per_torque * (std::abs(z_(dry)) + 2 * std::sqrt(covariance_(dry, dry)));
+  const double friction = stuck * most_friction(j);
   const double jitter = std::hypot(inertia_.row(j).norm(), per_torque * doubt_(j)) * noise * window_.blur();
   const double variance = spread() + overlap * (usual_(j) + jitter * jitter + friction * friction);
   if (!std::isfinite(error / variance)) return 0;
@@ -306,7 +344,7 @@ inline double TorqueLearner::update(Index j, double noise) {
   gain_ *= std::sqrt(trust);
   for (Index k = 0; k <= last; ++k) detail::add_scaled(&covariance_(0, k), -gain_(k), gain_.data(), last + 1);
   const double floor = std::pow(least_error * start_.joints[j].max_torque / start_.joints[j].gain, 2);
-  usual_(j) = std::max(usual_(j) * (1 + (std::min(surprise, 4.0) - 1) / 200), floor);
+  usual_(j) = std::max(usual_(j) * (1 + (std::min(surprise, 4.0) - 1) / 50), floor);
   return surprise;
 }
 

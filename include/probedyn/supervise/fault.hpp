@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 
@@ -14,6 +15,7 @@ struct Fault {
   Status status = Status::ok;
   Index reading = 0, input = 0;  ///< the two that showed it most, counted from 0
   double value = 0;              ///< of that reading
+  double speed = 0;              ///< of that reading, if its speed limit is the one that was passed
   double applied = 0;            ///< of that input; for no_response, the farthest that it went
   double bound = 0;              ///< the limit that was being lost, or else the target; NaN if there is none
   double lowest = 0, highest = 0;  ///< of that reading, in the whole run
@@ -23,7 +25,7 @@ struct Fault {
   explicit operator bool() const { return status != Status::ok; }
 
   void serialise(Archive auto& archive) {
-    archive(status, reading, input, value, applied, bound, lowest, highest, sample, lasted);
+    archive(status, reading, input, value, speed, applied, bound, lowest, highest, sample, lasted);
   }
 };
 
@@ -35,6 +37,8 @@ inline std::string describe(const Fault& fault, const ChannelNames& names = {}) 
   const std::string drive = u + " at " + brief(fault.applied), time = detail::counted(fault.lasted, "sample");
   switch (fault.status) {
     case Status::sensor_stuck:
+      if (std::isnan(fault.value))
+        return y + " has given no number for " + time + ". Check that sensor and its cable";
       return y + " has read exactly " + value + " for " + time +
              ", where its noise or the model says that it must move. Check that sensor and its cable, and "
              "that nothing jams the plant";
@@ -51,6 +55,11 @@ inline std::string describe(const Fault& fault, const ChannelNames& names = {}) 
              ". Look for a sensor or an actuator that is reversed or has come loose, or for a load that is "
              "too large";
     case Status::runaway:
+      if (fault.speed > 0) {
+        return y + " moves at " + brief(fault.speed) + ", past its speed limit of " + bound +
+               ". Look for a sensor or an actuator that is reversed or has failed, a load that is too large, "
+               "or gravity that is not as the model has it";
+      }
       return y + " is at " + value + ", and has been past its limit of " + bound + " for " + time +
              " without coming back. Start at rest and well inside the limits, and give a plant that falls "
              "quickly a stabiliser";
@@ -65,10 +74,12 @@ inline std::string describe(const Fault& fault, const ChannelNames& names = {}) 
 
 /// The same for Supervisor::breach().
 inline std::string describe_breach(const Fault& breach, const ChannelNames& names = {}) {
+  const bool fast = breach.speed > 0;
   const std::string seen = breach.lasted == 0 ? "a reading passed its limit"
-                                              : names.of(breach.reading, breach.reading + 1) + " reached " +
-                                                    detail::brief(breach.value, 4) + ", past its limit of " +
-                                                    detail::brief(breach.bound, 4);
+                                              : names.of(breach.reading, breach.reading + 1) +
+                                                    (fast ? " moved at " : " reached ") +
+                                                    detail::brief(fast ? breach.speed : breach.value, 4) +
+                                                    ", past its limit of " + detail::brief(breach.bound, 4);
   return seen +
          ". Limits on an unknown plant are best effort: start at rest and well inside them, or narrow the "
          "input limits";

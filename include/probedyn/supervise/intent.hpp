@@ -13,8 +13,11 @@ struct Intent {
   Index delay = 0;                          ///< samples before an input acts, as far as that is known
   bool local = false;    ///< whether its models are linear fits, which hold only near a target that is held
   bool probing = false;  ///< whether the inputs are an experiment and nothing else
-  bool tracks = false;   ///< whether it follows a reference so closely that its error judges the plant
-  Index lost = -1;       ///< a reading that is farther from its target than a sound plant could be, if any
+  /// Each reading's speed limit, if each has an input of its own and follows a reference so closely that its
+  /// error judges the plant.
+  const Eigen::VectorXd* speeds = nullptr;
+  double leeway = 1;  ///< a factor on those, while the plant is too little known to be kept to them
+  Index lost = -1;    ///< a reading that is farther from its target than a sound plant could be, if any
 
   double target_of(Index reading) const {
     return target != nullptr ? (*target)(reading) : std::numeric_limits<double>::quiet_NaN();

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "probedyn/estimate/observer.hpp"
+#include "probedyn/numerics/matrix_checks.hpp"
 #include "probedyn/supervise/detail/challenge.hpp"
 #include "probedyn/supervise/detail/limit_watch.hpp"
 #include "probedyn/supervise/detail/model_watch.hpp"
 #include "probedyn/supervise/detail/stall_watch.hpp"
+#include "probedyn/supervise/detail/tracking_watch.hpp"
 #include "probedyn/supervise/supervisor_options.hpp"
 
 namespace probedyn {
@@ -112,6 +115,7 @@ class Supervisor {
     }
     placed_ = placed_ || !innovation.hasNaN();
     seen_.count(intent);
+    check_blindness(y, intent);
     if (!enabled_) return;
 
     // A loop makes for its target only on a model that has found an answer.
@@ -126,9 +130,7 @@ class Supervisor {
       check_stillness(s, mark, intent);
       model_.check(seen_, s, intent);
     }
-    lost_for_ = intent.lost >= 0 ? lost_for_ + 1 : 0;
-    if (lost_for_ >= lasting)
-      seen_.raise(true, Status::plant_changed, intent.lost, lost_for_, intent.target_of(intent.lost));
+    if constexpr (detail::SpeedObserver<O>) note_speed(tracking_.check(seen_, observer, intent));
     model_.end_sample(seen_, intent, answers);
   }
 
@@ -137,7 +139,7 @@ class Supervisor {
     placed_ = false;
     stall_.stop = challenge_.reading = -1;
     model_.restart();
-    lost_for_ = 0;
+    tracking_.restart();
     seen_.inputs.restart();
     for (detail::LimitWatch& limit : limits_) limit.restart();
   }
@@ -163,14 +165,31 @@ class Supervisor {
 
   void serialise(Archive auto& archive) {
     archive.section("supervisor", 1, [&](int) {
-      archive.sized(seen_, limits_, challenge_, stall_, model_, breach_, lost_for_, placed_, outside_,
-                    challenged_there_);
+      archive.sized(seen_, limits_, challenge_, stall_, model_, tracking_, breach_, blind_for_, placed_,
+                    outside_, challenged_there_);
       archive.require(std::max(stall_.stop, challenge_.reading) < std::ssize(seen_.readings));
     });
   }
 
  private:
   static constexpr Index lasting = detail::Symptoms::lasting;
+
+  /// Once the observer has given up, the safe input goes out. Under that a plant that tracks may fall.
+  template <Dense Y>
+  void check_blindness(const Y& y, const Intent& intent) {
+    Index s = 0;
+    while (s < y.size() && std::abs(static_cast<double>(y(s))) <= max_magnitude) ++s;
+    blind_for_ = s < y.size() ? blind_for_ + 1 : 0;
+    if (blind_for_ <= longest_coast) return;
+    seen_.doubt = seen_.finding(Status::sensor_stuck, s, blind_for_, intent.target_of(s));
+    seen_.doubt.value = std::numeric_limits<double>::quiet_NaN();
+    if (enabled_ && intent.speeds != nullptr) seen_.fault = seen_.doubt;
+  }
+
+  void note_speed(const Fault& fast) {
+    if (fast && (!breach_ || (breach_.speed > 0 && fast.speed / fast.bound > breach_.speed / breach_.bound)))
+      breach_ = fast;
+  }
 
   void await_answer(const Intent& intent) {
     woke_ = seen_.answer.take(seen_.readings, seen_.inputs, intent.probing);
@@ -184,7 +203,8 @@ class Supervisor {
     const double y = seen_.readings[s].last;
     limit.take(seen_.readings[s]);
     outside_ = outside_ || limit.outside > 0;
-    const bool farthest = !breach_ || (breach_.reading == s && limit.excess(y) > limit.excess(breach_.value));
+    const bool farthest = !breach_ || (breach_.reading == s && breach_.speed == 0 &&
+                                       limit.excess(y) > limit.excess(breach_.value));
     if (limit.entered && limit.outside > 0 && farthest)
       breach_ = seen_.finding(Status::runaway, s, limit.outside, limit.nearest(y));
   }
@@ -206,17 +226,30 @@ class Supervisor {
     const detail::ReadingWatch& reading = seen_.readings[s];
     if (reading.still < lasting / 2 || mark == Mark::saturated) return;
     if (reading.leapt) return seen_.raise(reading.still >= lasting, Status::sensor_stuck, s, reading.still);
-    const bool suspect = reading.must_move() && reading.surprised > 0;
-    const double wait = std::min(2 * reading.rest + lasting, 4 * seen_.patience * seen_.response_time(s));
-    const bool matters = intent.target == nullptr || !std::isnan(intent.target_of(s));
-    // A reading at a stop gets the time to come off it.
-    const bool due = static_cast<double>(reading.still) > wait || (suspect && stall_.stop != s);
-    if (challenge_.reading >= 0 || !matters || !reading.practised() || !due) return;
-    challenge_.begin(
-        s, std::max({reading.crossing() / 8, 2.0 * static_cast<double>(intent.delay), lasting / 2.0}),
-        intent.delay, suspect);
+    if (challenge_.reading >= 0 || !due(s, intent)) return;
+    for (Index other = s + 1; other < std::ssize(seen_.readings); ++other) {
+      if (seen_.readings[other].still > reading.still && due(other, intent)) return;
+    }
+    const auto delay = static_cast<double>(intent.delay);
+    challenge_.begin(s, std::max({reading.crossing() / (8 * haste(intent)), 2 * delay, lasting / 2.0}),
+                     intent.delay, reading.suspect(), intent.speeds != nullptr);
     challenged_there_ = intent.there;
     stall_.stop = -1;
+  }
+
+  /// Readings that have inputs of their own are tested one by one, so each must take less time.
+  static double haste(const Intent& intent) { return intent.speeds != nullptr ? 3 : 1; }
+
+  /// Whether a reading has been still for long enough to be tested.
+  bool due(Index s, const Intent& intent) const {
+    const detail::ReadingWatch& reading = seen_.readings[s];
+    const double wait =
+        std::min(2 * reading.rest + lasting, 4 * seen_.patience * seen_.response_time(s) / haste(intent));
+    const bool matters = intent.target == nullptr || !std::isnan(intent.target_of(s));
+    const bool known = reading.practised() || (intent.speeds != nullptr && intent.there);
+    // A reading at a stop gets the time to come off it.
+    return matters && known && !reading.leapt &&
+           (static_cast<double>(reading.still) > wait || (reading.suspect() && stall_.stop != s));
   }
 
   void follow_challenge(const Intent& intent, Mark mark) {
@@ -239,8 +272,9 @@ class Supervisor {
   detail::Challenge challenge_;
   detail::StallWatch stall_;
   detail::ModelWatch model_;
+  detail::TrackingWatch tracking_;
   Fault breach_;
-  Index lost_for_ = 0;
+  Index blind_for_ = 0;  // samples since the last whole reading
   bool placed_ = false, outside_ = false, challenged_there_ = false, woke_ = false;
 };
 

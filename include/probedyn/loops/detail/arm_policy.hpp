@@ -79,21 +79,22 @@ class ArmPolicy {
     const auto error = (seen.state().head(n_) - now_).cwiseAbs();
     if (phase_ != Phase::working || !moves_.latest.over(time()) || (error - tolerance_).maxCoeff() > 0)
       arrival_ = samples_ + 1;
-    if ((error - (phase_ == Phase::waking ? waking_lost_time : lost_time) * speeds_).maxCoeff(&lost_) <= 0)
-      lost_ = -1;
+    if ((error - leeway() * lost_time * speeds_).maxCoeff(&lost_) <= 0) lost_ = -1;
 
     // The input acts over a whole sample, so it is that of the middle.
     goal_at(acts + dt_ / 2);
     last_ = goal_;
-    const double w = seen.bandwidth();
+    const Signal& w = seen.bandwidth();
     scratch_ = goal_.q - dt_ / 2 * (goal_.v - dt_ / 4 * goal_.a) - now.x.head(n_);
     goal_.q -= scratch_;
     // Both poles lie at w. A joint that has fallen behind, as under a full input, catches up within its
     // speed.
-    scratch_ = (goal_.v - dt_ / 2 * goal_.a + w / 2 * scratch_).cwiseMin(speeds_).cwiseMax(-speeds_);
-    scratch_ = goal_.a + 2 * w * (scratch_ - now.x.tail(n_));
+    scratch_ =
+        (goal_.v - dt_ / 2 * goal_.a + w.cwiseProduct(scratch_) / 2).cwiseMin(speeds_).cwiseMax(-speeds_);
+    scratch_ = goal_.a + 2 * w.cwiseProduct(scratch_ - now.x.tail(n_));
     seen.learner().inputs_for(goal_.q, goal_.v, scratch_, wanted);
     wanted -= seen.missed();
+    give_way(now, wanted);
     if (phase_ == Phase::waking) shake(now, wanted);
     return {Proposal::unguarded, phase_ == Phase::working ? Source::policy : Source::designer};
   }
@@ -113,7 +114,8 @@ class ArmPolicy {
 
   Intent intent() const {
     if (phase_ == Phase::unplaced) return {};
-    return {.target = &now_, .there = arrival_ < samples_, .tracks = true, .lost = lost_};
+    return {
+        .target = &now_, .there = arrival_ < samples_, .speeds = &speeds_, .leeway = leeway(), .lost = lost_};
   }
 
   void interrupt() { phase_ = Phase::unplaced, lost_ = -1; }
@@ -133,8 +135,8 @@ class ArmPolicy {
 
   static constexpr double waking_time = 0.6, shortest_approach = 0.5, settling = 0.1;  // s
   static constexpr double longest_blend = 0.05;  // s, over which a path's corner is rounded in its speed
-  static constexpr double lost_time = 0.05,
-                          waking_lost_time = 0.15;  // s at full speed, that a joint may be off
+  static constexpr double lost_time = 0.05;      // s at full speed, that a joint may be off
+  static constexpr double first_leeway = 3;      // until the first moves have shown the friction
   static constexpr double room_share = 0.8,
                           open_room = std::numbers::pi / 2;     // the latter for a joint with no stops
   static constexpr double speed_share = 0.8, first_pace = 0.4;  // of the speed limits
@@ -142,6 +144,9 @@ class ArmPolicy {
   static constexpr double first_shake = 0.002, most_shake = 0.15, shake_growth = 0.06, shaken_speed = 0.07;
   static constexpr double shake_frequency = 40;  // rad/s, of the first joint
 
+  double leeway() const {
+    return time() - placed_at_ < waking_time + 1.5 * Moves::duration ? first_leeway : 1;
+  }
   double time() const { return static_cast<double>(samples_) * dt_; }
   void retarget() { aimed_ = true, retargeted_ = phase_ == Phase::working, arrival_ = samples_; }
 
@@ -152,9 +157,13 @@ class ArmPolicy {
                    high = std::min(upper_(j), station_(j) + open_room);
       const double margin = (1 - room_share) * (high - low) / 2;
       low_(j) = low + margin, high_(j) = std::max(high - margin, low_(j));
+      // A joint that starts on a stop is eased off it.
+      const double clear = std::min(std::max(margin, 0.0), lost_time * speeds_(j));
+      station_(j) = std::clamp(x(j), lower_(j) + clear, upper_(j) - clear);
       shake_(j) = first_shake * (inputs.highest(j) - inputs.lowest(j)) / 2;
     }
-    moves_.latest.duration = moves_.earlier.duration = 0;
+    moves_.latest.first.rest_at(scratch_ = x.head(n_) - station_);
+    moves_.latest.start = time(), moves_.latest.duration = waking_time, moves_.earlier.duration = 0;
     designer_.begin(station_);
     phase_ = Phase::waking, placed_at_ = time(), retargeted_ = false;
   }
@@ -216,6 +225,18 @@ class ArmPolicy {
       goal_.v = (goal_.v - scratch_) / (2 * step);
     }
     moves_.add_to(goal_, time);
+  }
+
+  /// A joint whose input is at a limit gets the acceleration that this gives, and the others keep theirs.
+  void give_way(const Occasion<ArmObserver>& now, Signal& u) {
+    const Eigen::MatrixXd& inertia = now.observer.learner().inertia();
+    for (Index round = 0; round < 2 * n_; ++round) {
+      now.setting.inputs.project(scratch_ = u);
+      scratch_ = (u - scratch_).cwiseQuotient(inertia.diagonal());
+      Index j = 0;
+      if (!(scratch_.cwiseAbs().maxCoeff(&j) > 0)) return;
+      u -= scratch_(j) * inertia.col(j);
+    }
   }
 
   void shake(const Occasion<ArmObserver>& now, Signal& u) {

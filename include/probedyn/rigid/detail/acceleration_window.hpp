@@ -25,12 +25,13 @@ class AccelerationWindow {
   /// The deviation of the mean acceleration, over that of a position.
   double blur() const { return std::sqrt(22.5 * dt_ / std::pow(static_cast<double>(half_) * dt_, 5)); }
 
-  /// Takes the shortest length that shows an acceleration, or else all the `unbroken` samples, since noise in
-  /// the accelerations makes inertias seem small. `noise` is a position's deviation over its speed limit.
-  /// Returns whether there are samples enough.
+  /// Noise and a gear's ringing in the accelerations make inertias seem small, so the window is long enough
+  /// to smooth both away. After a break it starts short, since an arm that falls cannot wait. `noise` is a
+  /// position's deviation over its speed limit. Returns whether there are `unbroken` samples enough.
   bool fit(double noise, std::int64_t unbroken) {
-    const Index most = std::min(samples_in(longest_half), static_cast<Index>((unbroken - 1) / 2));
-    half_ = samples_in(shortest_half);
+    const auto whole = static_cast<Index>((unbroken - 1) / 2),
+               most = std::min(samples_in(longest_half), whole);
+    half_ = std::clamp(whole / 4, samples_in(shortest_half), samples_in(usual_half));
     while (half_ < most && noise * blur() > most_blur) ++half_;
     return half_ <= most;
   }
@@ -46,8 +47,8 @@ class AccelerationWindow {
   }
 
  private:
-  static constexpr double shortest_half = 0.024, longest_half = 0.1;  // s
-  static constexpr double most_blur = 0.12;                           // speed limits in a second
+  static constexpr double shortest_half = 0.024, usual_half = 0.06, longest_half = 0.1;  // s
+  static constexpr double most_blur = 0.12;  // speed limits in a second
 
   Index samples_in(double time) const {
     return static_cast<Index>(std::clamp(std::ceil(time / dt_), 1.0, 200.0));

@@ -15,9 +15,10 @@ class Challenge {
   Index reading = -1;  ///< that is being tested, if any
 
   /// The wave grows by a factor of e, and turns, in `period` samples. A reading that is `suspect` gets it
-  /// stronger from the start.
-  void begin(Index tested, double period, Index delay, bool suspect) {
-    reading = tested;
+  /// stronger from the start. Where each reading has an input of its own, the wave is laid over that one
+  /// `alone`.
+  void begin(Index tested, double period, Index delay, bool suspect, bool alone) {
+    reading = tested, alone_ = alone;
     period_ = period, delay_ = static_cast<double>(delay);
     size_ = std::max(suspect ? answered_ : answered_ / 4, first_size);
     phase_ = at_full_ = least_ = most_ = 0;
@@ -33,30 +34,33 @@ class Challenge {
     size_ = std::min(size_ * std::exp(1 / period_), 1.0);
     // At full size the turns slow down, since a rate limit may be in the way.
     phase_ += 1 / (period_ + at_full_ / 2);
-    least_ = std::min(least_, inputs.share(0)), most_ = std::max(most_, inputs.share(0));
+    const double applied = inputs.share(alone_ ? reading : 0);
+    least_ = std::min(least_, applied), most_ = std::max(most_, applied);
     at_full_ += size_ >= InputWatch::large ? 1 : 0;
   }
 
   /// The share of the way to its upper end, or to its lower one if negative, by which input j is moved. The
   /// inputs turn in different orders.
   double share(Index j) const {
+    if (alone_ && j != reading) return 0;
     const auto turns = static_cast<Index>(std::lround(phase_));
     return (turns + turns / 2 * j) % 2 == 0 ? size_ : -size_;
   }
 
   /// Whether it is well past what has been needed before, and whether nothing more can be tried.
-  bool overdue() const { return size_ >= std::min(3 * answered_, 1.0); }
+  bool overdue() const { return size_ >= (alone_ ? 1 : std::min(3 * answered_, 1.0)); }
   bool failed() const { return at_full_ > 2 * period_ + delay_ && most_ - least_ >= InputWatch::large; }
 
   void serialise(Archive auto& archive) {
-    archive(reading, period_, delay_, size_, answered_, phase_, at_full_, least_, most_);
+    archive(reading, period_, delay_, size_, answered_, phase_, at_full_, least_, most_, alone_);
   }
 
  private:
   static constexpr double first_size = 0.005;
 
   double period_ = 1, delay_ = 0, size_ = 0, answered_ = 0.1, phase_ = 0, at_full_ = 0;
-  double least_ = 0, most_ = 0;  // of the first input's share, as it was really applied
+  double least_ = 0, most_ = 0;  // of one input's share, as it was really applied
+  bool alone_ = false;
 };
 
 }  // namespace probedyn::detail

@@ -23,7 +23,8 @@ class ModelWatch {
     ReadingWatch& reading = seen.readings[s];
     const auto delay = static_cast<double>(intent.delay);
     const double time = seen.patience * seen.response_time(s), target = intent.target_of(s);
-    if (intent.tracks) return static_cast<double>(reading.surprised) > time ? reading.accept_news() : void();
+    if (intent.speeds != nullptr)
+      return static_cast<double>(reading.surprised) > time ? reading.accept_news() : void();
     now_.surprised = now_.surprised || reading.surprised > 0;
     const bool contrary = shaken_ && reading.still == 0 && reading.obedience() < Symptoms::least_obedience;
     if (contrary && reading.surprised > 0 && reading.obedience() < -Symptoms::least_obedience) {

@@ -50,6 +50,8 @@ struct ReadingWatch {
     return practised() && std::abs(news()) > slack_margin * std::max(slack, smoothing * resolution);
   }
 
+  bool suspect() const { return must_move() && surprised > 0; }
+
   /// The share of what the model expected that the plant has lately done: 1 if the model is right, 0 for a
   /// dead actuator, and below that for a reversed one. It comes from the regression of the changes of its
   /// speed on the predicted ones, which noise does not bias.
