@@ -118,8 +118,9 @@ class ArmObserver {
     refused_ = !usable || (wild && refused_ < longest_glitch) ? refused_ + 1 : 0;
     const bool seam = refused_ == 0 && (wild || mark == Mark::reset || mark == Mark::dropped || seen_ == 0);
     learner_.take(applied, refused_ == 0 ? next : y_, refused_ == 0 && !seam && mark == Mark::clean);
-    // A driver may send zeros until it is ready. Once the arm has moved, a leap is a fault.
-    misled_ = seam && wild && variance_.isZero(0);
+    // A driver may send zeros until it is ready. Any later leap is a fault.
+    misled_ = seam && wild && !awake_;
+    awake_ = awake_ || (refused_ == 0 && seen_ > 0 && next != recent_[0]);
     leap_.setZero();
     if (seam && wild && !misled_) leap_ = (next - recent_[0]).cwiseAbs() / unseen_for;
     if (seam) return relocate(), innovation_.setZero(), sense(next);
@@ -141,7 +142,7 @@ class ArmObserver {
 
   void serialise(Archive auto& archive) {
     archive.sized(learner_, bandwidth_, ringing_, unseen_, x_, ahead_, missed_, noise_, variance_, y_,
-                  recent_, seen_, refused_);
+                  recent_, seen_, refused_, awake_);
   }
 
  private:
@@ -221,8 +222,8 @@ class ArmObserver {
   State x_, ahead_;
   Reading missed_, innovation_, leap_, gained_, noise_, variance_, reach_, speed_limits_, y_, u_, a_;
   DelayLine recent_;
-  bool misled_ = false;
-  Index seen_ = 0, refused_ = 0;  // readings since the last seam; left out in a row
+  bool misled_ = false, awake_ = false;  // the latter once a reading has changed
+  Index seen_ = 0, refused_ = 0;         // readings since the last seam; left out in a row
 };
 
 }  // namespace probedyn

@@ -16,8 +16,9 @@ struct Intent {
   /// Each reading's speed limit, if each has an input of its own and follows a reference so closely that its
   /// error judges the plant.
   const Eigen::VectorXd* speeds = nullptr;
-  double leeway = 1;  ///< a factor on those, while the plant is too little known to be kept to them
-  Index lost = -1;    ///< a reading that is farther from its target than a sound plant could be, if any
+  double leeway = 1;    ///< a factor on those, while the plant is too little known to be kept to them
+  bool shakes = false;  ///< whether it is still finding the inputs that move each reading
+  Index lost = -1;      ///< a reading that is farther from its target than a sound plant could be, if any
 
   double target_of(Index reading) const {
     return target != nullptr ? (*target)(reading) : std::numeric_limits<double>::quiet_NaN();

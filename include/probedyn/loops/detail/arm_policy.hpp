@@ -114,8 +114,12 @@ class ArmPolicy {
 
   Intent intent() const {
     if (phase_ == Phase::unplaced) return {};
-    return {
-        .target = &now_, .there = arrival_ < samples_, .speeds = &speeds_, .leeway = leeway(), .lost = lost_};
+    return {.target = &now_,
+            .there = arrival_ < samples_,
+            .speeds = &speeds_,
+            .leeway = leeway(),
+            .shakes = phase_ == Phase::waking,
+            .lost = lost_};
   }
 
   void interrupt() { phase_ = Phase::unplaced, lost_ = -1; }
@@ -159,7 +163,8 @@ class ArmPolicy {
       low_(j) = low + margin, high_(j) = std::max(high - margin, low_(j));
       // A joint that starts on a stop is eased off it.
       const double clear = std::min(std::max(margin, 0.0), lost_time * speeds_(j));
-      station_(j) = std::clamp(x(j), lower_(j) + clear, upper_(j) - clear);
+      station_(j) +=
+          std::clamp(lower_(j) + clear - x(j), 0.0, clear) - std::clamp(x(j) + clear - upper_(j), 0.0, clear);
       shake_(j) = first_shake * (inputs.highest(j) - inputs.lowest(j)) / 2;
     }
     moves_.latest.first.rest_at(scratch_ = x.head(n_) - station_);

@@ -27,7 +27,7 @@ class TrackingWatch {
     for (Index s = 0; s < intent.speeds->size(); ++s) {
       const ReadingWatch& reading = seen.readings[s];
       const double limit = (*intent.speeds)(s), speed = observer.seen_speed(s);
-      if (observer.unseen_speed(s) > intent.leeway * limit)
+      if (!intent.shakes && observer.unseen_speed(s) > limit)
         seen.raise(true, Status::sensor_stuck, s, reading.still);
       if (speed <= overshoot * limit) continue;
       Fault fast = seen.finding(Status::runaway, s, 1, limit);
