@@ -129,8 +129,9 @@ class TorqueLearner {
   static constexpr double rotor_acceleration = 100, payload_share = 0.15, payload_reach = 0.1,
                           gain_width = 0.1;
   static constexpr double first_error = 0.003, least_error = 0.001, push_width = 0.05;  // of a joint's torque
-  static constexpr double overlap = 3;  // windows that share an error
-  static constexpr double changed = 3;  // the mean squared error, in variances, that means a new payload
+  static constexpr double twist = 0.005;  // rad, of a usual gear under that torque
+  static constexpr double overlap = 3;    // windows that share an error
+  static constexpr double changed = 3;    // the mean squared error, in variances, that means a new payload
 
   TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay);
 
@@ -168,6 +169,15 @@ class TorqueLearner {
   static Robot with_slip(Robot robot) {
     for (Joint& joint : robot.joints) joint.slip_speed = slip_speed;
     return robot;
+  }
+
+  /// A gear that twists in step with its input accelerates its link by this much, which no encoder on the
+  /// motor shows.
+  void find_wobble() {
+    wobble_.setZero();
+    for (Index k = 0; k < 2 * window_.half(); ++k)
+      wobble_ += window_.bend_of(k) * sent_[k + std::lround(delay())];
+    for (Index j = 0; j < n_; ++j) wobble_(j) *= twist * start_.joints[j].gain / start_.joints[j].max_torque;
   }
 
   /// Rotors and friction are not negative. One that is goes to zero, and takes along what is correlated with
@@ -234,7 +244,7 @@ class TorqueLearner {
   std::int64_t unbroken_ = 0, updates_ = 0;
   Index due_ = 0;                              // samples until the next update
   double surprise_ = 0, floor_ = first_floor;  // the latter is least_inertia()'s share
-  Signal q_, v_, a_;
+  Signal q_, v_, a_, wobble_;
   mutable Signal row_, gain_, scratch_;
   mutable Eigen::MatrixXd Y_;
   Eigen::MatrixXd resting_;  // Y_ at rest
@@ -258,6 +268,7 @@ inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::
       q_(Signal::Zero(n_)),
       v_(q_),
       a_(q_),
+      wobble_(q_),
       row_(z_),
       gain_(z_),
       scratch_(q_),
@@ -301,6 +312,7 @@ inline void TorqueLearner::learn(const Signal& noise) {
   due_ = std::max<Index>(window_.half() / 6, 1);
   window_.average(positions_, q_, v_, a_);
   dynamics_.regressor(q_, v_, a_, Y_);
+  find_wobble();
   double surprise = 0;
   for (Index j = 0; j < n_; ++j) surprise += update(j, noise(j)) / static_cast<double>(n_);
   surprise_ += (std::min(surprise, 4 * changed) - surprise_) / 8;
@@ -333,7 +345,8 @@ inline double TorqueLearner::update(Index j, double noise) {
   // A joint that sticks has any friction up to its greatest.
   const double friction = stuck * most_friction(j);
   const double jitter = std::hypot(inertia_.row(j).norm(), per_torque * doubt_(j)) * noise * window_.blur();
-  const double variance = spread() + overlap * (usual_(j) + jitter * jitter + friction * friction);
+  const double flex = inertia_.row(j).transpose().cwiseProduct(wobble_).squaredNorm();
+  const double variance = spread() + overlap * (usual_(j) + flex + jitter * jitter + friction * friction);
   if (!std::isfinite(error / variance)) return 0;
   const double surprise = overlap * error * error / variance;
   // Until a new payload is noticed, the gains and the friction must not make up for it.

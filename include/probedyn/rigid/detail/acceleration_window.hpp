@@ -22,6 +22,13 @@ class AccelerationWindow {
   /// Of the step after the k-th sample. They add up to 1.
   double weight_of(Index k) const { return (weight_at(k) + weight_at(k + 1)) / 2; }
 
+  /// The same for the mean second derivative of a signal that is held over each step.
+  double bend_of(Index k) const {
+    const double before = weight_of(std::max<Index>(k - 1, 0)),
+                 after = weight_of(std::min(k + 1, 2 * half_ - 1));
+    return (before + after - 2 * weight_of(k)) / (dt_ * dt_);
+  }
+
   /// The deviation of the mean acceleration, over that of a position.
   double blur() const { return std::sqrt(22.5 * dt_ / std::pow(static_cast<double>(half_) * dt_, 5)); }
 
