@@ -55,4 +55,16 @@ TEST_CASE("identify --urdf fits a log with lost and bad rows, and writes no mode
   CHECK(!std::filesystem::exists(out / "robot.urdf"));
 }
 
+TEST_CASE("identify --urdf takes the direction of gravity") {
+  const Scratch scratch;
+  const auto identify = [&](const std::string& gravity) {
+    return testing::run({testing::example("identify"), scratch.write("fit.csv", swinging_log(0)), "--urdf",
+                         scratch.write("pendulum.urdf", pendulum), "--states", "angle", "--inputs", "torque",
+                         "--gravity", gravity, "--json"});
+  };
+  CHECK(json::parse(identify("0,0,-9.81").out)["verdict"] == "uncertified");
+  CHECK(identify("0,0,0").err.find("gravity along the base's") != std::string::npos);
+  CHECK(identify("9.81").err.find("three finite numbers") != std::string::npos);
+}
+
 }  // namespace identify_robot_test
