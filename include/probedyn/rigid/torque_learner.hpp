@@ -247,7 +247,7 @@ class TorqueLearner {
   Signal q_, v_, a_, wobble_;
   mutable Signal row_, gain_, scratch_;
   mutable Eigen::MatrixXd Y_;
-  Eigen::MatrixXd resting_;  // Y_ at rest
+  Eigen::MatrixXd resting_;  // Y_ at rest, or at another moment
 };
 
 inline TorqueLearner::TorqueLearner(const RobotParameters& map, double dt, std::optional<double> delay)
@@ -310,8 +310,11 @@ inline void TorqueLearner::learn(const Signal& noise) {
   for (Index j = 0; j < n_; ++j) coarsest = std::max(coarsest, noise(j) / start_.joints[j].max_speed);
   if (!window_.fit(coarsest, unbroken_)) return;
   due_ = std::max<Index>(window_.half() / 6, 1);
-  window_.average(positions_, q_, v_, a_);
+  window_.average(positions_, q_, v_, a_, -1);
+  dynamics_.regressor(q_, v_, a_, resting_);
+  window_.average(positions_, q_, v_, a_, 1);
   dynamics_.regressor(q_, v_, a_, Y_);
+  Y_ = (Y_ + resting_) / 2;
   find_wobble();
   double surprise = 0;
   for (Index j = 0; j < n_; ++j) surprise += update(j, noise(j)) / static_cast<double>(n_);

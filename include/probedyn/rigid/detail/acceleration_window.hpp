@@ -43,13 +43,17 @@ class AccelerationWindow {
     return half_ <= most;
   }
 
-  /// The mean position, speed and acceleration.
-  void average(const DelayLine& positions, Signal& q, Signal& v, Signal& a) const {
+  /// The mean motion, moved by the window's standard deviation in time to the `side` 1 or −1, so that
+  /// the mean of a function over those two is its mean under the window, to second order.
+  void average(const DelayLine& positions, Signal& q, Signal& v, Signal& a, double side) const {
+    const double shift = side * static_cast<double>(half_) * dt_ / std::sqrt(7.0);
     q.setZero(), v.setZero(), a.setZero();
     for (Index k = 0; k < 2 * half_; ++k) {
-      a += (weight_at(k + 1) - weight_at(k)) / (dt_ * dt_) * (positions[k] - positions[k + 1]);
-      q += weight_of(k) / 2 * (positions[k] + positions[k + 1]);
-      v += weight_of(k) / dt_ * (positions[k] - positions[k + 1]);
+      const double weight = weight_of(k), slope = (weight_at(k + 1) - weight_at(k)) / dt_;
+      const auto speed = (positions[k] - positions[k + 1]) / dt_;
+      q += weight * ((positions[k] + positions[k + 1]) / 2 + shift * speed);
+      v += (weight + shift * slope) * speed;
+      a += (slope + shift * bend_of(k)) * speed;
     }
   }
 
