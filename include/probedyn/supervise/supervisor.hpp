@@ -7,10 +7,10 @@
 
 #include "probedyn/estimate/observer.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
-#include "probedyn/supervise/detail/challenge.hpp"
 #include "probedyn/supervise/detail/limit_watch.hpp"
 #include "probedyn/supervise/detail/model_watch.hpp"
 #include "probedyn/supervise/detail/stall_watch.hpp"
+#include "probedyn/supervise/detail/stillness_watch.hpp"
 #include "probedyn/supervise/detail/tracking_watch.hpp"
 #include "probedyn/supervise/supervisor_options.hpp"
 
@@ -72,17 +72,12 @@ class Supervisor {
   bool woke() const { return woke_; }
 
   /// Whether the last sample may be learned from.
-  bool trusts() const { return !seen_.doubt && challenge_.reading < 0; }
+  bool trusts() const { return !seen_.doubt && !stillness_.testing(); }
 
   /// Lays the test of a reading that stands still over u, if one is under way.
   template <Dense V>
   void challenge(V& u) const {
-    for (Index j = 0; j < u.size() && challenge_.reading >= 0; ++j) {
-      const double share = challenge_.share(j),
-                   from = std::clamp<double>(u(j), seen_.inputs.end(j, false), seen_.inputs.end(j, true));
-      u(j) =
-          static_cast<typename V::Scalar>(from + std::abs(share) * (seen_.inputs.end(j, share > 0) - from));
-    }
+    stillness_.overlay(seen_.inputs, u);
   }
 
   /// Turns u away from the stop that the plant is at, if it is at one.
@@ -99,7 +94,7 @@ class Supervisor {
     ++seen_.samples;
     seen_.doubt.status = Status::ok;
     woke_ = outside_ = false;
-    seen_.inputs.take(applied, challenge_.reading >= 0);
+    seen_.inputs.take(applied, stillness_.testing());
     if (mark == Mark::reset) relocate();
     for (Index s = 0; s < y.size(); ++s) {
       if (std::isnan(innovation(s))) {
@@ -122,12 +117,12 @@ class Supervisor {
     const bool answers = intent.target != nullptr || observer.answers(seen_.answer.moved);
     seen_.answer.recover();
     if (!answers) await_answer(intent);
-    if (challenge_.reading >= 0) follow_challenge(intent, mark);
+    if (stillness_.testing()) stillness_.follow(seen_, mark, intent);
     for (Index s = 0; s < y.size(); ++s) {
       check_limit(s);
       if (!answers && !seen_.readings[s].leapt) continue;
-      stall_.check(seen_, s, mark, intent, challenge_.reading >= 0);
-      check_stillness(s, mark, intent);
+      stall_.check(seen_, s, mark, intent, stillness_.testing());
+      if (stillness_.check(seen_, s, mark, intent, stall_.stop)) stall_.stop = -1;
       model_.check(seen_, s, intent);
     }
     if constexpr (detail::SpeedObserver<O>) note_speed(tracking_.check(seen_, observer, intent));
@@ -137,7 +132,8 @@ class Supervisor {
   /// The plant is somewhere else. What is known of its habits stays.
   void relocate() {
     placed_ = false;
-    stall_.stop = challenge_.reading = -1;
+    stall_.stop = -1;
+    stillness_.restart();
     model_.restart();
     tracking_.restart();
     seen_.inputs.restart();
@@ -165,9 +161,9 @@ class Supervisor {
 
   void serialise(Archive auto& archive) {
     archive.section("supervisor", 1, [&](int) {
-      archive.sized(seen_, limits_, challenge_, stall_, model_, tracking_, breach_, blind_for_, placed_,
-                    outside_, challenged_there_);
-      archive.require(std::max(stall_.stop, challenge_.reading) < std::ssize(seen_.readings));
+      archive.sized(seen_, limits_, stillness_, stall_, model_, tracking_, breach_, blind_for_, placed_,
+                    outside_);
+      archive.require(std::max(stall_.stop, stillness_.tested()) < std::ssize(seen_.readings));
     });
   }
 
@@ -222,60 +218,16 @@ class Supervisor {
       seen_.raise(true, Status::runaway, s, limit.outside, limit.nearest(reading.last));
   }
 
-  void check_stillness(Index s, Mark mark, const Intent& intent) {
-    const detail::ReadingWatch& reading = seen_.readings[s];
-    if (reading.still < lasting / 2 || mark == Mark::saturated) return;
-    if (reading.leapt) return seen_.raise(reading.still >= lasting, Status::sensor_stuck, s, reading.still);
-    if (challenge_.reading >= 0 || !due(s, intent)) return;
-    for (Index other = s + 1; other < std::ssize(seen_.readings); ++other) {
-      if (seen_.readings[other].still > reading.still && due(other, intent)) return;
-    }
-    const auto delay = static_cast<double>(intent.delay);
-    challenge_.begin(s, std::max({reading.crossing() / (8 * haste(intent)), 2 * delay, lasting / 2.0}),
-                     intent.delay, reading.suspect(), intent.speeds != nullptr);
-    challenged_there_ = intent.there;
-    stall_.stop = -1;
-  }
-
-  /// Readings that have inputs of their own are tested one by one, so each must take less time.
-  static double haste(const Intent& intent) { return intent.speeds != nullptr ? 3 : 1; }
-
-  /// Whether a reading has been still for long enough to be tested.
-  bool due(Index s, const Intent& intent) const {
-    const detail::ReadingWatch& reading = seen_.readings[s];
-    const double wait =
-        std::min(2 * reading.rest + lasting, 4 * seen_.patience * seen_.response_time(s) / haste(intent));
-    const bool matters = intent.target == nullptr || !std::isnan(intent.target_of(s));
-    const bool known = reading.practised() || (intent.speeds != nullptr && intent.there);
-    // A reading at a stop gets the time to come off it.
-    return matters && known && !reading.leapt &&
-           (static_cast<double>(reading.still) > wait || (reading.suspect() && stall_.stop != s));
-  }
-
-  void follow_challenge(const Intent& intent, Mark mark) {
-    detail::ReadingWatch& reading = seen_.readings[challenge_.reading];
-    // A faint test that drives the other readings off their target is given up, and tried again later.
-    if (reading.still == 0 || mark == Mark::saturated ||
-        (challenged_there_ && !intent.there && !challenge_.overdue())) {
-      challenge_.end(reading.still == 0);
-      reading.rest = std::max(reading.rest, static_cast<double>(reading.still));
-      return;
-    }
-    challenge_.go_on(seen_.inputs);
-    if (challenge_.overdue())
-      seen_.raise(challenge_.failed(), Status::sensor_stuck, challenge_.reading, reading.still);
-  }
-
   bool enabled_;
   detail::Symptoms seen_;
   std::vector<detail::LimitWatch> limits_;
-  detail::Challenge challenge_;
+  detail::StillnessWatch stillness_;
   detail::StallWatch stall_;
   detail::ModelWatch model_;
   detail::TrackingWatch tracking_;
   Fault breach_;
   Index blind_for_ = 0;  // samples since the last whole reading
-  bool placed_ = false, outside_ = false, challenged_there_ = false, woke_ = false;
+  bool placed_ = false, outside_ = false, woke_ = false;
 };
 
 }  // namespace probedyn
