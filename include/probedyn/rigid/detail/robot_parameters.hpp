@@ -71,9 +71,9 @@ class RobotParameters {
 
     const auto set = [&](int k, const Eigen::Vector3d& first, const Eigen::Vector3d& a,
                          const Eigen::Vector3d& b) {
-      const Eigen::Matrix3d half = mass * a * b.transpose();
-      slopes->col(k).head<10>() =
-          Inertia::from_moments(0, mass * first, half + half.transpose()).parameters();
+      Eigen::Matrix3d second = mass * a * b.transpose();
+      second += second.transpose().eval();
+      slopes->col(k).head<10>() = Inertia::from_moments(0, mass * first, second).parameters();
     };
     slopes->setIdentity();
     slopes->col(0).head<10>() = joint.inertia.parameters();
