@@ -72,6 +72,13 @@ TEST_CASE("a new target is reached with no new exploration, and a bad one leaves
   CHECK(plant.state(0) == Approx(-0.4).margin(0.02));
 }
 
+TEST_CASE("a target that is given again at every sample is reached, and gets its checked controller") {
+  CheckedTask loop(rail, sliding());
+  Plant plant = slide();
+  CHECK(run(loop, plant, 900, [&](int) { return loop.set_target(at(0.3)) == Status::ok ? 0.0 : 1; }) == 0);
+  CHECK((loop.reached() && loop.regulated()));
+}
+
 TEST_CASE("between targets the checked controller takes over again") {
   CheckedTask loop(rail, sliding());
   Plant plant = slide();

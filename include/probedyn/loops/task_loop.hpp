@@ -56,13 +56,14 @@ class TaskLoop : public detail::ModelLoop<SensorLearner<M>, detail::TaskPolicy<M
   Result<Manoeuvre<M>> manoeuvre() const;
 
   /// A new target from the next sample on, with `anywhere` for a free reading. Nothing is lost or allocated.
-  /// One that is refused leaves the old.
+  /// One that is refused leaves the old, and the same again changes nothing.
   template <Dense Y>
   Status set_target(const Y& target) {
     if (!this->outcome_) return this->outcome_.status;
     if (const Status status = detail::copy_entries(target, given_); status != Status::ok) return status;
     if (given_.array().isNaN().all()) return Status::invalid_option;
     if (place(given_) < given_.size()) return Status::invalid_limits;
+    if (this->policy_.pursuit.aims_at(given_)) return Status::ok;
     this->policy_.pursuit.aim_at(given_);
     return retarget(), Status::ok;
   }

@@ -92,6 +92,8 @@ class Pursuit {
   /// Whether the goal stays where it is for as long as a plan lasts.
   bool steady() const { return !following_ || path_.rests(time(0), time(horizons.front() * sizes_.swing)); }
 
+  bool aims_at(const Eigen::VectorXd& point) const { return !following_ && same_entries(point, goal_); }
+
   /// Each limited angle must be in the turn of its limits.
   void aim_at(const Eigen::VectorXd& point) {
     following_ = false;
