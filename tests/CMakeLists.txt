@@ -45,7 +45,7 @@ target_link_libraries(test_io PRIVATE ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:p
 
 if(TARGET test_examples)
   add_dependencies(test_examples examples)
-  target_link_libraries(test_examples PRIVATE example_support)
+  target_link_libraries(test_examples PRIVATE example_support probedyn::urdf)
 endif()
 
 # The serial tests stand a pseudo-terminal in for a cable, and run the sketch on Arduino's own Stream and Print.

@@ -43,6 +43,11 @@ class Arming {
                     {"sensor_noise", to_list(loop.observer().noise())}},
                    ""};
     if (!settings_->target.empty()) report_arrival(loop, *settings_, found);
+    if (!settings_->path.times.empty()) {
+      found.json["path_error"] = loop.path_error();
+      found.summary +=
+          "The farthest that a joint was from the path: " + probedyn::detail::brief(loop.path_error()) + "\n";
+    }
     const std::string file = (folder / "robot.urdf").string();
     const probedyn::Result<probedyn::Robot> robot = fitted_robot(folder);
     const auto text = robot ? settings_->urdf->text_with(*robot) : robot.outcome();

@@ -216,7 +216,10 @@ void bind_loops(nb::module_& module) {
   bind_loop<ArmRecipe>(module, "ArmLoop",
                        "Holds, learns and moves a robot arm that takes torques. The limits must keep it "
                        "clear of obstacles, and its "
-                       "brakes must close on a fault.");
+                       "brakes must close on a fault.")
+      .def_prop_ro(
+          "path_error", [](Held<ArmRecipe>& self) { return self->path_error(); },
+          "The farthest that a joint has been from the latest path, since its first time.");
 
   using Regulating = Held<RegulatorRecipe>;
   auto regulator = bind_loop<RegulatorRecipe>(

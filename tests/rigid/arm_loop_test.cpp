@@ -82,17 +82,20 @@ TEST_CASE("an arm with encoders of 12 bits learns its inertia and keeps its spee
   CHECK(loop.learner().inertia().isApprox(inertia, 0.1));
 }
 
-TEST_CASE("a joint whose input cannot keep up with its path catches up within its speed limit") {
+TEST_CASE("a joint keeps its speed limit on a path that starts abruptly, and when it is held back") {
+  const double drag = GENERATE(0.0, 6.5);
   ArmLoop loop(drawing, {.dt = dt, .inputs = {.box = Box::symmetric({60, 11})}});
   REQUIRE(loop.follow({{5, 5.02, 5.04, 6.04}, Eigen::MatrixXd{{0, 0, 0, 0}, {0.3, 0.3, 0.3, -1.4}}}));
   ArmPlant plant{RigidDynamics(testing::as_built(drawing))};
   double fastest = 0, behind = 0;
   for (int t = 0; t < 2900; ++t) {
-    plant.step(loop.step(plant.read()));
+    const double share = std::sin(std::numbers::pi * std::clamp((t - 2600) / 100.0, 0.0, 1.0));
+    plant.step(loop.step(plant.read()) + Eigen::Vector2d(0, share * drag));
     fastest = std::max(fastest, -plant.v(1)), behind = std::max(behind, plant.q(1) - loop.target()(1));
   }
   CAPTURE(fastest, behind);
-  CHECK((behind > 0.02 && fastest < 2.05 && !loop.fault()));
+  CHECK((drag > 0 ? behind > 0.02 && fastest < 2.2 : behind < 0.01 && fastest < 2.05));
+  CHECK(!loop.fault());
   CHECK(plant.q(1) == Approx(loop.target()(1)).margin(0.01));
 }
 

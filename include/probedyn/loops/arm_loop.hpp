@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <utility>
@@ -22,7 +23,7 @@ struct ArmOptions {
   std::vector<double> target{};     ///< if empty, it explores until it is given a target or a path
   std::vector<double> tolerance{};  ///< how near counts as there; 0.01 if empty
   double exploration = 4;           ///< the most seconds of it before a target or a path
-  double bandwidth = 75;            ///< the most, in rad/s. Lower it for an arm whose joints flex
+  double bandwidth = 75;            ///< the most, in rad/s
   int candidates = 100;             ///< the most weighed for an exploring move; 1 makes it random
   std::optional<double> delay{};    ///< samples before an input acts; from the data if empty
   std::uint64_t seed = 0;
@@ -47,12 +48,18 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
     return reached() ? std::optional(policy_.arrival()) : std::nullopt;
   }
 
+  /// The farthest that a joint has been from the latest path, since its first time.
+  double path_error() const { return policy_.path_error(); }
+
   /// The likeliest reason why it is not, and what to try. It allocates.
   std::string shortfall(const ChannelNames& names = {}) const {
     if (!outcome_ || reached()) return outcome_.message;
     if (!supervisor_.believes_readings()) return describe(supervisor_.doubt(), names);
     if (stage() == Stage::exploring)
       return "the run ended while the arm was still being explored. Run for longer";
+    if (policy_.braking())
+      return "no move to the target keeps within the limits. Widen those of the inputs, or slow the path "
+             "down";
     Index j = 0;
     const Eigen::VectorXd error = (state().head(given_.size()) - target()).cwiseAbs();
     if ((error - policy_.tolerance()).maxCoeff(&j) <= 0)
@@ -63,18 +70,19 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
   }
 
   /// A new target from the next sample on, reached by a smooth move. Nothing is allocated. One that is
-  /// refused leaves the old.
+  /// refused leaves the old, and the same again changes nothing.
   template <Dense Y>
   Status set_target(const Y& target) {
     if (!outcome_) return outcome_.status;
     if (const Status status = detail::copy_entries(target, given_); status != Status::ok) return status;
     if (!inside(given_)) return Status::invalid_limits;
+    if (policy_.aims_at(given_)) return Status::ok;
     policy_.aim_at(given_);
     return supervisor_.retarget(), Status::ok;
   }
 
-  /// The same for a smooth path, whose time counts from the next sample. Until its first time the arm may
-  /// explore.
+  /// The same for a path, whose time counts from the next sample. Until its first time the arm may explore.
+  /// What the inputs could not follow is cut short, inside the limits.
   Outcome follow(Reference path) {
     if (!outcome_) return outcome_;
     if (Outcome outcome = path.check(given_.size()); !outcome) return outcome;
@@ -100,7 +108,7 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
   }
 
  private:
-  static constexpr double usual_tolerance = 0.01, usual_speed = 1;
+  static constexpr double usual_tolerance = 0.01, usual_speed = 1, turn = 2 * std::numbers::pi;
 
   /// The robot with the limits in force, and the options with theirs. A bad one is replaced, so that the loop
   /// can still be built to say so.
@@ -108,6 +116,7 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
     Robot robot;
     ArmOptions options;
     Outcome outcome;
+    detail::TurnCounter turns{};
   };
 
   static Outcome validate(const Robot& robot, const ArmOptions& o) {
@@ -146,20 +155,26 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
       return {robot, {.dt = 1, .inputs = options.inputs}, outcome};
     }
     const InputSet<double> inputs(options.inputs, robot.size());
+    detail::TurnCounter turns;
     for (Index j = 0; j < robot.size(); ++j) {
       Joint& joint = robot.joints[j];
+      const bool many_turns = !joint.endless() && joint.upper - joint.lower > turn;
       if (!options.limits.lower.empty()) joint.lower = std::max(joint.lower, options.limits.low(j));
       if (!options.limits.upper.empty()) joint.upper = std::min(joint.upper, options.limits.high(j));
       if (!options.speed_limits.empty()) joint.max_speed = options.speed_limits[j];
       if (std::isinf(joint.max_speed)) joint.max_speed = usual_speed;
       joint.max_torque = std::abs(joint.gain) * std::max(inputs.highest(j), -inputs.lowest(j));
+      // A reading that wraps starts in the turn of the limits, unless the joint's stops tell its turns apart.
+      const bool homed = !many_turns && joint.upper - joint.lower <= turn;
+      if (joint.kind == Joint::Kind::hinge)
+        turns.angles.push_back({j, homed ? (joint.lower + joint.upper) / 2 : anywhere});
       if (joint.lower < joint.upper) continue;
       outcome = {Status::invalid_limits,
                  "the limits leave " + robot.name_of(j) + " no room between its stops"};
       joint.lower = -unlimited, joint.upper = unlimited;
     }
     options.tolerance.resize(robot.size(), usual_tolerance);
-    return {std::move(robot), std::move(options), std::move(outcome)};
+    return {std::move(robot), std::move(options), std::move(outcome), std::move(turns)};
   }
 
   static detail::LoopSetup setup_for(const Completed& given) {
@@ -181,9 +196,7 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
                  setup_for(given)),
         given_(given.robot.size()) {
     if (!given.outcome) outcome_ = given.outcome;
-    for (Index j = 0; j < given.robot.size(); ++j) {
-      if (given.robot.joints[j].kind == Joint::Kind::hinge) turns_.angles.push_back({j, anywhere});
-    }
+    turns_ = given.turns;
     if (outcome_ && !given.options.target.empty() &&
         set_target(vector_of(given.options.target)) != Status::ok)
       outcome_ = {Status::invalid_limits, "the target is not inside the limits"};

@@ -48,6 +48,7 @@ class ArmObserver {
         reach_(missed_),
         speed_limits_(missed_),
         y_(missed_),
+        between_(missed_),
         u_(missed_),
         a_(missed_),
         recent_(n_, 3) {
@@ -108,29 +109,16 @@ class ArmObserver {
     return Status::ok;
   }
 
+  /// Samples that were dropped are made up, on the line to the next reading.
   Status track(const Reading& y, const Input& applied, const Reading& next, Mark mark) {
     static_cast<void>(sense(y));
-    innovation_ = next - x_.head(n_) - dt_ * x_.tail(n_);
-    const bool usable = (next.array().abs() <= max_magnitude).all();
-    const bool wild =
-        mark == Mark::clean && (innovation_.array().abs() > wild_samples * dt_ * speed_limits_.array()).any();
-    const double unseen_for = dt_ * static_cast<double>(refused_ + 1);
-    refused_ = !usable || (wild && refused_ < longest_glitch) ? refused_ + 1 : 0;
-    const bool seam = refused_ == 0 && (wild || mark == Mark::reset || mark == Mark::dropped || seen_ == 0);
-    learner_.take(applied, refused_ == 0 ? next : y_, refused_ == 0 && !seam && mark == Mark::clean);
-    // A driver may send zeros until it is ready. Any later leap is a fault.
-    misled_ = seam && wild && !awake_;
-    awake_ = awake_ || (refused_ == 0 && seen_ > 0 && next != recent_[0]);
-    leap_.setZero();
-    if (seam && wild && !misled_) leap_ = (next - recent_[0]).cwiseAbs() / unseen_for;
-    if (seam) return relocate(), innovation_.setZero(), sense(next);
-
-    learner_.acting(u_);
-    advance(x_);
-    gained_ = dt_ * dt_ * a_;
-    refused_ == 0 ? correct(next) : void(innovation_.setConstant(std::numeric_limits<double>::quiet_NaN()));
-    return refused_ == 0 ? Status::ok : usable ? Status::outlier : Status::non_finite;
+    lost_ = mark == Mark::dropped ? count_lost(next) : 0;
+    for (Index left = lost_; left > 0; --left)
+      static_cast<void>(take(applied, between_ = y_ + (next - y_) / static_cast<double>(left + 1), mark));
+    return take(applied, next, mark);
   }
+
+  Index lost_samples() const { return lost_; }  ///< before the last reading
 
   Status learn(bool trusted) {
     if (trusted) learner_.learn(noise_);
@@ -150,11 +138,47 @@ class ArmObserver {
   static constexpr double delay_phase =
       0.3;                                  // rad, that the delay and the sampling may cost at the bandwidth
   static constexpr double chatter = 0.005;  // of an input's reach, from one sample to the next
-  static constexpr double wild_samples = 10;  // at full speed
+  static constexpr double wild_samples = 10;                // at full speed
+  static constexpr double longest_gap = 0.05, slow = 0.02;  // s; of the speed limits
   static constexpr Index longest_glitch = 2, noise_memory = 200;
 
   double ceiling() const {
     return std::min(most_bandwidth_, delay_phase / (dt_ * (1 + static_cast<double>(delay()))));
+  }
+
+  /// By how far the joints have gone at their speeds. It is 0 if that does not explain the reading.
+  Index count_lost(const Reading& next) const {
+    const auto move = (next - y_).cwiseQuotient(dt_ * speed_limits_);
+    const auto pace = x_.tail(n_).cwiseQuotient(speed_limits_);
+    const double blur = 9 * noise_.cwiseQuotient(dt_ * speed_limits_).squaredNorm() + slow * slow;
+    const double steps = (move.dot(pace) + 2 * blur) / (pace.squaredNorm() + blur);  // 2, if it is slow
+    const bool explained =
+        steps * dt_ < longest_gap + 2 * dt_ && (move - steps * pace).cwiseAbs().maxCoeff() < 1;
+    return explained && seen_ > 0 && refused_ == 0 ? std::max<Index>(std::lround(steps) - 1, 1) : 0;
+  }
+
+  Status take(const Input& applied, const Reading& next, Mark mark) {
+    innovation_ = next - x_.head(n_) - dt_ * x_.tail(n_);
+    const bool usable = (next.array().abs() <= max_magnitude).all();
+    const bool wild =
+        mark == Mark::clean && (innovation_.array().abs() > wild_samples * dt_ * speed_limits_.array()).any();
+    const double unseen_for = dt_ * static_cast<double>(refused_ + 1);
+    refused_ = !usable || (wild && refused_ < longest_glitch) ? refused_ + 1 : 0;
+    const bool seam =
+        refused_ == 0 && (wild || mark == Mark::reset || (mark == Mark::dropped && lost_ == 0) || seen_ == 0);
+    learner_.take(applied, refused_ == 0 ? next : y_, refused_ == 0 && !seam && mark == Mark::clean);
+    // A driver may send zeros until it is ready. Any later leap is a fault.
+    misled_ = seam && wild && !awake_;
+    awake_ = awake_ || (refused_ == 0 && seen_ > 0 && next != recent_[0]);
+    leap_.setZero();
+    if (seam && wild && !misled_) leap_ = (next - recent_[0]).cwiseAbs() / unseen_for;
+    if (seam) return relocate(), innovation_.setZero(), sense(next);
+
+    learner_.acting(u_);
+    advance(x_);
+    gained_ = dt_ * dt_ * a_;
+    refused_ == 0 ? correct(next) : void(innovation_.setConstant(std::numeric_limits<double>::quiet_NaN()));
+    return refused_ == 0 ? Status::ok : usable ? Status::outlier : Status::non_finite;
   }
 
   /// Under u_, which this spoils.
@@ -220,10 +244,12 @@ class ArmObserver {
   std::vector<detail::UnseenSpeed> unseen_;
   Coordinates coordinates_;  // the loop has counted the angles' turns
   State x_, ahead_;
-  Reading missed_, innovation_, leap_, gained_, noise_, variance_, reach_, speed_limits_, y_, u_, a_;
+  Reading missed_, innovation_, leap_, gained_, noise_, variance_, reach_, speed_limits_, y_, between_, u_,
+      a_;
   DelayLine recent_;
   bool misled_ = false, awake_ = false;  // the latter once a reading has changed
-  Index seen_ = 0, refused_ = 0;         // readings since the last seam; left out in a row
+  Index lost_ = 0;
+  Index seen_ = 0, refused_ = 0;  // readings since the last seam; left out in a row
 };
 
 }  // namespace probedyn

@@ -4,46 +4,11 @@
 #include <array>
 #include <cmath>
 
-#include "probedyn/core/input_limits.hpp"
 #include "probedyn/core/random.hpp"
+#include "probedyn/loops/detail/joint_goal.hpp"
 #include "probedyn/numerics/symmetric.hpp"
-#include "probedyn/rigid/torque_learner.hpp"
 
 namespace probedyn::detail {
-
-/// Where a robot's joints should be, with their speeds and accelerations.
-struct JointGoal {
-  Eigen::VectorXd q, v, a;
-
-  explicit JointGoal(Index joints) : q(Eigen::VectorXd::Zero(joints)), v(q), a(q) {}
-
-  void rest_at(const Eigen::VectorXd& point) { q = point, v.setZero(), a.setZero(); }
-  void serialise(Archive auto& archive) { archive.sized(q, v, a); }
-};
-
-/// An offset from a goal that dies away as a quintic in time.
-struct Approach {
-  JointGoal first;
-  double start = 0, duration = 0;  ///< s
-
-  static constexpr double peak_speed = 1.875;  ///< over the mean, from rest to rest
-
-  bool over(double time) const { return time >= start + duration; }
-
-  void add_to(JointGoal& goal, double time) const {
-    if (over(time)) return;
-    const double s = std::max(time - start, 0.0) / duration, T = duration;
-    for (Index j = 0; j < goal.q.size(); ++j) {
-      const double q = first.q(j), v = first.v(j) * T, a = first.a(j) * T * T / 2;
-      const double c3 = -10 * q - 6 * v - 3 * a, c4 = 15 * q + 8 * v + 3 * a, c5 = -6 * q - 3 * v - a;
-      goal.q(j) += q + s * (v + s * (a + s * (c3 + s * (c4 + s * c5))));
-      goal.v(j) += (v + s * (2 * a + s * (3 * c3 + s * (4 * c4 + s * 5 * c5)))) / T;
-      goal.a(j) += (2 * a + s * (6 * c3 + s * (12 * c4 + s * 20 * c5))) / (T * T);
-    }
-  }
-
-  void serialise(Archive auto& archive) { archive.sized(first, start, duration); }
-};
 
 /// Moves that each start when the last is half done, so that no joint need rest between them.
 struct Moves {
@@ -77,7 +42,6 @@ class MoveDesigner {
         best_(moment_.q),
         end_(best_),
         u_(best_),
-        holding_(best_),
         slopes_(Eigen::MatrixXd::Zero(TorqueLearner::unknowns(joints), joints)),
         samples_(Eigen::MatrixXd::Zero(slopes_.rows(), instants * joints)),
         shifts_(samples_),
@@ -126,25 +90,6 @@ class MoveDesigner {
     const double gain = dot(weighted_.data(), shifts_.data(), shifts_.size());
     ++weighed_;
     if (gain > gain_) gain_ = gain, best_ = end_;
-  }
-
-  /// The least time for a move from rest to rest, for the inputs that gravity leaves to accelerate with.
-  double time_for(const TorqueLearner& learner, const InputSet<double>& inputs, const Signal& from,
-                  const Signal& to) {
-    double squared = 0;  // of the time, over Moves::duration
-    move_.first.rest_at(u_ = from - to);
-    for (const double share : shares) {
-      moment_.rest_at(to);
-      move_.add_to(moment_, share * Moves::duration);
-      learner.inputs_for(moment_.q, moment_.v.setZero(), moment_.a, u_);
-      learner.inputs_for(moment_.q, moment_.v, moment_.v, holding_);
-      for (Index j = 0; j < u_.size(); ++j) {
-        const double limit = u_(j) > holding_(j) ? inputs.highest(j) : inputs.lowest(j);
-        const double needed = (u_(j) - holding_(j)) / (torque_share * (limit - holding_(j)));
-        if (std::isfinite(needed)) squared = std::max(squared, needed);
-      }
-    }
-    return Moves::duration * std::sqrt(squared);
   }
 
   void serialise(Archive auto& archive) {
@@ -210,7 +155,7 @@ class MoveDesigner {
   Random random_;
   Approach move_;
   JointGoal moment_;
-  Signal best_, end_, u_, holding_;
+  Signal best_, end_, u_;
   Eigen::MatrixXd slopes_, samples_, shifts_, weighted_;
   Eigen::MatrixXd weights_, covariance_;  // W and P
   double gain_ = -unlimited;

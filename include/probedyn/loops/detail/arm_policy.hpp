@@ -6,7 +6,7 @@
 #include <numbers>
 #include <utility>
 
-#include "probedyn/control/reference.hpp"
+#include "probedyn/loops/detail/arm_guide.hpp"
 #include "probedyn/loops/detail/arm_moves.hpp"
 #include "probedyn/loops/detail/policy.hpp"
 #include "probedyn/rigid/arm_observer.hpp"
@@ -18,7 +18,7 @@ namespace probedyn::detail {
 ///
 ///     waking     at the start, with a shake that grows until each joint moves, which shows the rotors
 ///     exploring  by designed moves, for as long as there is time
-///     working    on the target or the path, after an approach from wherever the goal was
+///     working    on the target or the path, as the ArmGuide leads
 class ArmPolicy {
  public:
   using Signal = Eigen::VectorXd;
@@ -32,23 +32,18 @@ class ArmPolicy {
         designer_(n_, candidates, seed),
         moves_{{JointGoal(n_)}},
         goal_(n_),
-        last_(n_),
         tolerance_(std::move(tolerance)),
-        point_(goal_.q),
-        station_(point_),
-        now_(point_),
-        low_(point_),
-        high_(point_),
-        lower_(point_),
-        upper_(point_),
-        speeds_(point_),
-        shake_(point_),
-        falling_(point_),
-        scratch_(point_) {
-    for (Index j = 0; j < n_; ++j)
-      lower_(j) = robot.joints[j].lower, upper_(j) = robot.joints[j].upper,
-      speeds_(j) = robot.joints[j].max_speed;
-  }
+        lower_(of_joints(robot, &Joint::lower)),
+        upper_(of_joints(robot, &Joint::upper)),
+        speeds_(of_joints(robot, &Joint::max_speed)),
+        guide_(lower_ + tolerance_, upper_ - tolerance_, speeds_, dt),
+        station_(goal_.q),
+        now_(station_),
+        low_(station_),
+        high_(station_),
+        shake_(station_),
+        falling_(station_),
+        scratch_(station_) {}
 
   const Signal& goal() const { return now_; }  ///< for the latest reading
   const Signal& tolerance() const { return tolerance_; }
@@ -57,33 +52,31 @@ class ArmPolicy {
   const Signal& speeds() const { return speeds_; }
   std::int64_t arrival() const { return arrival_; }
 
-  void aim_at(const Signal& point) { point_ = point, following_ = false, retarget(); }
+  double path_error() const { return path_error_; }
+  bool braking() const { return guide_.braking(); }
+  bool aims_at(const Signal& point) const { return guide_.aims_at(point); }
+  void aim_at(const Signal& point) { guide_.aim_at(point), arrival_ = samples_; }
 
   /// The path's time starts now, and it is swapped with the last.
-  void follow(Reference& path) {
-    std::swap(path_, path);
-    point_ = path_.points.col(0);
-    following_ = true, path_start_ = time();
-    retarget();
-  }
+  void follow(Reference& path) { guide_.follow(path, time()), arrival_ = samples_, path_error_ = 0; }
 
   Proposal choose(const Occasion<ArmObserver>& now, Signal& wanted) {
     const ArmObserver& seen = now.observer;
     const double late = static_cast<double>(seen.delay()) * dt_, acts = time() + late;
     if (phase_ == Phase::unplaced) place(seen.state(), now.setting.inputs);
     if (phase_ != Phase::working) explore(now, acts);
-    if (std::exchange(retargeted_, false)) start_approach(now, acts);
+    if (phase_ == Phase::working) guide_.advance(effort(now), acts);
 
     goal_at(time());
     now_ = goal_.q;
+    path_error_ = std::max(path_error_, guide_.distance(time(), seen.state().head(n_)));
     const auto error = (seen.state().head(n_) - now_).cwiseAbs();
-    if (phase_ != Phase::working || !moves_.latest.over(time()) || (error - tolerance_).maxCoeff() > 0)
+    if (phase_ != Phase::working || !guide_.joined(time()) || (error - tolerance_).maxCoeff() > 0)
       arrival_ = samples_ + 1;
     if ((error - leeway() * lost_time * speeds_).maxCoeff(&lost_) <= 0) lost_ = -1;
 
     // The input acts over a whole sample, so it is that of the middle.
     goal_at(acts + dt_ / 2);
-    last_ = goal_;
     const Signal& w = seen.bandwidth();
     scratch_ = goal_.q - dt_ / 2 * (goal_.v - dt_ / 4 * goal_.a) - now.x.head(n_);
     goal_.q -= scratch_;
@@ -104,6 +97,7 @@ class ArmPolicy {
 
   Status observe(const Sequel<ArmObserver>& sequel) {
     if (sequel.mark == Mark::reset) interrupt();
+    samples_ += sequel.observer.lost_samples();
     return Status::ok;
   }
 
@@ -127,23 +121,20 @@ class ArmPolicy {
   static void forget() {}
 
   void serialise(Archive auto& archive) {
-    archive(path_);
-    archive.sized(designer_, moves_, last_, point_, station_, now_, low_, high_, shake_, falling_, phase_,
-                  aimed_, following_, retargeted_, path_start_, placed_at_, explored_, samples_, arrival_,
-                  lost_);
-    archive.require((!following_ || path_.check(n_)) && lost_ < n_);
+    archive.sized(designer_, moves_, guide_, station_, now_, low_, high_, shake_, falling_, phase_,
+                  placed_at_, explored_, path_error_, samples_, arrival_, lost_);
+    archive.require(lost_ < n_);
   }
 
  private:
   enum class Phase { unplaced, waking, exploring, working };
 
-  static constexpr double waking_time = 0.6, shortest_approach = 0.5, settling = 0.1;  // s
-  static constexpr double longest_blend = 0.05;  // s, over which a path's corner is rounded in its speed
-  static constexpr double lost_time = 0.05;      // s at full speed, that a joint may be off
-  static constexpr double first_leeway = 3;      // until the first moves have shown the friction
+  static constexpr double waking_time = 0.6, settling = 0.1;  // s
+  static constexpr double lost_time = 0.05;                   // s at full speed, that a joint may be off
+  static constexpr double first_leeway = 3;                   // until the first moves have shown the friction
   static constexpr double room_share = 0.8,
-                          open_room = std::numbers::pi / 2;     // the latter for a joint with no stops
-  static constexpr double speed_share = 0.8, first_pace = 0.4;  // of the speed limits
+                          open_room = std::numbers::pi / 2;  // the latter for a joint with no stops
+  static constexpr double first_pace = 0.4;                  // of the speed limits
   // The shake, in shares of an input's reach, grows by a factor of e in this time until its joint is so fast.
   static constexpr double first_shake = 0.002, most_shake = 0.15, shake_growth = 0.06, shaken_speed = 0.07;
   static constexpr double shake_frequency = 40;  // rad/s, of the first joint
@@ -152,7 +143,13 @@ class ArmPolicy {
     return time() - placed_at_ < waking_time + 1.5 * Moves::duration ? first_leeway : 1;
   }
   double time() const { return static_cast<double>(samples_) * dt_; }
-  void retarget() { aimed_ = true, retargeted_ = phase_ == Phase::working, arrival_ = samples_; }
+  Effort effort(const Occasion<ArmObserver>& now) {
+    return {now.observer.learner(), now.setting.inputs, goal_};
+  }
+
+  static Signal of_joints(const Robot& robot, double Joint::* value) {
+    return Signal::NullaryExpr(robot.size(), [&](Index j) { return robot.joints[j].*value; });
+  }
 
   void place(const Signal& x, const InputSet<double>& inputs) {
     station_ = x.head(n_);
@@ -170,14 +167,7 @@ class ArmPolicy {
     moves_.latest.first.rest_at(scratch_ = x.head(n_) - station_);
     moves_.latest.start = time(), moves_.latest.duration = waking_time, moves_.earlier.duration = 0;
     designer_.begin(station_);
-    phase_ = Phase::waking, placed_at_ = time(), retargeted_ = false;
-  }
-
-  /// The time that a move from rest to rest takes at a share of the speed limits, and within the inputs'.
-  double time_for(const Occasion<ArmObserver>& now, const Signal& from, const Signal& to, double share) {
-    return std::max({shortest_approach,
-                     Approach::peak_speed * (to - from).cwiseAbs().cwiseQuotient(speeds_).maxCoeff() / share,
-                     designer_.time_for(now.observer.learner(), now.setting.inputs, from, to)});
+    phase_ = Phase::waking, placed_at_ = time();
   }
 
   void explore(const Occasion<ArmObserver>& now, double acts) {
@@ -187,14 +177,14 @@ class ArmPolicy {
     goal_.v = upper_.cwiseMin(high_ + (high_ - low_) / 2);
     designer_.survey(learner, {goal_.q, goal_.v, speeds_});
     const double ready = std::max(placed_at_ + waking_time, moves_.latest.start + moves_.latest.duration / 2);
-    scratch_ = (explored_ > 0 ? speed_share : first_pace) * speeds_;
+    scratch_ = (explored_ > 0 ? ArmGuide::speed_share : first_pace) * speeds_;
     if (acts >= ready - Moves::interval - dt_)
       designer_.weigh(learner, now.setting.inputs, moves_, station_, {low_, high_, scratch_});
     if (acts < ready) return;
-    const double back = time_for(now, designer_.best(), point_, speed_share) + Moves::duration + settling;
-    if ((aimed_ && explored_ + Moves::duration > exploration_) ||
-        (following_ && acts + back > path_start_ + path_.times.front())) {
-      if (moves_.latest.over(acts)) start_approach(now, acts);
+    const double back =
+        guide_.time_for(effort(now), designer_.best(), guide_.point()) + Moves::duration + settling;
+    if ((guide_.aimed() && explored_ + Moves::duration > exploration_) || acts + back > guide_.due()) {
+      if (moves_.latest.over(acts)) guide_.start_from(station_, acts), phase_ = Phase::working;
       return;
     }
     std::swap(moves_.earlier, moves_.latest);
@@ -205,30 +195,9 @@ class ArmPolicy {
     phase_ = Phase::exploring;
   }
 
-  /// From the goal as it was, so that nothing jumps.
-  void start_approach(const Occasion<ArmObserver>& now, double acts) {
-    if (phase_ != Phase::working) last_.rest_at(station_);
-    JointGoal& offset = moves_.latest.first = last_;
-    offset.q += dt_ / 2 * offset.v, offset.v += dt_ / 2 * offset.a;
-    phase_ = Phase::working, moves_.latest.duration = 0;
-    goal_at(acts);
-    // A goal that moves, or that was moving, takes its share of the speed.
-    const bool still =
-        offset.v.isZero(0) && (!following_ || acts + time_for(now, offset.q, goal_.q, speed_share) <=
-                                                  path_start_ + path_.times.front());
-    moves_.latest.start = acts,
-    moves_.latest.duration = time_for(now, offset.q, goal_.q, still ? speed_share : first_pace);
-    offset.q -= goal_.q, offset.v -= goal_.v, offset.a -= goal_.a;
-  }
-
   void goal_at(double time) {
-    goal_.rest_at(phase_ == Phase::working ? point_ : station_);
-    if (phase_ == Phase::working && following_) {
-      const double t = time - path_start_, step = std::min(path_.spacing(t, 2 * dt_), longest_blend);
-      path_.at(t, goal_.q), path_.at(t + step, goal_.v), path_.at(t - step, scratch_);
-      goal_.a = (goal_.v - 2 * goal_.q + scratch_) / (step * step);
-      goal_.v = (goal_.v - scratch_) / (2 * step);
-    }
+    if (phase_ == Phase::working) return guide_.at(time, goal_);
+    goal_.rest_at(station_);
     moves_.add_to(goal_, time);
   }
 
@@ -261,15 +230,14 @@ class ArmPolicy {
   double dt_, exploration_;
   MoveDesigner designer_;
   Moves moves_;
-  JointGoal goal_, last_;  // the latter for the middle of the last input
-  Reference path_;
-  Signal tolerance_;
-  Signal point_;    // the target, or the start of the path
+  JointGoal goal_;
+  Signal tolerance_, lower_, upper_, speeds_;
+  ArmGuide guide_;
   Signal station_;  // where the present move of exploration ends
-  Signal now_, low_, high_, lower_, upper_, speeds_, shake_, falling_, scratch_;
+  Signal now_, low_, high_, shake_, falling_, scratch_;
   Phase phase_ = Phase::unplaced;
-  bool aimed_ = false, following_ = false, retargeted_ = false;
-  double path_start_ = 0, placed_at_ = 0, explored_ = 0;  // s
+  double placed_at_ = 0, explored_ = 0;  // s
+  double path_error_ = 0;
   std::int64_t samples_ = 0, arrival_ = 0;
   Index lost_ = -1;
 };
