@@ -2,6 +2,7 @@
 
 #include <Eigen/LU>
 #include <cmath>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -171,6 +172,42 @@ TEST_CASE("a clock is used under its usual names, or a note says that none was")
   CHECK(says(notes("k,x,u\n" + rows), "no time column was used"));
   CHECK(says(notes("T [C],x,u\n" + rows), "no time column was used"));
   CHECK(says(notes("T,x,u\n" + rows), "\"T\" was taken as the clock"));
+}
+
+/// Of a log with these stamps, and a state that counts its rows.
+std::string stamped(int rows, const std::function<double(int)>& stamp) {
+  std::string text = "time,x,u\n";
+  for (int k = 0; k < rows; ++k) text += std::to_string(stamp(k)) + "," + std::to_string(k) + ",0\n";
+  return text;
+}
+
+TEST_CASE("even rows with coarse or late stamps keep their sample time, and only a pause parts them") {
+  const double dt = GENERATE(10.0, 12.5, 20.0, 22.0);
+  const int rows = GENERATE(600, 70'000), kind = GENERATE(0, 1);
+  Random random(1);
+  double last = 0;
+  const std::string text = stamped(rows, [&](int k) {
+    const double time = dt * k + (k < 300 ? 0 : 1000);
+    return kind == 0 ? 16 * std::ceil(time / 16)
+                     : last = std::max(last, time - 0.5 * dt * std::log(random.uniform()));
+  });
+  CAPTURE(dt, rows, kind);
+  CHECK(open({text}, by_name)->sample_time() == Approx(dt).epsilon(0.01));
+  CHECK(says(notes(text), "coarse or late"));
+  CHECK(std::ranges::count(read({text}, by_name), '|') == Approx(2).margin(kind * 0.005 * rows));
+}
+
+TEST_CASE("rows that are lost, short episodes and rows that come twice are no coarse stamps") {
+  Random random(GENERATE(range(1U, 11U)));
+  double time = 0;
+  const std::string lossy = stamped(1000, [&](int) { return time += random.uniform() < 0.2 ? 2 : 1; });
+  const std::string episodes = stamped(1000, [&](int k) { return time += k % 5 == 0 ? 10 : 1; });
+  // A logger that is out of step with its plant.
+  std::string twice = "time,x,u\n", skipping = twice;
+  const auto row = [](int k) { return std::to_string(k) + "," + std::to_string(std::sin(0.1 * k)) + ",0\n"; };
+  for (int k = 0; k < 1000; ++k) twice += row(3 * k / 4), skipping += row(5 * k / 4);
+  for (const std::string& text : {lossy, episodes, twice, skipping})
+    CHECK(open({text}, by_name)->sample_time() == 1);
 }
 
 TEST_CASE("after an ambiguous date the time of day serves alone") {

@@ -15,7 +15,8 @@
 namespace probedyn {
 
 /// CSV logs as a SampleSource, in bounded memory. A segment ends at a file's end, at a missing value, and at
-/// a step in time that differs from the file's usual step by more than half.
+/// a step in time that differs from the file's usual step by more than half, unless only the stamps are
+/// uneven.
 class Log {
  public:
   explicit Log(detail::LogContents contents) : contents_(std::move(contents)) {}
@@ -35,8 +36,8 @@ class Log {
     return for_each_sample([&](const double* row, const File& file) {
       const auto marks = static_cast<unsigned>(row[Row::marks]);
       const bool follows =
-          (marks & Row::after_seam) == 0 && (file.step > 0 ? detail::regular_step(row[Row::step], file.step)
-                                                           : (marks & Row::after_empty_line) == 0);
+          (marks & Row::after_seam) == 0 &&
+          (file.step > 0 ? file.follows(row[Row::step]) : (marks & Row::after_empty_line) == 0);
       std::copy_n(row + Row::values, sample.size(), sample.data());
       visit(sample, !follows);
     });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,7 +17,10 @@ struct LogContents {
   struct File {
     std::size_t end;  ///< one past its last row
     double step;      ///< 0 if it is not timed
+    bool coarse;      ///< whether its rows are even, and only their stamps are not
     std::string name;
+
+    bool follows(double after) const { return coarse ? coarse_step(after, step) : regular_step(after, step); }
   };
 
   Index states;
@@ -49,7 +53,8 @@ inline Outcome settle_timing(const std::string& file, const LogLayout& layout, c
     return {Status::parse_error, column + " does not advance in even steps; resample the log, or name no " +
                                      "time column if the rows are evenly spaced and the clock is coarse"};
   }
-  const double step = even ? pace.step : 0;
+  const std::optional<double> coarse = even ? samples.coarse().mean(pace.step) : std::nullopt;
+  const double step = coarse.value_or(even ? pace.step : 0);
   if (!same_sample_time(step, log.sample_time)) {
     return {Status::invalid_time_step, column + " advances by " + brief(step) +
                                            ", but that of an earlier file by " + brief(log.sample_time)};
@@ -62,11 +67,15 @@ inline Outcome settle_timing(const std::string& file, const LogLayout& layout, c
   if (!even) {
     notes.push_back((layout.clock ? label + " does not read as an even clock, so none" : "no time column") +
                     " was used: the rows are taken as evenly spaced, and gaps and resets cannot be seen");
+  } else if (coarse) {
+    notes.push_back("the stamps in " + label +
+                    " are coarse or late: the rows are taken as evenly spaced by " + brief(step) +
+                    ", and single lost rows cannot be seen");
   } else if (trust == Clock::Trust::doubtful) {
     notes.push_back(label + " was taken as the clock, since it advances evenly by " + brief(step));
   }
   log.skipped_rows += static_cast<Index>(samples.skipped_rows() + (even ? samples.rows_without_time() : 0));
-  log.files.push_back({log.rows.size(), step, as_utf8(file)});
+  log.files.push_back({log.rows.size(), step, coarse.has_value(), as_utf8(file)});
   return {};
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "probedyn/io/detail/log_clock.hpp"
+#include "probedyn/io/detail/coarse_stamps.hpp"
 #include "probedyn/io/detail/row_store.hpp"
 
 namespace probedyn::detail {
@@ -43,6 +43,7 @@ class SampleWriter {
     if ((marks_ & StoredRow::after_seam) == 0) {
       ++linked_rows_;
       steps_.add(step);
+      coarse_.add(step, values.front() - row_[StoredRow::values]);
     }
     if (std::isnan(time)) {
       ++rows_without_time_;
@@ -69,6 +70,7 @@ class SampleWriter {
 
   /// A column that is empty in most rows is no clock, however evenly the rest of it advances.
   Pace pace() const { return 2 * rows_without_time_ > rows() ? Pace() : steps_.pace(); }
+  const CoarseStamps& coarse() const { return coarse_; }
 
  private:
   RowStore* store_;
@@ -79,6 +81,7 @@ class SampleWriter {
   unsigned marks_ = StoredRow::after_seam;
   long double previous_time_ = 0;
   ClockSteps steps_;
+  CoarseStamps coarse_;
   std::vector<double> row_;
 };
 
