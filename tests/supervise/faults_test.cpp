@@ -32,6 +32,17 @@ TEST_CASE("a frozen or dead sensor stops the loop, and is named") {
   CHECK(run.usage < 1.25);
 }
 
+TEST_CASE("the test of a frozen thermometer does not cook an oven") {
+  std::vector<double> usages;
+  for (std::uint64_t seed = 1; seed <= 16; ++seed) {
+    const BenchRun run = run_bench(troubled(seed % 2 == 0 ? "oven" : "valve", "frozen", seed), seed);
+    CHECK((run.fault && !run.claimed));
+    usages.push_back(run.usage);
+  }
+  CAPTURE(usages);
+  CHECK(std::ranges::max(usages) < 1.1);
+}
+
 TEST_CASE("a target is not reported as held while the readings are lost") {
   const auto check = [](auto loop, const Bench& bench) {
     drive_bench(loop, bench, 1);

@@ -47,6 +47,12 @@ class Challenge {
     return (turns + turns / 2 * j) % 2 == 0 ? size_ : -size_;
   }
 
+  /// Whether a pulse is on, which lasts a share `duty` of the time between two turns. Most of what a dead
+  /// time adds to that is only a wait.
+  bool pulses(double duty) const {
+    return std::abs(phase_ - std::round(phase_)) <= duty / 2 * std::max(1 - 2 * delay_ / period_, 1.0 / 3);
+  }
+
   /// Whether it is well past what has been needed before, and whether nothing more can be tried.
   bool overdue() const { return size_ >= (alone_ ? 1 : std::min(3 * answered_, 1.0)); }
   bool failed() const { return at_full_ > 2 * period_ + delay_ && most_ - least_ >= InputWatch::large; }

@@ -15,13 +15,18 @@ class StillnessWatch {
   Index tested() const { return challenge_.reading; }  ///< -1 if none is
   bool testing() const { return tested() >= 0; }
 
-  /// Lays the test over u.
+  /// Lays the test over u. A heater has far more room above its input than below, and would cook a plant that
+  /// cannot be seen. So the larger push away from the safe input is a pulse, which does not raise the mean.
   template <Dense V>
   void overlay(const InputWatch& inputs, V& u) const {
     for (Index j = 0; j < u.size() && testing(); ++j) {
       const double share = challenge_.share(j),
                    from = std::clamp<double>(u(j), inputs.end(j, false), inputs.end(j, true));
-      u(j) = static_cast<typename V::Scalar>(from + std::abs(share) * (inputs.end(j, share > 0) - from));
+      const double room = inputs.end(j, share > 0) - from, other = from - inputs.end(j, share <= 0);
+      const bool outwards =
+          std::abs(from + room - inputs.safe(j)) > 2 * std::abs(from - other - inputs.safe(j));
+      const bool pushes = !outwards || challenge_.pulses(std::max(other / room, least_duty));
+      u(j) = static_cast<typename V::Scalar>(from + (pushes ? std::abs(share) * room : 0));
     }
   }
 
@@ -61,6 +66,7 @@ class StillnessWatch {
 
  private:
   static constexpr Index lasting = Symptoms::lasting;
+  static constexpr double least_duty = 0.25;
 
   /// Readings that have inputs of their own are tested one by one, so each must take less time.
   static double haste(const Intent& intent) { return intent.speeds != nullptr ? 3 : 1; }
@@ -71,7 +77,8 @@ class StillnessWatch {
     const double wait =
         std::min(2 * reading.rest + lasting, 4 * seen.patience * seen.response_time(s) / haste(intent));
     const bool matters = intent.target == nullptr || !std::isnan(intent.target_of(s));
-    const bool known = reading.practised() || (intent.speeds != nullptr && intent.there);
+    const bool known =
+        reading.practised() || (intent.there && (intent.speeds != nullptr || reading.left_its_step()));
     // A reading at a stop gets the time to come off it.
     return matters && known && !reading.leapt &&
            (static_cast<double>(reading.still) > wait || (reading.suspect() && stop != s));
