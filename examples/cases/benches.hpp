@@ -109,6 +109,7 @@ inline Bench with_trouble(Bench b, const std::string& trouble, std::uint64_t see
   if (trouble == "zero") b.sensor = [=](VectorXd& y, const VectorXd&, int) { y(last) = 0; };
   if (trouble == "reversed motor") b.motor = [middle = b.low + b.high](double u, int) { return middle - u; };
   if (trouble == "reversed sensor") b.sensor = [=](VectorXd& y, const VectorXd&, int) { y(last) = -y(last); };
+  if (trouble == "stuck on") b.motor = [high = b.high](double, int) { return high; };
   if (trouble == "unplugged" || trouble == "dies") b.motor = [](double, int) { return 0.0; };
   if (trouble == "late motor")
     b.motor = [from = random.uniform(20, 200)](double u, int age) { return age < from ? 0 : u; };

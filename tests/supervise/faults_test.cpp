@@ -43,6 +43,49 @@ TEST_CASE("the test of a frozen thermometer does not cook an oven") {
   CHECK(std::ranges::max(usages) < 1.1);
 }
 
+TEST_CASE("a heater that sticks on is reported soon after the oven has passed its limit") {
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    const Bench bench = troubled(seed % 2 == 0 ? "oven" : "valve", "stuck on", seed);
+    int outside = 0;
+    const BenchRun run =
+        run_bench(bench, seed, [&](const BenchPlant& plant, auto&&...) { outside += plant.usage() > 1; });
+    CAPTURE(seed);
+    CHECK((run.fault && run.steps > bench.onset));
+    CHECK(outside < 60);
+  }
+}
+
+TEST_CASE("a dead time that is not yet known does not make an overshoot a runaway") {
+  Bench bench = random_bench("valve", 5015);
+  bench.steps = 400;
+  const BenchRun run = run_bench(bench, 5015);
+  CHECK(!run.fault);
+}
+
+TEST_CASE("a set point that jumps is not reached, and one that creeps stays the same target") {
+  const Bench bench = random_bench("oven", 1);
+  Regulator loop(Recording(1, 1), regulator_options(bench, 1));
+  drive_bench(loop, bench, 1);
+  REQUIRE(loop.reached());
+  REQUIRE(loop.set_point(VectorXd::Constant(1, bench.target[0] + 0.01)) == Status::ok);
+  CHECK(loop.reached());
+  REQUIRE(loop.set_point(VectorXd::Constant(1, bench.target[0] - 20)) == Status::ok);
+  CHECK(!loop.reached());
+}
+
+TEST_CASE("a ramp of the set point does not hide a reversed valve") {
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    const Bench bench = troubled("valve", "reversed motor", seed);
+    Regulator loop(Recording(1, 1), regulator_options(bench, seed));
+    const BenchRun run = drive_bench(loop, bench, seed, [&](const BenchPlant& plant, auto&&...) {
+      static_cast<void>(loop.set_point(VectorXd::Constant(1, bench.target[0] - 0.005 * plant.sample)));
+    });
+    CAPTURE(seed);
+    CHECK((run.fault && run.steps > bench.onset));
+    CHECK(run.steps < bench.onset + 150);
+  }
+}
+
 TEST_CASE("a target is not reported as held while the readings are lost") {
   const auto check = [](auto loop, const Bench& bench) {
     drive_bench(loop, bench, 1);

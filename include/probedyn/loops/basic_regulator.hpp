@@ -109,9 +109,8 @@ class BasicRegulator : public FlatLoop<RoughObserver, detail::RegulatorPolicy<Me
     if (const Status status = detail::copy_entries(point, given_); status != Status::ok) return status;
     if (!regulation().territory.allows(given_)) return Status::invalid_limits;
     if (detail::same_entries(given_, regulation().territory.set_point)) return Status::ok;
-    changed().territory.set_point = given_;
+    if (changed().move_set_point(given_)) this->supervisor_.retarget();
     for (auto& angle : this->turns_.angles) angle.home = regulation().territory.turn_of(angle.reading);
-    this->supervisor_.retarget();
     return Status::ok;
   }
 

@@ -119,7 +119,7 @@ class Supervisor {
     if (!answers) await_answer(intent);
     if (stillness_.testing()) stillness_.follow(seen_, mark, intent);
     for (Index s = 0; s < y.size(); ++s) {
-      check_limit(s);
+      check_limit(s, intent);
       if (!answers && !seen_.readings[s].leapt) continue;
       stall_.check(seen_, s, mark, intent, stillness_.testing());
       if (stillness_.check(seen_, s, mark, intent, stall_.stop)) stall_.stop = -1;
@@ -205,15 +205,20 @@ class Supervisor {
       breach_ = seen_.finding(Status::runaway, s, limit.outside, limit.nearest(y));
   }
 
-  void check_limit(Index s) {
+  void check_limit(Index s, const Intent& intent) {
     const detail::LimitWatch& limit = limits_[s];
     if (limit.outside < lasting) return;
-    // One that is receding must soon slow down. One that is just outside has time to turn.
+    // One that is receding must soon slow down. It is lost once the inputs have long done all they can, or
+    // the controller that held it is withdrawn. One that is just outside has time to turn.
     const detail::ReadingWatch& reading = seen_.readings[s];
     const bool receding =
         limit.excess(reading.last + reading.speed) > limit.excess(reading.last) && reading.pinned < lasting;
     const double time = seen_.response_time(s);
-    if (static_cast<double>(limit.losing) > (receding ? time / 2 : 2 * time) ||
+    const bool knows_delay = intent.target != nullptr || seen_.achieved;
+    const bool abandoned = seen_.achieved && intent.local && intent.target == nullptr;
+    const bool overpowered =
+        limit.entered && receding && (abandoned || (knows_delay && seen_.pressed_long(time, intent)));
+    if (overpowered || static_cast<double>(limit.losing) > (receding ? time / 2 : 2 * time) ||
         (limit.entered && static_cast<double>(limit.outside) > 4 * seen_.patience * time))
       seen_.raise(true, Status::runaway, s, limit.outside, limit.nearest(reading.last));
   }

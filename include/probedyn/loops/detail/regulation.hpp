@@ -91,7 +91,21 @@ class Regulation {
            there_for_ >= std::max(least_hold, pilot_.probation->window() / 2);
   }
 
-  /// The likeliest reason why they have not, given the last, and what to try. It allocates.
+  /// Returns whether the new one has yet to be held. One within the tolerance of the last, as on a ramp, is
+  /// still the same target.
+  bool move_set_point(const Signal& point)
+    requires TrackingMethod<Method>
+  {
+    territory.set_point = point;
+    bool jumped = !steering();
+    for (Index i = 0; i < states(); ++i)
+      jumped = jumped || std::isnan(point(i)) != std::isnan(goal_(i)) ||
+               std::abs(point(i) - goal_(i)) > tolerance(i);
+    if (jumped) there_for_ = 0;
+    return jumped;
+  }
+
+  /// The likeliest reason why the readings are not held, given the last, and what to try. It allocates.
   std::string shortfall(const Signal& y) const {
     if (!steering()) return "the run ended before a controller had the plant. Run for longer";
     for (Index i = 0; i < states(); ++i) {

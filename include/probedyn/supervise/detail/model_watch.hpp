@@ -40,7 +40,7 @@ class ModelWatch {
       if (ignored_ > 2 * time + delay)
         seen.raise(true, Status::plant_changed, s, static_cast<Index>(ignored_), target);
     }
-    if (losing_ground(seen, s, intent) && static_cast<double>(seen.inputs.pressed) > time / 2 + 2 * delay)
+    if (losing_ground(seen, s, intent) && seen.pressed_long(time, intent))
       seen.raise(true, Status::plant_changed, s, seen.inputs.pressed, target);
     if (reading.surprised < Symptoms::lasting / 2) return;
 

@@ -41,6 +41,11 @@ struct Symptoms {
         {readings[s].crossing(), static_cast<double>(answer.waited) / 2, static_cast<double>(least_wait)});
   }
 
+  /// Whether an input has been large, or at an end, for long enough to show on a plant of this response time.
+  bool pressed_long(double time, const Intent& intent) const {
+    return static_cast<double>(inputs.pressed) > time / 2 + 2 * static_cast<double>(intent.delay);
+  }
+
   Fault finding(Status status, Index s, Index lasted, double bound) const {
     return {.status = status,
             .reading = s,
