@@ -115,14 +115,14 @@ TEST_CASE("an arm with weak motors takes the time that they need to reach a targ
   CHECK(loop.reached());
 }
 
-TEST_CASE("a chain of 16 joints with motors far stronger than it needs wakes within its speed limits") {
-  Random random(GENERATE(1, 2));
+TEST_CASE("a chain of 16 joints with motors far stronger than it needs keeps its speed limits") {
+  Random random(GENERATE(1, 2, 4, 11));
   const Robot chain = testing::random_chain(16, random);
   RigidDynamics dynamics(chain);
   ArmLoop loop(chain, {.dt = dt / 2});
   VectorXd q = VectorXd::Zero(16), v = q, a = q, torques = q;
   double fastest = 0;
-  for (int t = 0; t < 1000; ++t) {
+  for (int t = 0; t < 2500; ++t) {
     torques = loop.step(q);
     for (Index j = 0; j < 16; ++j) torques(j) *= chain.joints[j].gain;
     dynamics.accelerations(q, v, torques, a);
@@ -130,6 +130,29 @@ TEST_CASE("a chain of 16 joints with motors far stronger than it needs wakes wit
     fastest = std::max(fastest, v.cwiseAbs().maxCoeff());
   }
   CHECK((fastest < 1.1 && !loop.fault()));
+}
+
+TEST_CASE("the gains of an arm's modes are symmetric, and have the poles that were asked for") {
+  Random random(GENERATE(range(0, 5)));
+  const Eigen::MatrixXd root = random.normal(5, 5), mass = root * root.transpose();
+  const VectorXd w = random.normal(5, 1).array().exp(), rows = random.normal(5, 1);
+  detail::JointModes modes(5);
+  modes.find(rows.asDiagonal() * mass, w);
+  Eigen::MatrixXd gain(5, 5);
+  for (Index j = 0; j < 5; ++j) {
+    VectorXd error = VectorXd::Unit(5, j);
+    modes.amplify(w, error);
+    gain.col(j) = error;
+  }
+  CHECK(testing::gap(mass * gain, (mass * gain).transpose()) < 1e-9);
+  Eigen::MatrixXd power = gain;
+  for (int k = 1; k <= 5; ++k, power *= gain)
+    CHECK(std::abs(power.trace() / w.array().pow(k).sum() - 1) < 1e-8);
+
+  // The slowest joint meets the stiffness of its own gain alone.
+  Index slowest = 0;
+  const double least = w.minCoeff(&slowest);
+  CHECK(testing::gap(mass * gain.col(slowest), least * mass.col(slowest)) < 1e-9);
 }
 
 TEST_CASE("an arm refuses a path that is too fast or too wide") {

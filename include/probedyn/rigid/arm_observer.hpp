@@ -9,6 +9,7 @@
 
 #include "probedyn/estimate/observer.hpp"
 #include "probedyn/numerics/matrix_checks.hpp"
+#include "probedyn/rigid/detail/joint_modes.hpp"
 #include "probedyn/rigid/detail/joint_speed.hpp"
 #include "probedyn/rigid/detail/ringing.hpp"
 #include "probedyn/rigid/torque_learner.hpp"
@@ -35,6 +36,7 @@ class ArmObserver {
         dt_(dt),
         most_bandwidth_(most_bandwidth),
         bandwidth_(Reading::Constant(n_, std::min(first_bandwidth, ceiling()))),
+        modes_(n_),
         ringing_(n_),
         unseen_(n_),
         x_(State::Zero(2 * n_)),
@@ -51,11 +53,14 @@ class ArmObserver {
         between_(missed_),
         u_(missed_),
         a_(missed_),
+        poles_(missed_),
+        change_(missed_),
         recent_(n_, 3) {
     for (Index j = 0; j < n_; ++j) {
       reach_(j) = std::abs(robot.joints[j].max_torque / robot.joints[j].gain);
       speed_limits_(j) = robot.joints[j].max_speed;
     }
+    modes_.find(learner_.inertia(), bandwidth_);
   }
 
   const TorqueLearner& learner() const { return learner_; }
@@ -64,6 +69,7 @@ class ArmObserver {
   const Reading& missed() const { return missed_; }
   const Reading& noise() const { return noise_; }  ///< the deviation of each reading
   const Reading& bandwidth() const { return bandwidth_; }
+  const detail::JointModes& modes() const { return modes_; }
 
   const ArmObserver& model() const { return *this; }
   const ArmObserver& brake_model() const { return *this; }
@@ -131,6 +137,7 @@ class ArmObserver {
   void serialise(Archive auto& archive) {
     archive.sized(learner_, bandwidth_, ringing_, unseen_, x_, ahead_, missed_, noise_, variance_, y_,
                   recent_, seen_, refused_, awake_);
+    modes_.find(learner_.inertia(), bandwidth_);
   }
 
  private:
@@ -198,12 +205,15 @@ class ArmObserver {
   void correct(const Reading& y) {
     innovation_ = y - x_.head(n_);
     for (Index j = 0; j < n_; ++j) follow_unseen(j, y(j) == recent_[0](j));
-    for (Index j = 0; j < n_; ++j) {
-      const double pole = std::exp(-bandwidth_(j) * dt_), step = 1 - pole;
-      x_(j) += (1 - pole * pole * pole) * innovation_(j);
-      x_(n_ + j) += 1.5 * step * step * (1 + pole) / dt_ * innovation_(j);
-      missed_ += step * step * step / (dt_ * dt_) * innovation_(j) * learner_.inertia().col(j);
-    }
+    poles_ = (-dt_ * bandwidth_).array().exp();
+    const auto pole = poles_.array();
+    const auto step = 1 - pole;
+    modes_.amplify(1 - pole.cube(), change_ = innovation_);
+    x_.head(n_) += change_;
+    modes_.amplify(1.5 / dt_ * step.square() * (1 + pole), change_ = innovation_);
+    x_.tail(n_) += change_;
+    modes_.amplify(step.cube() / (dt_ * dt_), change_ = innovation_);
+    missed_ += learner_.inertia().lazyProduct(change_);
     recent_.push(y_ = y);
     if (++seen_ <= 3) return;
     // A third difference of white noise has 20 times its variance. A joint that stands still shows none.
@@ -234,18 +244,20 @@ class ArmObserver {
       w = std::min(std::clamp(highest, w / factor, w * factor),
                    std::max(std::sqrt(ringing_[j].ceiling() / inertia), first_bandwidth));
     }
+    modes_.find(learner_.inertia(), bandwidth_);
   }
 
   TorqueLearner learner_;
   Index n_;
   double dt_, most_bandwidth_;
   Reading bandwidth_;
+  detail::JointModes modes_;
   std::vector<detail::RingingWatch> ringing_;
   std::vector<detail::UnseenSpeed> unseen_;
   Coordinates coordinates_;  // the loop has counted the angles' turns
   State x_, ahead_;
   Reading missed_, innovation_, leap_, gained_, noise_, variance_, reach_, speed_limits_, y_, between_, u_,
-      a_;
+      a_, poles_, change_;
   DelayLine recent_;
   bool misled_ = false, awake_ = false;  // the latter once a reading has changed
   Index lost_ = 0;

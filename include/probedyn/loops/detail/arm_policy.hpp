@@ -82,10 +82,10 @@ class ArmPolicy {
     goal_.q -= scratch_;
     // Both poles lie at w. A joint that has fallen behind, as under a full input, catches up within its
     // speed.
-    scratch_ =
-        (goal_.v - dt_ / 2 * goal_.a + w.cwiseProduct(scratch_) / 2).cwiseMin(speeds_).cwiseMax(-speeds_);
-    scratch_ = goal_.a + 2 * w.cwiseProduct(scratch_ - now.x.tail(n_));
-    seen.learner().inputs_for(goal_.q, goal_.v, scratch_, wanted);
+    seen.modes().amplify(w / 2, scratch_);
+    scratch_ = (goal_.v - dt_ / 2 * goal_.a + scratch_).cwiseMin(speeds_).cwiseMax(-speeds_) - now.x.tail(n_);
+    seen.modes().amplify(2 * w, scratch_);
+    seen.learner().inputs_for(goal_.q, goal_.v, scratch_ += goal_.a, wanted);
     wanted -= seen.missed();
     give_way(now, wanted);
     if (phase_ == Phase::waking) shake(now, wanted);
