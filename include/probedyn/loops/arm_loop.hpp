@@ -152,7 +152,8 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
     if (!outcome) {
       robot = {std::vector<Joint>(std::clamp<Index>(robot.size(), 1, max_robot_joints),
                                   {.max_speed = 1, .max_torque = 1})};
-      return {robot, {.dt = 1, .inputs = options.inputs}, outcome};
+      const std::vector<double> tolerance(robot.joints.size(), usual_tolerance);
+      return {robot, {.dt = 1, .inputs = options.inputs, .tolerance = tolerance}, outcome};
     }
     const InputSet<double> inputs(options.inputs, robot.size());
     detail::TurnCounter turns;
