@@ -152,8 +152,7 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
     if (!outcome) {
       robot = {std::vector<Joint>(std::clamp<Index>(robot.size(), 1, max_robot_joints),
                                   {.max_speed = 1, .max_torque = 1})};
-      const std::vector<double> tolerance(robot.joints.size(), usual_tolerance);
-      return {robot, {.dt = 1, .inputs = options.inputs, .tolerance = tolerance}, outcome};
+      return {robot, {.dt = 1, .inputs = options.inputs}, outcome};
     }
     const InputSet<double> inputs(options.inputs, robot.size());
     detail::TurnCounter turns;
@@ -174,7 +173,6 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
                  "the limits leave " + robot.name_of(j) + " no room between its stops"};
       joint.lower = -unlimited, joint.upper = unlimited;
     }
-    options.tolerance.resize(robot.size(), usual_tolerance);
     return {std::move(robot), std::move(options), std::move(outcome), std::move(turns)};
   }
 
@@ -192,8 +190,8 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
 
   explicit ArmLoop(const Completed& given)
       : FlatLoop({given.robot, given.options.dt, given.options.delay, given.options.bandwidth},
-                 {given.robot, given.options.dt, given.options.exploration,
-                  vector_of(given.options.tolerance), given.options.candidates, given.options.seed},
+                 {given.robot, given.options.dt, given.options.exploration, tolerance_of(given),
+                  given.options.candidates, given.options.seed},
                  setup_for(given)),
         given_(given.robot.size()) {
     if (!given.outcome) outcome_ = given.outcome;
@@ -205,6 +203,12 @@ class ArmLoop : public FlatLoop<ArmObserver, detail::ArmPolicy> {
 
   static Eigen::VectorXd vector_of(const std::vector<double>& list) {
     return Eigen::VectorXd::Map(list.data(), std::ssize(list));
+  }
+
+  static Eigen::VectorXd tolerance_of(const Completed& given) {
+    if (given.options.tolerance.empty())
+      return Eigen::VectorXd::Constant(given.robot.size(), usual_tolerance);
+    return vector_of(given.options.tolerance);
   }
 
   bool inside(const Eigen::VectorXd& point) const {

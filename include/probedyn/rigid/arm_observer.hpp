@@ -137,7 +137,7 @@ class ArmObserver {
   void serialise(Archive auto& archive) {
     archive.sized(learner_, bandwidth_, ringing_, unseen_, x_, ahead_, missed_, noise_, variance_, y_,
                   recent_, seen_, refused_, awake_);
-    modes_.find(learner_.inertia(), bandwidth_);
+    if (archive.loading) modes_.find(learner_.inertia(), bandwidth_);
   }
 
  private:
