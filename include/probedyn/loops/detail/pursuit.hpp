@@ -7,18 +7,17 @@
 #include <optional>
 #include <vector>
 
-#include "probedyn/control/planner.hpp"
 #include "probedyn/control/reference.hpp"
 #include "probedyn/loops/detail/manoeuvring.hpp"
-#include "probedyn/loops/detail/path_preview.hpp"
 #include "probedyn/loops/detail/policy.hpp"
+#include "probedyn/loops/detail/task_planner.hpp"
 #include "probedyn/loops/detail/task_record.hpp"
 #include "probedyn/loops/detail/task_sizes.hpp"
 #include "probedyn/loops/task_options.hpp"
 
 namespace probedyn::detail {
 
-/// The part of a policy that takes a plant to its reference: the planner, and the stages of a task.
+/// The part of a policy that takes a plant to its reference, through the stages of a task.
 ///
 /// It explores until the model is sure enough of the way, and then plans on it at every sample. If an attempt
 /// takes too long, it explores again and tries another horizon.
@@ -35,10 +34,9 @@ class Pursuit {
       : measured_(learner.measured()),
         dt_(options.dt),
         goal_(Eigen::VectorXd::Constant(learner.readings(), anywhere)),
-        preview_(measured_),
         sizes_(learner.model(), over_states(learner, {})),
         tolerance_(over_states(learner, options.tolerance)),
-        planner_(learner.model(), task(learner.model(), options), effort(options)),
+        planner_(learner, options),
         prediction_(learner.model()),
         horizon_(options.horizon),
         own_cost_(options.cost),
@@ -47,7 +45,7 @@ class Pursuit {
         u_(Input::Zero(learner.inputs())) {
     if (std::ssize(learner.model().rates()) > learner.inputs() && !own_cost_)
       manoeuvring_.emplace(learner.model(), options.dt * options.inputs.hold,
-                           task(learner.model(), options).inputs, options.seed);
+                           TaskPlanner<M>::task_for(learner.model(), options).inputs, options.seed);
   }
 
   Stage stage() const { return stage_; }
@@ -145,7 +143,7 @@ class Pursuit {
     } else if (stage_ == Stage::holding) {
       enter(Stage::moving);
     } else if (static_cast<double>(now_ - since_) >
-                   patience * std::max(horizon, static_cast<double>(steps)) &&
+                   patience * std::max(horizon, static_cast<double>(TaskPlanner<M>::steps)) &&
                !near(learner, x) && phase() == Phase::unused) {
       enter(Stage::exploring);
     }
@@ -231,7 +229,6 @@ class Pursuit {
   }
 
  private:
-  static constexpr Index steps = 40;  // of a plan
   // Times, in swings. Each attempt takes the next horizon.
   static constexpr std::array<double, 4> horizons{3, 4.5, 2.25, 6};
   static constexpr double least_exploration = 1, manoeuvre_exploration = 3, most_exploration = 8,
@@ -239,29 +236,7 @@ class Pursuit {
   static constexpr double noise_deviations = 4;   // that are always within the tolerance
   static constexpr double tolerated_doubt = 0.4;  // of a learned row's size
   static constexpr double starts_near = 0.1;      // as the cost of a step
-  static constexpr int rival_iterations = 16;     // in all, for each rival plan
   static constexpr double patience = 6;           // horizons, for an attempt
-
-  static Task<M> task(const M& model, const TaskOptions<M>& options) {
-    Task<M> task{.dt = options.dt * options.inputs.hold,
-                 .horizon = steps,
-                 .inputs = options.inputs,
-                 .cost = options.cost,
-                 .target = TargetCost<M>(model)};
-    task.inputs.hold = 1;
-    return task;
-  }
-
-  /// One iteration on the plan and one on its rival fit in a few milliseconds. Slower plants get more.
-  static PlannerOptions effort(const TaskOptions<M>& options) {
-    const int iterations = options.dt > 0.02 ? 4 : options.dt > 0.007 ? 2 : 1;
-    return {.starts = iterations,
-            .first_iterations = iterations,
-            .iterations = iterations,
-            .rival_iterations = iterations,
-            .rival_steps = rival_iterations / iterations,
-            .seed = options.seed};
-  }
 
   /// From a list over the readings; NaN elsewhere.
   static State over_states(const Learner& learner, const std::vector<double>& entries) {
@@ -323,32 +298,22 @@ class Pursuit {
   }
 
   void update_planner(const Now& now, double horizon) {
-    const M& model = now.observer.model();
-    Ilqr<M>& optimiser = planner_.optimiser();
-    optimiser.model().adopt(model);
     if (now_ >= review_at_) resize(now, horizon);
-    optimiser.set_ramp(now.setting.inputs.ramp());
-    optimiser.set_previewing(following_ && phase() == Phase::unused);
-    if (!following_) return;
-    preview_.lay(path_, time(static_cast<double>(now.observer.delay())),
-                 dt_ * static_cast<double>(optimiser.stride() * now.setting.hold), model, task_, sizes_,
-                 optimiser.preview());
+    planner_.keep_up(now, following_ && phase() == Phase::unused);
+    if (following_)
+      planner_.look_along(path_, time(static_cast<double>(now.observer.delay())), now, task_, sizes_);
   }
 
   void resize(const Now& now, double horizon) {
     const M& model = now.observer.model();
-    Ilqr<M>& optimiser = planner_.optimiser();
     if (stage_ == Stage::exploring || (stage_ == Stage::moving && phase() <= Phase::calming))
       sizes_.measure(model, now.setting, now.observer.delay());
     sizes_.write(model, now.setting, own_cost_,
                  near(now.observer, now.x) && phase() == Phase::unused ? &tolerance_ : nullptr, task_);
-    optimiser.target() = task_;
+    planner_.set_task(task_, horizon, now.setting.hold);
     home_ = sizes_.start();
     for (const auto& [position, speed] : model.rates()) home_(speed) = 0;
     review_at_ = now_ + 1 + static_cast<std::int64_t>(std::min(sizes_.swing / 8, 16.0));
-    const double stride = horizon / static_cast<double>(steps * now.setting.hold);
-    if (std::abs(stride - static_cast<double>(optimiser.stride())) > 0.6 + 0.1 * stride)
-      optimiser.set_stride(std::lround(stride));
   }
 
   std::vector<Index> measured_;
@@ -357,10 +322,9 @@ class Pursuit {
   bool following_ = false;
   std::int64_t path_start_ = 0;
   Eigen::VectorXd goal_;
-  PathPreview preview_;
   TaskSizes<M> sizes_;
   State tolerance_;  // the user's
-  Planner<M> planner_;
+  TaskPlanner<M> planner_;
   Prediction<M> prediction_;
   std::optional<double> horizon_;
   bool own_cost_;
